@@ -1,0 +1,1 @@
+"""polysense: a simulator for robots that touch, see, hear and smell."""

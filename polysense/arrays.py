@@ -1,0 +1,34 @@
+"""Array types, and the one way that hot loops are compiled."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    Array = NDArray[Any]
+else:
+    Array = Any
+
+Vector = tuple[float, float, float]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+# Reordering lets loops vectorise. NaN and infinity keep their meaning, because kernels use both.
+_MATHS = {"reassoc", "contract", "arcp", "nsz", "afn"}
+
+
+def _compile(function: _Function, *signature: Any, **options: Any) -> _Function:
+    import numba
+
+    jit = numba.njit(*signature, cache=True, fastmath=_MATHS, error_model="numpy", **options)
+    return cast(_Function, jit(function))
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile on first use, and keep the machine code on disk."""
+    return _compile(function)
+
+
+def inlined(function: _Function) -> _Function:
+    """A piece of a kernel, pasted into its callers so that it costs no call."""
+    return _compile(function, forceinline=True)

@@ -1,0 +1,47 @@
+"""How matter is spread in a shape, at unit density."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from polysense.arrays import Array
+from polysense.assets.remeshing import area_vectors
+
+
+class Bulk(NamedTuple):
+    """An amount of matter: its volume (or a sheet's area), its centre, and its inertia per unit mass."""
+
+    amount: float
+    centre: Array
+    gyration: Array
+
+
+def _bulk(weights: Array, means: Array, squares: Array) -> Bulk:
+    amount = weights.sum()
+    centre = weights @ means / amount
+    spread = np.einsum("n,nij->ij", weights, squares) / amount - np.outer(centre, centre)
+    return Bulk(abs(float(amount)), centre, np.trace(spread) * np.eye(3) - spread)
+
+
+def _simplices(weights: Array, corners: Array, count: int) -> Bulk:
+    """Simplices of `count` corners each; corners at the origin may be left out of `corners`."""
+    total = corners.sum(1)
+    squares = np.einsum("nci,ncj->nij", corners, corners) + np.einsum("ni,nj->nij", total, total)
+    return _bulk(weights, total / count, squares / (count * (count + 1)))
+
+
+def enclosed(vertices: Array, faces: Array) -> Bulk:
+    """The solid inside a closed mesh."""
+    corners = vertices[faces]
+    return _simplices(np.linalg.det(corners) / 6, corners, 4)
+
+
+def sheet(vertices: Array, faces: Array) -> Bulk:
+    """The mesh as a thin wall."""
+    return _simplices(np.linalg.norm(area_vectors(vertices, faces), axis=1), vertices[faces], 3)
+
+
+def cubes(centres: Array, side: float) -> Bulk:
+    """Equal cubes."""
+    squares = np.einsum("ni,nj->nij", centres, centres) + np.eye(3) * side**2 / 12
+    return _bulk(np.full(len(centres), side**3), centres, squares)

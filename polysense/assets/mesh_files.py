@@ -1,0 +1,184 @@
+"""Users' meshes: OBJ, STL, PLY and GLB."""
+
+import io
+import re
+import struct
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from polysense.arrays import Array
+from polysense.assets import materials, remeshing
+from polysense.assets.gases import Odour
+from polysense.assets.objects import Object
+from polysense.assets.shape import Shape, Surface, joined
+from polysense.assets.units import metres_per, unit_advice
+from polysense.errors import InputError, MeshError, check_positive
+
+FORMATS = (".obj", ".stl", ".ply", ".glb")
+BELIEVABLE = (0.002, 3.0)  # m: outside this, a file with no stated unit is not taken to be in metres
+LARGEST_TEXTURE = 1024  # pixels a side
+_Y_UP = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])  # glTF's y is up; ours is z
+
+
+def load_object(
+    path: str | PathLike[str],
+    material: str | materials.Material = "plastic",
+    *,
+    name: str | None = None,
+    units: str | None = None,
+    size: float | None = None,
+    mass: float | None = None,
+    wall_thickness: float | None = None,
+    odour: Odour | None = None,
+) -> Object:
+    """An object from a mesh file, with its origin moved to the middle of its box.
+
+    Give the file's `units`, or the object's `size` (its longest side, in metres); with neither, the file
+    is taken to be in metres. `mass` is in kg. `wall_thickness`, in metres, makes it hollow. `name` is its
+    label in datasets, and defaults to the file's.
+    """
+    path = Path(path).expanduser()
+    made_of = materials.material(material)
+    if units is not None and size is not None:
+        raise InputError(f"give {path.name} either units or a size, not both")
+    if size is not None:
+        check_positive("size", size)
+    unit = 1.0 if units is None else metres_per(units)
+    surfaces = read_surfaces(path)
+    vertices = joined(surfaces)[0]
+    extent, middle = np.ptp(vertices, axis=0).max(), (vertices.min(0) + vertices.max(0)) / 2
+    stated = units is not None or size is not None
+    if not stated and not BELIEVABLE[0] <= extent <= BELIEVABLE[1]:
+        raise MeshError(f"{path.name} would be {extent:.3g} m across; {unit_advice(extent)}")
+    shape = Shape([replace(surface, vertices=(surface.vertices - middle) / extent) for surface in surfaces])
+    label = path.stem if name is None else name
+    return Object(label, shape, made_of, size or extent * unit, mass, wall_thickness, odour, units_given=stated)
+
+
+def read_surfaces(path: Path) -> list[Surface]:
+    """The triangles in a file, in its own units, with z up and facing outwards."""
+    import trimesh
+
+    suffix = path.suffix.lower()
+    if not path.is_file():
+        raise MeshError(f"there is no mesh file at {path}")
+    if suffix not in FORMATS:
+        raise MeshError(f"{path.name} is not a kind of mesh that polysense reads ({', '.join(FORMATS)})")
+    data = path.read_bytes()
+    if not data.strip():
+        raise MeshError(f"{path.name} is empty")
+    if problem := _cut_off(suffix, data):
+        raise MeshError(f"{path.name} is cut off or damaged: {problem}")
+    if suffix == ".obj" or (suffix == ".stl" and not _stl_is_binary(data)):
+        data = data.decode("utf-8-sig", errors="replace").encode()
+    try:
+        with np.errstate(all="ignore"):
+            resolver = trimesh.resolvers.FilePathResolver(str(path))
+            scene = trimesh.load_scene(io.BytesIO(data), suffix[1:], resolver, process=False)
+            meshes = [mesh for mesh in scene.dump() if isinstance(mesh, trimesh.Trimesh) and len(mesh.faces)]
+            surfaces = [_surface(mesh) for mesh in meshes]
+    except Exception as error:  # trimesh's parsers raise whatever they trip over
+        raise MeshError(f"{path.name} is cut off or damaged: {type(error).__name__}: {error}") from error
+    if not surfaces:
+        raise MeshError(f"{path.name} has no triangles; it is empty, cut off or only a point cloud")
+    if suffix == ".glb":
+        surfaces = [replace(surface, vertices=surface.vertices @ _Y_UP.T) for surface in surfaces]
+    vertices, faces = joined(surfaces)
+    if not np.isfinite(vertices).all():
+        raise MeshError(f"{path.name} has vertices that are not finite (NaN or infinity)")
+    area = np.linalg.norm(remeshing.area_vectors(vertices, faces), axis=1).sum()
+    if area <= 1e-9 * np.ptp(vertices, axis=0).max() ** 2:
+        raise MeshError(f"{path.name} has no area: its triangles are all points or lines")
+    return _facing_outwards(surfaces)
+
+
+def write_glb(thing: Object, path: Path) -> None:
+    """Save an object's look in metres, so that `load_object` gives it back."""
+    import trimesh
+    from PIL import Image
+
+    meshes = []
+    for surface in thing.shape.look:
+        mesh = trimesh.Trimesh(surface.vertices @ _Y_UP * thing.scale, surface.faces, process=False)
+        if surface.texture is not None:
+            picture = trimesh.visual.material.PBRMaterial(baseColorTexture=Image.fromarray(surface.texture))
+            mesh.visual = trimesh.visual.TextureVisuals(surface.uv, picture)
+        elif surface.colours is not None:
+            mesh.visual.vertex_colors = np.round(surface.colours * 255).astype(np.uint8)
+        meshes.append(mesh)
+    path.write_bytes(trimesh.Scene(meshes).export(file_type="glb"))
+
+
+def _stl_is_binary(data: bytes) -> bool:
+    return b"\0" in data[:1024] or not re.match(rb"(\xef\xbb\xbf)?\s*solid", data, re.IGNORECASE)
+
+
+def _cut_off(suffix: str, data: bytes) -> str | None:
+    """Why a file is shorter than it says. trimesh would quietly load what is left of some."""
+    if suffix == ".stl" and _stl_is_binary(data):
+        promised = 84 + 50 * struct.unpack_from("<I", data.ljust(84), 80)[0]
+        return f"it has {len(data)} bytes, but its header needs {promised}" if len(data) != promised else None
+    if suffix == ".stl":
+        return None if b"endsolid" in data[-1024:].lower() else "it does not end with 'endsolid'"
+    if suffix == ".ply" and b"format ascii" in data[:100]:
+        header, _, body = data.partition(b"end_header")
+        promised = sum(int(count) for count in re.findall(rb"element \w+ (\d+)", header))
+        rows = body.strip().splitlines()
+        if len(rows) < promised:
+            return f"it has {len(rows)} rows, but its header promises {promised}"
+        last = rows[-1].split() if rows and re.search(rb"element face [1-9](?!.*element)", header, re.S) else []
+        return "its last face is incomplete" if last and last[0].isdigit() and len(last) <= int(last[0]) else None
+    if suffix == ".obj":
+        last = data.rstrip().rsplit(b"\n", 1)[-1].split()
+        forms = {(corner.count(b"/"), corner.endswith(b"/")) for corner in last[1:]}
+        if last[0] == b"f" and (len(last) < 4 or len(forms) > 1):
+            return "its last face is incomplete"
+        # OBJ states no counts, but faces that stop early leave a hole and many vertices unused.
+        defined = len(re.findall(rb"^[ \t]*v[ \t]", data, re.MULTILINE))
+        corners = re.sub(rb"/\S*", b"", b" ".join(re.findall(rb"^[ \t]*f[ \t]([^#\\\n]*)", data, re.MULTILINE)))
+        unused = defined - len(set(corners.split()))
+        if corners and b"-" not in corners and not data.endswith(b"\n") and unused > 0:
+            return f"it stops in mid-line, with {unused} vertices that no face uses"
+    return None
+
+
+def _surface(mesh: Any) -> Surface:
+    kept, faces = np.unique(mesh.faces, return_inverse=True)
+    surface = Surface(np.array(mesh.vertices[kept], dtype=np.float64), faces.reshape(-1, 3))
+    visual = mesh.visual
+    if visual.kind in ("vertex", "face"):
+        return replace(surface, colours=np.array(visual.vertex_colors)[kept, :3] / 255)
+    if visual.kind != "texture":
+        return surface
+    paint = visual.material
+    picture = getattr(paint, "image", None) or getattr(paint, "baseColorTexture", None)
+    # Where a texture is absent, trimesh puts a 2 x 2 grey one in its place.
+    if picture is not None and visual.uv is not None and max(picture.size) > 2:
+        picture = picture.convert("RGB")
+        picture.thumbnail((LARGEST_TEXTURE, LARGEST_TEXTURE), reducing_gap=1.0)
+        return replace(surface, uv=np.nan_to_num(np.array(visual.uv)[kept, :2]), texture=np.array(picture))
+    colour: Array = np.array(paint.main_color[:3]) / 255
+    if np.ptp(colour) == 0 and visual.uv is not None:
+        return surface  # a grey that was only meant to lie under the absent texture
+    return replace(surface, colours=np.tile(colour, (len(kept), 1)))
+
+
+def _facing_outwards(surfaces: list[Surface]) -> list[Surface]:
+    """Mend triangles that wind the wrong way, as some exporters leave them."""
+    import trimesh
+
+    vertices, faces = joined(surfaces)
+    points, merged = remeshing.merged(vertices)
+    flip = np.zeros(len(faces), dtype=bool)
+    mesh = trimesh.Trimesh(points, merged[faces], process=False)
+    if not mesh.is_winding_consistent:
+        trimesh.repair.fix_normals(mesh, multibody=True)
+        flip = np.einsum("ni,ni->n", *(remeshing.area_vectors(points, f) for f in (mesh.faces, merged[faces]))) < 0
+    if np.linalg.det((points - points.mean(0))[mesh.faces]).sum() < 0:
+        flip = ~flip
+    flips = np.split(flip[:, None], np.cumsum([len(surface.faces) for surface in surfaces])[:-1])
+    return [replace(s, faces=np.where(f, s.faces[:, ::-1], s.faces)) for s, f in zip(surfaces, flips, strict=True)]

@@ -1,0 +1,1 @@
+"""What happens to a signal once it exists, whatever its source: transducers and faults."""

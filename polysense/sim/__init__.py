@@ -1,0 +1,1 @@
+"""What happens: the world, the engines that move it, and a folder for each sense."""

@@ -1,0 +1,205 @@
+"""MuJoCo.
+
+Its contact parameters are not N/m, and its friction cone lifts a sliding body off the surface. So between
+`mj_step1`, which finds the contacts, and `mj_step2`, which solves them, each contact's rows are rewritten:
+as an implicit spring and damper, with the lift (friction x sliding speed) taken out, which is De Saxcé's
+correction one substep late.
+"""
+
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from polysense.arrays import Array, kernel
+from polysense.geometry import quaternion
+from polysense.sim.engines.seam import CONTACT, CONTACT_TIME, EFFORT, POSITION, VELOCITY, Engine, drive
+from polysense.sim.scene import Scene
+
+RIGID = 2e5  # N/m at each point of a rigid contact
+STICKING = 100.0  # kg: a gripped surface creeps at friction force x dt / this
+REACH = 0.001  # m: contacts are found this early, so that a body does not sink in before it is stopped
+_FIELDS = {"dist": "f8", "pos": "3f8", "frame": "(3,3)f8", "friction": "5f8", "mu": "f8"}
+_FIELDS |= {"geom": "2i4", "efc_address": "i4"}
+
+
+class MuJoCoEngine(Engine):
+    def __init__(self, scene: Scene, dt: float, substeps: int) -> None:
+        super().__init__(scene, dt, substeps)
+        self.model, self._owner = _compile(scene, dt)
+        self.data = data = mujoco.MjData(self.model)
+        data.qpos[:] = np.concatenate([scene.start, self.free[0, :, :7].ravel()])
+        data.qvel[len(scene.start) :] = self.free[0, :, 7:].ravel()
+        self._friction = np.ones(len(scene.solids))
+        self._found = np.zeros(256, CONTACT)
+        self._points: Array | None = None
+
+    def set_friction(self, friction: Array) -> None:
+        self._friction = np.array(friction)
+        self.model.geom_friction[:, 0] = self._friction[self._owner]
+
+    def step(self) -> Array:
+        return self._found[: self._run(collect=True)]
+
+    def coast(self) -> None:
+        self._run(collect=False)
+
+    def _run(self, collect: bool) -> int:
+        model, data, dt, substeps = self.model, self.data, self.dt, self.substeps
+        qpos, qvel, applied, count = data.qpos, data.qvel, data.qfrc_applied, 0
+        for substep in range(substeps):
+            _servo(qpos, qvel, applied, self.servos, self.joints, self.free, substep, dt)
+            mujoco.mj_step1(model, data)
+            if found := data.ncon:
+                points = self._contact_points()
+                rows = data.efc_vel, data.efc_aref, data.efc_R, data.efc_D
+                _springs(points, found, self._owner, self.stiffness, self._friction, dt, *rows)
+            mujoco.mj_step2(model, data)
+            if found and collect:
+                if count + found > len(self._found):
+                    self._found = np.concatenate([self._found, np.zeros(count + found, CONTACT)])
+                count = _collect(points, found, self._owner, data.efc_force, substep, self._found, count)
+        _servo(qpos, qvel, applied, self.servos, self.joints, self.free, substeps, dt)
+        return count
+
+    def _contact_points(self) -> Array:
+        """MuJoCo's own array of contacts, which stays at the start of its arena, as one record array."""
+        if self._points is None or len(self._points) < self.data.ncon:
+            views = [getattr(self.data.contact, name) for name in _FIELDS]
+            offsets = [view.ctypes.data - views[0].ctypes.data for view in views]
+            layout = {"names": list(_FIELDS), "formats": list(_FIELDS.values()), "offsets": offsets}
+            record = np.dtype({**layout, "itemsize": views[0].strides[0]})  # type: ignore[call-overload]
+            words = np.lib.stride_tricks.as_strided(views[0], (len(views[0]) * record.itemsize // 8,), (8,))
+            self._points = words.view(record)
+        return self._points
+
+
+def _compile(scene: Scene, dt: float) -> tuple[Any, Array]:
+    """The model, and the body number of each of its geoms."""
+    spec = mujoco.MjSpec()
+    spec.compiler.degree = False
+    spec.compiler.usethread = False
+    spec.memory = 2**20 * (4 + len(scene.free))
+    option = spec.option
+    option.timestep, option.gravity, option.cone = dt, (0, 0, -scene.gravity), mujoco.mjtCone.mjCONE_ELLIPTIC
+    off = mujoco.mjtDisableBit
+    # Islands would copy the rows before they are rewritten.
+    option.disableflags = off.mjDSBL_ISLAND | off.mjDSBL_SENSOR | off.mjDSBL_ACTUATION | off.mjDSBL_EULERDAMP
+    links, made = scene.robot.links, {}
+    for number in range(len(scene.solids)):
+        frame, moments = scene.principal(number)
+        shift = frame if number in scene.free else np.eye(4)
+        if number < len(links):
+            parent, origin = made.get(links[number].parent, spec.worldbody), links[number].origin
+        else:
+            parent, origin = spec.worldbody, scene.placement(number).pose @ shift
+        inner = np.linalg.inv(shift) @ frame
+        body = parent.add_body(name=str(number), pos=origin[:3, 3], quat=quaternion(origin))
+        body.explicitinertial, body.mass, body.inertia = True, scene.masses[number], moments
+        body.ipos, body.iquat = inner[:3, 3], quaternion(inner)
+        if number in scene.free:
+            body.add_freejoint()
+        elif number < len(links):
+            made[links[number].name] = body
+            if joint := links[number].joint:
+                kind = mujoco.mjtJoint.mjJNT_HINGE if joint.kind == "revolute" else mujoco.mjtJoint.mjJNT_SLIDE
+                body.add_joint(type=kind, axis=joint.axis, range=joint.limits, armature=joint.armature)
+        for i, piece in enumerate(scene.colliders(number, shift)):
+            # Links collide with everything but each other.
+            geom = body.add_geom(pos=piece.pose[:3, 3], quat=quaternion(piece.pose), contype=1, conaffinity=0)
+            if number >= len(links):
+                geom.conaffinity = 1
+            if piece.kind == "hull":
+                geom.type, geom.meshname = mujoco.mjtGeom.mjGEOM_MESH, f"{number}_{i}"
+                spec.add_mesh(name=geom.meshname, uservert=piece.size.ravel())
+            else:
+                geom.type = getattr(mujoco.mjtGeom, f"mjGEOM_{piece.kind.upper()}")
+                geom.size = (1, 1, 1) if piece.kind == "plane" else np.pad(piece.size, (0, 3 - len(piece.size)))
+                geom.margin = REACH
+    model = spec.compile()
+    return model, np.array([int(model.body(body).name) for body in model.geom_bodyid])
+
+
+@kernel
+def _servo(
+    qpos: Array, qvel: Array, applied: Array, servos: Array, joints: Array, free: Array, row: int, dt: float
+) -> None:
+    """Write down the state as it is before substep `row`, and set that substep's efforts."""
+    count, last = len(servos), len(joints) - 1
+    for j in range(count):
+        joints[row, POSITION, j], joints[row, VELOCITY, j] = qpos[j], qvel[j]
+    for i in range(free.shape[1]):
+        state, at, rate = free[row, i], count + 7 * i, count + 6 * i
+        for k in range(7):
+            state[k] = qpos[at + k]
+        # MuJoCo gives a free body's spin in the body's own frame.
+        w, x, y, z, p, q, r = state[3], state[4], state[5], state[6], qvel[rate + 3], qvel[rate + 4], qvel[rate + 5]
+        a, b, c = 2 * (y * r - z * q), 2 * (z * p - x * r), 2 * (x * q - y * p)
+        state[7], state[8], state[9] = qvel[rate], qvel[rate + 1], qvel[rate + 2]
+        state[10] = p + w * a + y * c - z * b
+        state[11] = q + w * b + z * a - x * c
+        state[12] = r + w * c + x * b - y * a
+    if row < last:
+        drive(servos, joints[row], dt, last - row)
+    for j in range(count):
+        applied[j] = joints[row, EFFORT, j] = joints[min(row, last - 1), EFFORT, j]
+
+
+@kernel
+def _springs(
+    points: Array,
+    found: int,
+    owner: Array,
+    stiffness: Array,
+    friction: Array,
+    dt: float,
+    velocity: Array,
+    reference: Array,
+    softness: Array,
+    mass: Array,
+) -> None:
+    for i in range(found):
+        point = points[i]
+        row = point.efc_address
+        if row < 0:
+            continue
+        a, b = owner[point.geom[0]], owner[point.geom[1]]
+        spring = stiffness[min(a, b), max(a, b)]
+        if np.isinf(spring):
+            spring = RIGID
+        else:
+            # The pair's points share one spring, so that force = stiffness x the greatest depth.
+            deepest = total = 1e-9
+            for other in points[:found]:
+                if owner[other.geom[0]] + owner[other.geom[1]] == a + b and owner[other.geom[0]] in (a, b):
+                    deepest, total = max(deepest, -other.dist), total + max(0.0, -other.dist)
+            spring *= deepest / total
+        damper = spring * (dt + (CONTACT_TIME if point.dist < 0 else 0.0))
+        grip = np.sqrt(friction[a] * friction[b]) + 1e-5
+        lift = grip * np.hypot(velocity[row + 1], velocity[row + 2])
+        mass[row] = damper * dt
+        reference[row] = (-spring * point.dist / damper - velocity[row] - lift) / dt
+        for tangent in (row + 1, row + 2):
+            mass[tangent], reference[tangent] = STICKING, -velocity[tangent] / dt
+        for each in range(row, row + 3):
+            softness[each] = 1 / mass[each]
+        point.friction[0] = point.friction[1] = grip
+        point.mu = grip * np.sqrt(mass[row] / STICKING)
+
+
+@kernel
+def _collect(points: Array, found: int, owner: Array, forces: Array, substep: int, out: Array, count: int) -> int:
+    for point in points[:found]:
+        row = point.efc_address
+        if row < 0 or forces[row] <= 0:
+            continue
+        first, second = owner[point.geom[0]], owner[point.geom[1]]
+        sign = 1.0 if second < first else -1.0  # MuJoCo's force is on the second
+        contact = out[count]
+        contact.substep, contact.a, contact.b = substep, min(first, second), max(first, second)
+        contact.depth, contact.force = -point.dist, forces[row]
+        for k in range(3):
+            contact.position[k], contact.normal[k] = point.pos[k], sign * point.frame[0, k]
+            contact.friction[k] = sign * (forces[row + 1] * point.frame[1, k] + forces[row + 2] * point.frame[2, k])
+        count += 1
+    return count

@@ -1,0 +1,177 @@
+"""PyBullet.
+
+Bullet keeps a stiffness for each link, and applies it at each contact point. So a pair's stiffness is put on
+its lower-numbered body, and divided each control step by how many points share the load. A body that touches
+several others at once is as stiff against all of them as against the one that it presses deepest.
+"""
+
+import os
+import sys
+import tempfile
+import weakref
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from polysense.arrays import Array, kernel
+from polysense.geometry import pose
+from polysense.sim.engines.pybullet_files import write_urdf
+from polysense.sim.engines.seam import CONTACT, CONTACT_TIME, EFFORT, POSITION, VELOCITY, Engine, drive
+from polysense.sim.scene import Scene
+
+
+def _import_quietly() -> Any:
+    """PyBullet prints a banner from C as it loads."""
+    sys.stderr.flush()
+    kept = os.dup(2)
+    try:
+        with Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+            return import_module("pybullet")
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)
+
+
+bullet = _import_quietly()
+RIGID = 1e9  # N/m
+_WIDTH = 21  # numbers taken from each of PyBullet's contact points
+
+
+class PyBulletEngine(Engine):
+    def __init__(self, scene: Scene, dt: float, substeps: int) -> None:
+        super().__init__(scene, dt, substeps)
+        # A client for each episode: Bullet neither frees shapes nor forgets contacts in a used one.
+        self._client = client = bullet.connect(bullet.DIRECT)
+        self._disconnect = weakref.finalize(self, bullet.disconnect, client)
+        bullet.setGravity(0, 0, -scene.gravity, client)
+        bullet.setPhysicsEngineParameter(
+            fixedTimeStep=dt,
+            deterministicOverlappingPairs=1,
+            enableFileCaching=0,
+            contactBreakingThreshold=0.1,
+            physicsClientId=client,
+        )
+        with tempfile.TemporaryDirectory() as folder:
+            self._handles = self._load(Path(folder))
+        links = scene.robot.links
+        self._moving = [self._handles[number][1] for number, link in enumerate(links) if link.joint]
+        self._loose = [self._handles[number][0] for number in scene.free]
+        self._numbers = np.zeros((len(scene.placements) + 1, len(links)), np.int32)
+        for number, (body, link) in enumerate(self._handles):
+            self._numbers[body, link + 1] = number
+            self._change(number, linearDamping=0, angularDamping=0)
+        for link, start in zip(self._moving, scene.start, strict=True):
+            bullet.resetJointState(0, link, start, 0, client)
+            bullet.setJointMotorControl2(0, link, bullet.VELOCITY_CONTROL, force=0, physicsClientId=client)
+        for body, state in zip(self._loose, self.free[0], strict=True):
+            bullet.resetBasePositionAndOrientation(body, state[:3], np.roll(state[3:7], -1), client)
+            bullet.resetBaseVelocity(body, state[7:10], state[10:], client)
+        self._wanted, self._given = np.full(len(self._handles), np.nan), np.full(len(self._handles), RIGID)
+
+    def _load(self, folder: Path) -> list[tuple[int, int]]:
+        """Bullet's body and link for each of our bodies. The robot is its body 0."""
+        scene, links = self.scene, len(self.scene.robot.links)
+        flags = bullet.URDF_USE_INERTIA_FROM_FILE | bullet.URDF_IGNORE_VISUAL_SHAPES
+
+        def load(numbers: range, at: Array) -> int:
+            path, fixed = write_urdf(scene, numbers, at, folder), numbers[0] not in scene.free
+            return bullet.loadURDF(str(path), useFixedBase=fixed, flags=flags, physicsClientId=self._client)
+
+        load(range(links), scene.robot.links[0].origin)
+        order = {int(bullet.getJointInfo(0, i, self._client)[12]): i for i in range(links - 1)}
+        handles = [(0, order.get(number, -1)) for number in range(links)]
+        for i, placement in enumerate(scene.placements):
+            handles.append((load(range(links + i, links + i + 1), placement.pose if placement.fixed else pose()), -1))
+        return handles
+
+    def _change(self, number: int, **dynamics: float) -> None:
+        bullet.changeDynamics(*self._handles[number], physicsClientId=self._client, **dynamics)
+
+    def set_friction(self, friction: Array) -> None:
+        for number, coefficient in enumerate(friction):
+            self._change(number, lateralFriction=coefficient**0.5)  # Bullet multiplies the two
+
+    def _substep(self, substep: int) -> None:
+        client, state = self._client, self.joints[substep]
+        if self._moving:
+            drive(self.servos, state, self.dt, self.substeps - substep)
+            efforts = state[EFFORT].tolist()
+            bullet.setJointMotorControlArray(
+                0, self._moving, bullet.TORQUE_CONTROL, forces=efforts, physicsClientId=client
+            )
+        bullet.stepSimulation(client)
+        if self._moving:
+            after = self.joints[substep + 1]
+            after[POSITION], after[VELOCITY], _, _ = zip(*bullet.getJointStates(0, self._moving, client), strict=True)
+
+    def coast(self) -> None:
+        self.joints[0] = self.joints[-1]
+        for substep in range(self.substeps):
+            self._substep(substep)
+
+    def step(self) -> Array:
+        client, rows, free = self._client, [], []
+        self.joints[0], self.free[0] = self.joints[-1], self.free[-1]
+        if _stale(self.stiffness, self._wanted, self._given):
+            for number in np.flatnonzero(self._given < 0).tolist():
+                spring = self._given[number] = -self._given[number]
+                self._change(number, contactStiffness=spring, contactDamping=spring * CONTACT_TIME)
+        for substep in range(self.substeps):
+            self._substep(substep)
+            for c in bullet.getContactPoints(-1, -1, -2, -2, client):
+                rows += (substep, c[1], c[3], c[2], c[4], *c[5], *c[7], c[8], c[9], c[10], *c[11], c[12], *c[13])
+            for body in self._loose:
+                position, (x, y, z, w) = bullet.getBasePositionAndOrientation(body, client)
+                velocity, spin = bullet.getBaseVelocity(body, client)
+                free += (*position, w, x, y, z, *velocity, *spin)
+        self.free[1:].flat = free
+        self.joints[-1, EFFORT] = self.joints[-2, EFFORT]
+        found = np.zeros(len(rows) // _WIDTH, CONTACT)
+        count = _collect(np.array(rows, dtype=float), self._numbers, self.stiffness, self._wanted, found)
+        return found[:count]
+
+    def close(self) -> None:
+        self._disconnect()
+
+
+@kernel
+def _stale(stiffness: Array, wanted: Array, given: Array) -> bool:
+    """Whether Bullet needs any new stiffness. Those that it does are left in `given`, negated."""
+    stale = False
+    for a in range(len(given)):
+        spring = wanted[a]
+        if np.isnan(spring):  # touching nothing: be ready for the softest thing there is
+            spring = RIGID
+            for b in range(a + 1, len(given)):
+                spring = min(spring, stiffness[a, b])
+        if abs(spring - given[a]) > 0.002 * spring:
+            given[a], stale = -spring, True
+    return stale
+
+
+@kernel
+def _collect(flat: Array, numbers: Array, stiffness: Array, wanted: Array, out: Array) -> int:
+    """Turn PyBullet's points into contacts, and find the stiffness that each body should have next."""
+    rows, count, bodies = flat.reshape(-1, _WIDTH), 0, len(wanted)
+    deepest, total = np.full((bodies, bodies), -np.inf), np.zeros((bodies, bodies))
+    for row in rows:
+        first, second = numbers[int(row[1]), int(row[2]) + 1], numbers[int(row[3]), int(row[4]) + 1]
+        a, b, depth = min(first, second), max(first, second), -row[11]
+        if row[0] == rows[-1, 0]:
+            deepest[a, b] = max(deepest[a, b], depth)
+            total[a, b] += max(depth, 0.0)
+        if row[12] > 0:
+            contact, sign = out[count], 1.0 if first < second else -1.0
+            contact.substep, contact.a, contact.b, contact.depth, contact.force = int(row[0]), a, b, depth, row[12]
+            for k in range(3):
+                contact.position[k], contact.normal[k] = row[5 + k] + 0.5 * depth * row[8 + k], sign * row[8 + k]
+                contact.friction[k] = sign * (row[13] * row[14 + k] + row[17] * row[18 + k])
+            count += 1
+    for a in range(bodies):
+        b = np.argmax(deepest[a])
+        share = deepest[a, b] / total[a, b] if total[a, b] > 0 else 1.0
+        wanted[a] = np.nan if np.isinf(deepest[a, b]) else min(stiffness[a, b] * share, RIGID)
+    return count

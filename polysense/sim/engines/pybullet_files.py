@@ -1,0 +1,91 @@
+"""Bodies as URDF, which is the one way to give PyBullet exact inertias, joint limits and many hulls."""
+
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial import ConvexHull
+from scipy.spatial.transform import Rotation
+
+from polysense.arrays import Array
+from polysense.assets.colliders import Collider
+from polysense.sim.scene import Scene
+
+MARGIN = 0.001  # m that Bullet adds round every hull from a URDF, whatever it is told later
+
+
+def write_urdf(scene: Scene, numbers: range, at: Array, folder: Path) -> Path:
+    """A file for the robot's links or for one placement, with the first body's geometry moved to `at`.
+
+    Links and joints are named by body number.
+    """
+    links, text = scene.robot.links, []
+    for number in numbers:
+        shift = at if number == numbers[0] else np.eye(4)
+        link = links[number] if number < len(links) else None
+        joint = link.joint if link else None
+        frame, moments = scene.principal(number)
+        mass = scene.masses[number]
+        if joint and joint.kind == "revolute":
+            moments = moments + joint.armature  # Bullet has no rotors, so the link carries that inertia
+        pieces = (_collision(piece.placed(shift), folder / f"{number}_{i}.obj") for i, piece in enumerate(scene.colliders(number)))  # fmt: skip
+        text.append(
+            f'<link name="{number}"><inertial>{_origin(shift @ frame)}<mass value="{mass}"/>'
+            f'<inertia ixx="{moments[0]}" iyy="{moments[1]}" izz="{moments[2]}" ixy="0" ixz="0" iyz="0"/>'
+            f"</inertial>{''.join(pieces)}</link>"
+        )
+        if link and link.parent:
+            parent = scene.robot.index(link.parent)
+            motion = joint and (
+                f'<axis xyz="{_spaced(joint.axis)}"/>'
+                f'<limit lower="{joint.limits[0]}" upper="{joint.limits[1]}" effort="0" velocity="0"/>'
+            )
+            text.append(
+                f'<joint name="{number}" type="{joint.kind if joint else "fixed"}"><parent link="{parent}"/>'
+                f'<child link="{number}"/>{_origin(link.origin if parent else at @ link.origin)}{motion or ""}</joint>'
+            )
+    path = folder / f"{numbers[0]}.urdf"
+    # Bullet breaks long lines wherever it likes, so each tag gets its own.
+    path.write_text(f'<robot name="body">{"".join(text)}</robot>'.replace("><", ">\n<"))
+    return path
+
+
+def _spaced(values: Array | tuple[float, ...]) -> str:
+    return " ".join(map(str, values))
+
+
+def _origin(pose: Array) -> str:
+    rpy = Rotation.from_matrix(pose[:3, :3], assume_valid=True).as_euler("xyz", suppress_warnings=True)
+    return f'<origin xyz="{_spaced(pose[:3, 3])}" rpy="{_spaced(rpy)}"/>'
+
+
+def _shrunk(corners: Array) -> Array:
+    """Corners moved so that the faces that meet at each lie `MARGIN` farther in."""
+    hull = ConvexHull(corners)
+    normals = hull.equations[:, :3]
+    squares, sums = np.tile(1e-3 * np.eye(3), (len(corners), 1, 1)), np.zeros_like(corners)
+    np.add.at(squares, hull.simplices, (normals[:, :, None] * normals[:, None])[:, None])
+    np.add.at(sums, hull.simplices, normals[:, None])
+    outwards = np.linalg.solve(squares, sums[..., None])[..., 0]
+    outwards /= np.maximum(1, np.linalg.norm(outwards, axis=1, keepdims=True) / 2)  # needle points
+    thickness = np.ptp(corners @ normals.T, axis=0).min()
+    return (corners - min(MARGIN, 0.4 * thickness) * outwards)[hull.vertices]
+
+
+def _collision(piece: Collider, path: Path) -> str:
+    size = piece.size
+    if piece.kind == "hull":
+        # Bullet takes the hull of whichever corners the faces name.
+        size = _shrunk(size)
+        corners = "".join(f"v {x:.7g} {y:.7g} {z:.7g}\n" for x, y, z in size.tolist())
+        threes = np.arange(len(size) + -len(size) % 3).reshape(-1, 3) % len(size) + 1
+        path.write_text(corners + "".join(f"f {a} {b} {c}\n" for a, b, c in threes.tolist()))
+        shape = f'<mesh filename="{path.name}"/>'
+    elif piece.kind == "box":
+        shape = f'<box size="{_spaced(2 * size)}"/>'
+    elif piece.kind == "sphere":
+        shape = f'<sphere radius="{size[0]}"/>'
+    elif piece.kind == "capsule":
+        shape = f'<capsule radius="{size[0]}" length="{2 * size[1]}"/>'
+    else:
+        shape = '<plane normal="0 0 1"/>'
+    return f"<collision>{_origin(piece.pose)}<geometry>{shape}</geometry></collision>"

@@ -1,0 +1,78 @@
+"""All that an engine is asked for: build a scene, step it under servos, and write down what happened."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from polysense.arrays import Array, kernel
+from polysense.geometry import quaternion
+from polysense.sim.scene import Scene
+
+CONTACT = np.dtype(
+    [
+        ("substep", "i4"),
+        ("a", "i4"),  # body numbers, a < b
+        ("b", "i4"),
+        ("position", "f8", 3),
+        ("normal", "f8", 3),  # from b into a
+        ("depth", "f8"),
+        ("force", "f8"),  # along the normal, on a
+        ("friction", "f8", 3),  # on a
+        ("velocity", "f8", 3),  # of a past b, before the force acted; the world fills this in
+    ],
+    align=True,
+)
+SERVO = np.dtype([(name, "f8") for name in ("gain", "damping", "effort", "speed", "bias", "target", "aim")])
+CONTACT_TIME = 0.004  # s: a contact's damping is its stiffness times this
+POSITION, VELOCITY, EFFORT = range(3)
+
+
+class Engine(ABC):
+    """One scene in one engine, for one episode.
+
+    After `step`, row s of `joints` and `free` is the state when substep s began, and the last row is the
+    state now. The caller may write to `servos["target"]` and `stiffness` between steps.
+    """
+
+    def __init__(self, scene: Scene, dt: float, substeps: int) -> None:
+        self.scene, self.dt, self.substeps = scene, dt, substeps
+        rows = [
+            (j.gain, j.damping, j.effort, j.speed, j.bias, start, start)
+            for j, start in zip(scene.robot.joints, scene.start, strict=True)
+        ]
+        self.servos = np.array(rows, SERVO)
+        # N/m between bodies a < b, whatever their mass and number of contact points; infinite is rigid.
+        self.stiffness = np.full((len(scene.solids),) * 2, np.inf)
+        self.joints = np.zeros((substeps + 1, 3, len(rows)))  # POSITION, VELOCITY and EFFORT
+        self.joints[:, POSITION] = scene.start
+        # For each free body's principal frame: position, quaternion, velocity and spin, in the world.
+        self.free = np.zeros((substeps + 1, len(scene.free), 13))
+        for i, body in enumerate(scene.free):
+            frame = scene.placement(body).pose @ scene.principal(body)[0]
+            self.free[:, i, :10] = [*frame[:3, 3], *quaternion(frame), *scene.placement(body).velocity]
+
+    @abstractmethod
+    def step(self) -> Array:
+        """Run the substeps of one control period. Gives every contact that pushed, in order of substep."""
+
+    @abstractmethod
+    def coast(self) -> None:
+        """Run the same substeps under the same servos and read nothing else: the engine's bare cost."""
+
+    @abstractmethod
+    def set_friction(self, friction: Array) -> None:
+        """Give each body's coefficient. A pair has the geometric mean."""
+
+    def close(self) -> None:  # noqa: B027
+        """Free whatever the engine holds."""
+
+
+@kernel
+def drive(servos: Array, state: Array, dt: float, remaining: int) -> None:
+    """Fill in `state[EFFORT]` for one substep. The set point reaches its target in `remaining` of them."""
+    for j in range(len(servos)):
+        servo = servos[j]
+        reach = servo.speed * dt
+        servo.aim += min(max((servo.target - servo.aim) / remaining, -reach), reach)
+        push = servo.gain * (servo.aim - state[POSITION, j]) - servo.damping * state[VELOCITY, j]
+        state[EFFORT, j] = servo.bias + min(max(push, -servo.effort), servo.effort)

@@ -1,0 +1,6 @@
+"""Motion: what a robot senses of itself."""
+
+from polysense.sim.motion.gyroscope import MEMS_GYROSCOPE, Gyroscope
+from polysense.sim.motion.joints import Encoders
+
+__all__ = ["MEMS_GYROSCOPE", "Encoders", "Gyroscope"]

@@ -1,0 +1,40 @@
+"""Gyroscopes: reading = rate + constant bias + Markov drift + white noise."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from polysense.arrays import Array
+from polysense.assets.robot import Robot
+from polysense.signals.transducer import Transducer
+from polysense.sim.mounts import body_named
+from polysense.sim.sensor import Probe, Sensor
+from polysense.sim.world import World
+from polysense.streams import StreamSpec
+
+MEMS_GYROSCOPE = Transducer(noise=0.002, offset_spread=0.003, drift=1e-4, drift_time=10)
+
+
+@dataclass(frozen=True)
+class Gyroscope(Sensor):
+    """A body's rate of turn about its own axes, in rad/s. It may run faster than control."""
+
+    on: str
+    full_scale: float = 35.0
+    transducer: Transducer = field(default=MEMS_GYROSCOPE, kw_only=True)
+
+    def spec(self, name: str, robot: Robot, rate: float) -> StreamSpec:
+        top = self.full_scale
+        return StreamSpec(name, (3,), "float32", "rad/s", rate, -top, top, channels=("x", "y", "z"))
+
+    def attach(self, world: World, rng: np.random.Generator) -> Probe:
+        body, block = body_named(world.scene, self.on), max(1, round((self.rate or 0) / world.rate))
+        # Samples lie evenly through the period, between the substeps on either side.
+        places = np.arange(1, block + 1) / block * world.substeps
+        shares = np.maximum(0, 1 - np.abs(places[:, None] - np.arange(world.substeps + 1)))
+        shares = shares if block > 1 else shares[0]
+
+        def probe() -> Array:
+            return shares @ (world.twists[:, body, None, 3:] @ world.paths[:, body, :3, :3])[:, 0]
+
+        return probe

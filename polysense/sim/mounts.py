@@ -1,0 +1,32 @@
+"""Where a sensor is fixed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from polysense.arrays import Array, Vector
+from polysense.errors import InputError, pick
+from polysense.sim.scene import Scene
+
+MOUNT = np.dtype([("body", "i8"), ("position", "f8", 3), ("direction", "f8", 3)])
+
+
+@dataclass(frozen=True)
+class Mount:
+    """A point and a direction in the frame of a link, or of a placed object such as the table."""
+
+    on: str
+    position: Vector = (0.0, 0.0, 0.0)
+    direction: Vector = (0.0, 0.0, 1.0)
+
+
+def body_named(scene: Scene, name: str) -> int:
+    """The first link or placed object of that name."""
+    return scene.names.index(pick("link or object", name, scene.names))
+
+
+def mounted(scene: Scene, mounts: tuple[Mount, ...]) -> Array:
+    """`MOUNT` records for kernels."""
+    if not mounts:
+        raise InputError("a sensor needs at least one mount")
+    return np.array([(body_named(scene, m.on), m.position, m.direction) for m in mounts], MOUNT)

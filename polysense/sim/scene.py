@@ -1,0 +1,85 @@
+"""What is in a world at the start of an episode."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from polysense.arrays import Array
+from polysense.assets.colliders import Collider
+from polysense.assets.inertia import Bulk
+from polysense.assets.objects import Object
+from polysense.assets.robot import Robot
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """An object and where it starts. A `fixed` one never moves, and gas has to go round it."""
+
+    object: Object
+    pose: Array = field(default_factory=lambda: np.eye(4))
+    fixed: bool = False
+    velocity: tuple[float, float, float] = (0.0, 0.0, 0.0)
+
+    @property
+    def is_ground(self) -> bool:
+        """Whether it is a plane without end, like the table."""
+        return self.fixed and self.object.shape.colliders[0].kind == "plane"
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """A robot among objects. Bodies are numbered: the robot's links first, then the placements."""
+
+    robot: Robot
+    placements: tuple[Placement, ...]
+    joints: Array | None = None  # where the joints start; by default at home
+    gravity: float = 9.81
+
+    @cached_property
+    def solids(self) -> tuple[Object | None, ...]:
+        return (*(link.solid for link in self.robot.links), *(each.object for each in self.placements))
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return (*(link.name for link in self.robot.links), *(each.object.name for each in self.placements))
+
+    @cached_property
+    def free(self) -> tuple[int, ...]:
+        """The bodies that only contact holds."""
+        return tuple(self.body(i) for i, each in enumerate(self.placements) if not each.fixed)
+
+    @cached_property
+    def start(self) -> Array:
+        """The joints' first positions."""
+        home = [joint.home for joint in self.robot.joints]
+        return np.array(home if self.joints is None else self.joints, dtype=float)
+
+    @cached_property
+    def masses(self) -> Array:
+        links, placed = self.robot.links, self.placements
+        return np.array([link.mass for link in links] + [each.object.kilograms for each in placed])
+
+    def body(self, placement: int) -> int:
+        """A placement's body number."""
+        return len(self.robot.links) + placement
+
+    def placement(self, body: int) -> Placement:
+        return self.placements[body - len(self.robot.links)]
+
+    def bulk(self, body: int) -> Bulk:
+        links = self.robot.links
+        return links[body].bulk if body < len(links) else self.placement(body).object.bulk
+
+    def principal(self, body: int) -> tuple[Array, Array]:
+        """A body's frame at its centre of mass, along its principal axes, and its moments about them."""
+        bulk = self.bulk(body)
+        moments, axes = np.linalg.eigh(bulk.gyration * self.masses[body])
+        frame = np.eye(4)
+        frame[:3, :3], frame[:3, 3] = axes * np.sign(np.linalg.det(axes)), bulk.centre
+        return frame, moments
+
+    def colliders(self, body: int, frame: Array | None = None) -> list[Collider]:
+        """A body's convex pieces in metres, in its own frame or in a `frame` given in that."""
+        solid, into = self.solids[body], np.eye(4) if frame is None else np.linalg.inv(frame)
+        return [piece.placed(into, solid.scale) for piece in solid.shape.colliders] if solid else []

@@ -1,0 +1,66 @@
+"""A sensor is a description. Attached to a world, it becomes the source of one stream."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from polysense import seeding
+from polysense.arrays import Array
+from polysense.assets.robot import Robot
+from polysense.errors import InputError
+from polysense.signals.transducer import Instrument, Transducer
+from polysense.sim.world import World
+from polysense.streams import TIME_TOLERANCE, Reading, Source, StreamSpec
+
+Probe = Callable[[], Array]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sensor(ABC):
+    """The base of every sensor. A new kind gives `spec` and `attach`."""
+
+    rate: float | None = None  # samples a second; by default one each control step
+    transducer: Transducer = field(default_factory=Transducer)
+
+    @abstractmethod
+    def spec(self, name: str, robot: Robot, rate: float) -> StreamSpec:
+        """Its stream, called `name` and running at `rate`. It must load no engine."""
+
+    @abstractmethod
+    def attach(self, world: World, rng: np.random.Generator) -> Probe:
+        """A function that gives the ideal signal now, as a new array each time.
+
+        It is called at the stream's rate. If that is above the control rate, it is called once a control
+        step and gives the block of samples that leads up to now.
+        """
+
+
+class SimulatedSource(Source):
+    """Ideal signal, then transducer, at the sensor's own rate. `clean` is the last ideal signal."""
+
+    origin = "simulated"
+
+    def __init__(self, sensor: Sensor, spec: StreamSpec, world: World, noise: bool = True) -> None:
+        self.spec, self._shape = spec, spec.observed_shape(world.rate)
+        self._probe = sensor.attach(world, seeding.generator(world.seed, "signal", spec.name))
+        flaws = sensor.transducer if noise else Transducer()
+        self._instrument = Instrument(flaws, spec, seeding.generator(world.seed, "transducer", spec.name))
+        self.clean = np.zeros(self._shape, spec.dtype)
+        # No block of samples can end at time zero, so a fast stream starts empty.
+        self._last = Reading(self.clean, 0.0, False)
+        self._taken = 0 if spec.block(world.rate) > 1 else -1
+
+    def read(self, time: float) -> Reading:
+        due = math.floor((time + TIME_TOLERANCE) * self.spec.rate)
+        if due > self._taken:
+            self._taken, self.clean = due, self._probe()
+            if self.clean.shape != self._shape:
+                raise InputError(
+                    f"the sensor of {self.spec.name} gave shape {self.clean.shape} where {self._shape} is "
+                    "needed; it may not be able to run faster than the control rate"
+                )
+            self._last = Reading(self._instrument(self.clean), time)
+        return self._last

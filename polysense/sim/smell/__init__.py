@@ -1,0 +1,5 @@
+"""Smell: objects give off gases, the air carries them, and sensors answer to the mixture."""
+
+from polysense.sim.smell.nose import GasElement, GasSensors
+
+__all__ = ["GasElement", "GasSensors"]

@@ -1,0 +1,165 @@
+"""Forces at the audio rate, from contacts at the engine's.
+
+An impact is a sudden rise in the speed at which two bodies close. It gives Hertz's pulse, which lasts
+2.87 (m² / (R E*² v))^(1/5) and carries the momentum (1 + e) m v. Sliding tilts the normal force N by the
+slope of the surfaces passing under it: N x slope x v / (v + SMOOTH_SPEED). Roughness gives noise and ridges
+a tone. Rolling and stick-slip squeal are not modelled.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from polysense.arrays import Array, inlined, kernel
+from polysense.sim.vectors import cross, dot, plus, to_world, unturn
+
+GENTLEST = 0.01  # m/s: slower closings are not impacts
+CREEP = 5e-4  # m/s: slower sliding is the engine's, not the world's
+SMOOTH_SPEED = 0.1  # m/s; assumed
+RESTITUTION = 0.5  # assumed
+STEEPEST = 0.3  # asperities steeper than this flatten under load; assumed
+PER_GRAIN = 512  # entries of the slope table
+MOST_PULSES = 64
+
+# Two bodies that touch, or did in the last block.
+PAIR = np.dtype(
+    [
+        *((name, "f8") for name in ("load", "speed", "closing", "last_load", "last_speed")),
+        *((name, "f8", 3) for name in ("position", "normal", "sliding")),
+        *((name, "f8", 2) for name in ("travel", "ridges", "last_ridge_rate")),  # for each of the two
+    ]
+)
+# A force between two bodies, for one block. An impact's pulse is kept until `start + length` has passed.
+DRIVE = np.dtype(
+    [("a", "i8"), ("b", "i8"), ("position", "f8", 3), ("normal", "f8", 3)]
+    + [(name, "f8") for name in ("start", "length", "impulse")]
+)
+
+
+@cache
+def slope_table() -> Array:
+    """A rough profile's slope, of unit RMS: equal power in each octave from one grain to 1/128 of one."""
+    size = 2**18
+    waves = np.fft.rfftfreq(size, 1 / PER_GRAIN)
+    phases = np.exp(2j * np.pi * np.random.default_rng(0).random(len(waves)))
+    slopes = np.fft.irfft(phases * ((waves >= 1) & (waves <= 128)) / np.sqrt(np.maximum(waves, 1)))
+    return (slopes / slopes.std()).astype(np.float32)
+
+
+@inlined
+def _give(body: Array, pose: Array, contact: Array) -> float:
+    """One over the mass that a blow meets."""
+    lever = cross(plus(contact["position"], to_world(pose, body["centre"]), -1.0), contact["normal"])
+    return body["lightness"] + dot(lever, lever) * body["turning"]  # type: ignore[return-value]
+
+
+@kernel
+def find_impacts(
+    contacts: Array, paths: Array, bodies: Array, matter: Array, pairs: Array, step: float, pulses: Array
+) -> None:
+    """Sum each pair's contacts over the block, and start a pulse for each impact. `step` is in seconds."""
+    for pair in pairs.ravel():
+        if pair.load > 0 or pair.last_load > 0:
+            pair.last_load, pair.last_speed, pair.load, pair.speed = pair.load, pair.speed, 0.0, 0.0
+            pair.sliding[:] = 0.0
+    substeps = len(paths) - 1
+    closing = np.zeros((substeps, *pairs.shape))
+    for c in contacts:
+        pair, share = pairs[c.a, c.b], c.force / substeps
+        approach = -dot(c.velocity, c.normal)
+        closing[c.substep, c.a, c.b] = max(closing[c.substep, c.a, c.b], approach)
+        slide = plus(c.velocity, c.normal, approach)
+        pair.load += share
+        share /= pair.load
+        pair.speed += share * (max(np.sqrt(dot(slide, slide)) - CREEP, 0.0) - pair.speed)
+        for k in range(3):
+            pair.position[k] += share * (c.position[k] - pair.position[k])
+            pair.normal[k] += share * (c.normal[k] - pair.normal[k])
+            pair.sliding[k] += share * (slide[k] - pair.sliding[k])
+    for i, c in enumerate(contacts):
+        speed = closing[c.substep, c.a, c.b]
+        before = closing[c.substep - 1, c.a, c.b] if c.substep else pairs[c.a, c.b].closing
+        # A finger that sinks steadily in is pressing, not striking: the speed has to jump.
+        if speed - 2 * before < GENTLEST or -dot(c.velocity, c.normal) < speed * (1 - 1e-9):
+            continue
+        if any([o.substep == c.substep and o.a == c.a and o.b == c.b and -dot(o.velocity, o.normal) >= speed * (1 - 1e-9) for o in contacts[:i]]):
+            continue
+        speed -= before
+        mass = 1 / (_give(bodies[c.a], paths[c.substep, c.a], c) + _give(bodies[c.b], paths[c.substep, c.b], c))
+        radius = 1 / (1 / bodies[c.a].radius + 1 / bodies[c.b].radius)
+        modulus = 1 / (1 / matter[c.a].contact_modulus + 1 / matter[c.b].contact_modulus)
+        pulse = pulses[np.argmin(pulses["impulse"])]
+        pulse.a, pulse.b, pulse.position[:], pulse.normal[:] = c.a, c.b, c.position, c.normal
+        pulse.start = c.substep * step + min(max(-c.depth / speed, 0.0), step)
+        pulse.length = 2.87 * (mass * mass / (radius * modulus * modulus * speed)) ** 0.2
+        pulse.impulse = (1 + RESTITUTION) * mass * speed
+    for a in range(len(pairs)):
+        for b in range(a + 1, len(pairs)):
+            pairs[a, b].closing = closing[-1, a, b]
+
+
+@inlined
+def wave(cycles: float) -> float:
+    """Nearly a sine, with a third harmonic 29 dB down, at a small part of the cost."""
+    x = cycles - np.rint(cycles)
+    return 8 * x * (1 - 2 * abs(x))
+
+
+@kernel
+def _rub(pair: Array, side: int, matter: Array, ridge_rate: float, slopes: Array, dt: float, out: Array) -> None:
+    """Add one surface's sliding force. Speed and load change smoothly from the last block's."""
+    n, mask = len(out), len(slopes) - 1
+    first = pair["last_load"] * pair["last_speed"] / (pair["last_speed"] + SMOOTH_SPEED)
+    growth = (pair["load"] * pair["speed"] / (pair["speed"] + SMOOTH_SPEED) - first) / n
+    slope = STEEPEST * np.tanh(2 * np.pi * matter["roughness"] / matter["grain"] / STEEPEST)
+    start, pace = pair["travel"][side], dt * PER_GRAIN / matter["grain"]
+    speed, gain = pace * pair["last_speed"], pace * (pair["speed"] - pair["last_speed"]) / (2 * n)
+    for i in range(n):
+        place = start + 7919.0 * side + i * (speed + gain * i)
+        cell = int(place)
+        low, high = slopes[np.uint64(cell & mask)], slopes[np.uint64((cell + 1) & mask)]
+        out[i] += (first + growth * i) * slope * (low + (place - cell) * (high - low))
+    pair["travel"][side] = start + n * (speed + gain * n)
+    if matter["ridge_height"] > 0:
+        slope = STEEPEST * np.tanh(np.pi * matter["ridge_height"] / matter["ridge_spacing"] / STEEPEST)
+        start, speed = pair["ridges"][side], dt * pair["last_ridge_rate"][side]
+        gain = (dt * ridge_rate - speed) / (2 * n)
+        for i in range(n):
+            out[i] += (first + growth * i) * slope * wave(start + i * (speed + gain * i))
+        pair["ridges"][side], pair["last_ridge_rate"][side] = start + n * (speed + gain * n), ridge_rate
+
+
+@kernel
+def draw_forces(
+    pairs: Array, pulses: Array, poses: Array, matter: Array, slopes: Array, dt: float, n: int
+) -> tuple[Array, Array]:
+    """This block's `DRIVE`s, and the force of each, in newtons, at `n` samples `dt` apart."""
+    count = 0
+    for pair in pairs.ravel():
+        count += pair.speed > 0 or pair.last_speed > 0
+    for pulse in pulses:
+        count += pulse.impulse > 0
+    drives, forces, count = np.empty(count, DRIVE), np.zeros((count, n), np.float32), 0
+    for a in range(len(pairs)):
+        for b in range(a + 1, len(pairs)):
+            pair = pairs[a, b]
+            if pair.speed > 0 or pair.last_speed > 0:
+                for side, body in enumerate((a, b)):
+                    across = unturn(poses[body], pair.sliding)[0] / matter[body].ridge_spacing
+                    _rub(pair, side, matter[body], across, slopes, dt, forces[count])
+                drive = drives[count]
+                drive.a, drive.b, drive.position[:], drive.normal[:] = a, b, pair.position, pair.normal
+                count += 1
+    for pulse in pulses:
+        if pulse.impulse > 0:
+            # A half sine, shared among the samples by area, so that the briefest keeps its momentum.
+            before = np.cos(np.pi * min(max(-pulse.start / pulse.length, 0.0), 1.0))
+            for i in range(max(int(pulse.start / dt), 0), min(int((pulse.start + pulse.length) / dt) + 1, n)):
+                after = np.cos(np.pi * min(max(((i + 1) * dt - pulse.start) / pulse.length, 0.0), 1.0))
+                forces[count, i], before = pulse.impulse * (before - after) / (2 * dt), after
+            drives[count] = pulse
+            count += 1
+            pulse.start -= n * dt
+            if pulse.start + pulse.length <= 0:
+                pulse.impulse = 0.0
+    return drives, forces

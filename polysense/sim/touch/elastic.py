@@ -1,0 +1,172 @@
+"""The print that a force leaves: a bed of springs between the skin and an object's true surface.
+
+    p(x) = K(a) max(0, depth - gap(x)),  with depth such that p sums to the engine's force.
+
+K depends on the print's radius a. For a half-space, K = 16 E* / (3 pi a) gives Hertz's radius exactly. A
+skin bonded to a hard finger stiffens as a outgrows its thickness t, up to the confined modulus over t. The
+skin and the object act in series. The profile is parabolic, where Hertz's is elliptical, and sharp edges
+show no spike of pressure.
+"""
+
+import numpy as np
+
+from polysense.arrays import Array, Vector, inlined, kernel
+from polysense.sim.surfaces import distance, relief
+from polysense.sim.vectors import cross, dot, origin, plus, to_local, turn, unturn
+
+HERTZ = 16 / (3 * np.pi)
+BULGE = 0.55  # fitted to the exact solution for a sphere on a bonded layer
+REACH = 0.001  # m: a contact this far beyond the skin's edge still loads it
+FINEST = 5e-6  # m: smoother than this leaves no mark
+POINT = np.dtype(
+    [("at", "f8", 3), ("area", "f8"), ("cell", "i8"), ("weight", "f8"), ("normal", "f8", 3), ("along", "f8", 3)]
+)
+TILE = np.dtype([("at", "f8", 3), ("normal", "f8", 3), ("radius", "f8"), ("area", "f8"), ("points", "i8", 2)])
+PRESSURE, SHEAR, SLIP = range(3)
+
+
+@inlined
+def bed_stiffness(radius: float, layer: tuple[float, float, float], modulus: float) -> float:
+    """Pa/m under a print of this radius. `layer` is the skin's thickness, E* and confined modulus."""
+    thickness, own, confined = layer
+    ratio = radius / thickness
+    squeezed = own * (BULGE * ratio + ratio * ratio / 32)
+    skin = HERTZ * own / radius + 1 / (thickness / confined + thickness / squeezed)
+    return 1 / (1 / skin + radius / (HERTZ * modulus))
+
+
+@kernel
+def _depth(gaps: Array, areas: Array, force: float, layer: tuple[float, float, float], modulus: float) -> float:
+    """The level up to which `gaps` close under `force`."""
+    lowest = gaps.min()
+    depth = lowest + 0.25 * layer[0]
+    for _ in range(40):
+        touching = volume = squares = 0.0
+        for i in range(len(gaps)):
+            pressed = max(depth - gaps[i], 0.0)
+            touching += areas[i] if pressed > 0 else 0.0
+            volume += areas[i] * pressed
+            squares += areas[i] * pressed * pressed
+        # The radius of the paraboloid with these moments; unlike a count of points, it varies smoothly.
+        radius = np.sqrt(4 * volume * volume / (3 * np.pi * squares))
+        change = (force / bed_stiffness(radius, layer, modulus) - volume) / touching
+        depth = max(depth + change, lowest + 0.01 * (depth - lowest))
+        if abs(change) < 1e-4 * (depth - lowest) + 1e-12:
+            break
+    return depth
+
+
+@inlined
+def _covers(tiles: Array, at: Vector, facing: Vector, depth: float) -> bool:
+    """Whether a contact in the link's frame is on the skin."""
+    for tile in tiles:
+        apart = plus(tile.at, at, -1.0)
+        height = dot(apart, tile.normal)
+        near = dot(apart, apart) - height * height < (tile.radius + REACH) ** 2
+        if near and abs(height) < abs(depth) + tile.radius + REACH and dot(tile.normal, facing) > 0.3:
+            return True
+    return False
+
+
+@inlined
+def _load(contacts: Array, link: int, other: int, paths: Array, tiles: Array) -> tuple[float, Vector, float]:
+    """Mean normal force, friction in the link's frame, and force x sliding speed, of a body on a patch."""
+    force, friction, sliding, share = 0.0, (0.0, 0.0, 0.0), 0.0, 1 / (len(paths) - 1)
+    for c in contacts:
+        if c.a == link and c.b == other:
+            pose = paths[c.substep, link]
+            if _covers(tiles, to_local(pose, c.position), unturn(pose, plus((0.0, 0.0, 0.0), c.normal, -1.0)), c.depth):
+                slide = plus(c.velocity, c.normal, -dot(c.velocity, c.normal))
+                force += share * c.force
+                friction = plus(friction, unturn(pose, c.friction), share)
+                sliding += share * c.force * np.sqrt(dot(slide, slide))
+    return force, friction, sliding
+
+
+@kernel
+def _spread(
+    tiles: Array,
+    points: Array,
+    into: Array,
+    grid: Array,
+    values: Array,
+    matter: Array,
+    force: float,
+    layer: tuple[float, float, float],
+    modulus: float,
+) -> tuple[Array, Array]:
+    """Which points are near the object, and the pressure at each. `into` takes them to its frame."""
+    shift, proud = origin(into), 3 * matter["roughness"] + matter["ridge_height"]
+    coarse, weights = np.empty(len(tiles)), np.empty(len(tiles))
+    for t in range(len(tiles)):
+        coarse[t], weights[t] = distance(grid, values, plus(turn(into, tiles[t].at), shift, 1.0)), tiles[t].area
+    depth, examined, count = _depth(coarse, weights, force, layer, modulus), -np.inf, 0
+    size = tiles[-1].points[1] - tiles[0].points[0]
+    near, gaps, areas = np.empty(size, np.int64), np.empty(size), np.empty(size)
+    while depth > examined:
+        before = count
+        for t in range(len(tiles)):
+            if examined <= coarse[t] - tiles[t].radius - proud < depth:
+                for i in range(tiles[t].points[0], tiles[t].points[1]):
+                    at = plus(turn(into, points[i].at), shift, 1.0)
+                    near[count], areas[count] = i, points[i].area
+                    gaps[count] = distance(grid, values, at) - relief(matter, at, FINEST)
+                    count += 1
+        examined = depth
+        if count > before:
+            depth = _depth(gaps[:count], areas[:count], force, layer, modulus)
+    volume = 0.0
+    for i in range(count):
+        gaps[i] = max(depth - gaps[i], 0.0)
+        volume += gaps[i] * areas[i]
+    gaps[:count] *= force / volume
+    return near[:count], gaps[:count]
+
+
+@kernel
+def feel(
+    output: int,
+    patches: Array,
+    tiles: Array,
+    points: Array,
+    layer: tuple[float, float, float],
+    grids: Array,
+    values: Array,
+    contacts: Array,
+    paths: Array,
+    forces: Array,
+    relaxed: Array,
+    matter: Array,
+    out: Array,
+) -> None:
+    """Add to `out`, a flat row for each patch, kPa of pressure or shear, or m/s of slip.
+
+    A row of `patches` is a link and its range of tiles.
+    """
+    into = np.empty((3, 4))
+    for p in range(len(patches)):
+        link, own, total = patches[p, 0], tiles[patches[p, 1] : patches[p, 2]], 0.0
+        for other in range(link + 1, len(forces)):
+            if forces[link, other] == 0:
+                continue
+            force, friction, sliding = _load(contacts, link, other, paths, own)
+            if force < 1e-6:
+                continue
+            if output == SLIP:
+                out[p, 0] = (out[p, 0] * total + sliding) / (total + force)
+                total += force
+                continue
+            here, there = paths[-1, link], paths[-1, other]
+            into[0, 3], into[1, 3], into[2, 3] = to_local(there, origin(here))
+            for k in range(3):
+                into[0, k], into[1, k], into[2, k] = unturn(there, (here[0, k], here[1, k], here[2, k]))
+            modulus = matter[other].contact_modulus * (1 - relaxed[link, other] * (matter[other].contact_modulus < matter[link].contact_modulus))
+            near, pressures = _spread(own, points, into, grids[other], values, matter[other], force, layer, modulus)
+            for i in range(len(near)):
+                point = points[near[i]]
+                reading = pressures[i] * point.weight / 1000
+                if output == PRESSURE:
+                    out[p, point.cell] += reading
+                else:  # friction is shared out as the pressure is
+                    out[p, 2 * point.cell] += reading * dot(friction, point.along) / force
+                    out[p, 2 * point.cell + 1] += reading * dot(friction, cross(point.normal, point.along)) / force

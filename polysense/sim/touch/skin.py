@@ -1,0 +1,107 @@
+"""A skin of force cells."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+import numpy as np
+
+from polysense.arrays import Array
+from polysense.assets.materials import MATERIALS, Material
+from polysense.assets.robot import Robot
+from polysense.errors import InputError, check_positive, pick
+from polysense.sim.sensor import Probe, Sensor
+from polysense.sim.surfaces import distance_grids
+from polysense.sim.touch.elastic import POINT, TILE, feel
+from polysense.sim.touch.patches import Patch
+from polysense.sim.world import World
+from polysense.streams import StreamSpec
+
+OUTPUTS = ("pressure", "shear", "slip")
+FASTEST_SLIP = 5.0  # m/s
+
+
+@dataclass(frozen=True)
+class Skin(Sensor):
+    """Patches of elastic skin with equal numbers of cells. `output` chooses the stream:
+
+    - `pressure`, (patches, *cells), kPa;
+    - `shear`, (patches, *cells, 2), kPa along and across the patch, as the object drags it;
+    - `slip`, (patches,), the speed in m/s at which what it holds slides over it.
+    """
+
+    patches: tuple[Patch, ...]
+    output: Literal["pressure", "shear", "slip"] = "pressure"
+    thickness: float = 0.002
+    material: Material = MATERIALS["silicone"]
+    full_scale: float = 400.0  # kPa
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "output", pick("skin output", self.output, OUTPUTS))
+        object.__setattr__(self, "patches", tuple(self.patches))
+        check_positive("a skin's thickness", self.thickness)
+        check_positive("a skin's full_scale", self.full_scale)
+        if len({patch.shape for patch in self.patches}) != 1:
+            raise InputError("a skin needs at least one patch, and the same cells on each")
+
+    def spec(self, name: str, robot: Robot, rate: float) -> StreamSpec:
+        links = tuple(robot.links[robot.index(patch.link)].name for patch in self.patches)
+        shape, top = self._shape, self.full_scale
+        if self.output == "pressure":
+            return StreamSpec(name, shape, "float32", "kPa", rate, 0, top, "pressure", links)
+        if self.output == "shear":
+            return StreamSpec(name, shape, "float32", "kPa", rate, -top, top, channels=links)
+        return StreamSpec(name, shape, "float32", "m/s", rate, 0, FASTEST_SLIP, channels=links)
+
+    @property
+    def _shape(self) -> tuple[int, ...]:
+        cells = self.patches[0].shape
+        return len(self.patches), *{"pressure": cells, "shear": (*cells, 2), "slip": ()}[self.output]
+
+    def attach(self, world: World, rng: np.random.Generator) -> Probe:
+        scene, shape, output = world.scene, self._shape, OUTPUTS.index(self.output)
+        tiles, points, starts = _packed(self.patches)
+        links = [scene.robot.index(patch.link) for patch in self.patches]
+        patches = np.column_stack([links, starts[:-1], starts[1:]])
+        youngs, poisson = self.material.youngs, self.material.poisson
+        confined = youngs * (1 - poisson) / ((1 + poisson) * (1 - 2 * poisson))
+        layer = float(self.thickness), self.material.contact_modulus, confined
+        grids = distance_grids(scene, range(len(scene.robot.links), len(scene.solids)))
+        fixed = output, patches, tiles, points, layer, *grids
+        rows = shape[0], math.prod(shape[1:])
+
+        def probe() -> Array:
+            out = np.zeros(rows, np.float32)
+            feel(*fixed, world.contacts, world.paths, world.forces, world.relaxed, world.matter, out)
+            return out.reshape(shape)
+
+        return probe
+
+
+@lru_cache(maxsize=16)
+def _packed(patches: tuple[Patch, ...]) -> tuple[Array, Array, Array]:
+    """All the patches' tiles and points, in tile order, and where each patch's tiles start."""
+    all_tiles, all_points, count = [], [], 0
+    for patch in patches:
+        members = patch.tiles
+        real = members >= 0
+        order = members[real]
+        points = np.zeros(len(order), POINT)
+        points["at"], points["normal"], points["along"] = patch.points[order], patch.normals[order], patch.along[order]
+        points["area"], points["cell"] = patch.areas[order], patch.cells[order]
+        points["weight"] = points["area"] / patch.cell_areas.ravel()[points["cell"]]
+        members = np.where(real, members, members[:, :1])
+        spots = patch.points[members]
+        offsets = np.linalg.norm(spots - spots.mean(1, keepdims=True), axis=2)
+        middle = members[np.arange(len(members)), offsets.argmin(1)]
+        tiles = np.zeros(len(members), TILE)
+        tiles["at"], tiles["normal"] = patch.points[middle], patch.normals[middle]
+        tiles["radius"] = np.linalg.norm(spots - tiles["at"][:, None], axis=2).max(1) + np.sqrt(patch.areas[middle]) / 2
+        tiles["area"] = (patch.areas[members] * real).sum(1)
+        ends = count + np.cumsum(real.sum(1))
+        tiles["points"] = np.column_stack([ends - real.sum(1), ends])
+        all_tiles.append(tiles)
+        all_points.append(points)
+        count += len(order)
+    return np.concatenate(all_tiles), np.concatenate(all_points), np.cumsum([0, *map(len, all_tiles)])
