@@ -1,1 +1,60 @@
-"""polysense: a simulator for robots that touch, see, hear and smell."""
+"""polysense: a simulator for robots that touch, see, hear and smell.
+
+Importing it registers the environments with Gymnasium. Everything else loads when it is first used.
+"""
+
+from importlib import import_module
+from typing import Any
+
+import gymnasium
+
+_PUBLIC = {
+    "assets.materials": ("MATERIALS", "Material"),
+    "assets.mesh_files": ("load_object",),
+    "assets.objects": ("Family", "Object"),
+    "assets.robot": ("Joint", "Link", "Robot"),
+    "datasets": ("open_dataset",),
+    "envs.rig": ("OnTable", "Outcome", "Rig", "Task"),
+    "errors": ("DatasetError", "InputError", "MeshError", "PolysenseError"),
+    "generation": ("generate",),
+    "geometry": ("pose",),
+    "signals.faults": ("Blur", "DeadCells", "Delay", "Dropout", "Noise", "Occlusion"),
+    "signals.transducer": ("Transducer",),
+    "sim.conditions": ("Air", "Conditions", "Lighting"),
+    "sim.hazards": ("Coat", "Darkness", "InterferingGas"),
+    "sim.motion": ("Encoders", "Gyroscope"),
+    "sim.mounts": ("Mount",),
+    "sim.scene": ("Placement", "Scene"),
+    "sim.sensor": ("Sensor",),
+    "sim.smell": ("GasElement", "GasSensors"),
+    "sim.sound": ("AirMicrophones", "ContactMicrophones"),
+    "sim.touch": ("Skin", "fingertip_patch", "flat_patch"),
+    "sim.vision": ("Camera",),
+    "sim.world": ("World",),
+    "streams": ("Reading", "Source", "StreamSpec"),
+}
+_HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
+__all__ = ["agents", "register", *_HOMES]  # noqa: PLE0604
+
+
+def register(name: str, rig: Any) -> None:
+    """Make a rig available to `gymnasium.make`. `rig` is a `Rig`, a function that returns one, or
+    `"module:function"`."""
+    gymnasium.register(name, entry_point="polysense.envs.env:RigEnv", kwargs={"rig": rig})
+
+
+def __getattr__(name: str) -> Any:
+    if name == "agents":
+        return import_module("polysense.agents")
+    if name == "__version__":
+        return import_module("importlib.metadata").version("polysense")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'polysense' has no attribute {name!r}")
+    return getattr(import_module(f"polysense.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+register("polysense/TouchSmell-v0", "polysense.envs.touch_smell:touch_smell")

@@ -122,3 +122,8 @@ class Actuator(ABC):
     @abstractmethod
     def send(self, targets: Array) -> None:
         """Move towards `targets`, which are within the spec's limits, for one control period."""
+
+
+def missing(last: Reading, is_block: bool) -> Reading:
+    """What stands in for a sample that did not come: the last value again, or silence for a block."""
+    return Reading(np.zeros_like(last.value) if is_block else last.value, last.time, False)

@@ -96,14 +96,14 @@ def read_surfaces(path: Path) -> list[Surface]:
     return _facing_outwards(surfaces)
 
 
-def write_glb(thing: Object, path: Path) -> None:
-    """Save an object's look in metres, so that `load_object` gives it back."""
+def write_glb(shape: Shape, path: Path) -> None:
+    """Save a shape's look, in its own units, so that `load_object` gives it back."""
     import trimesh
     from PIL import Image
 
     meshes = []
-    for surface in thing.shape.look:
-        mesh = trimesh.Trimesh(surface.vertices @ _Y_UP * thing.scale, surface.faces, process=False)
+    for surface in shape.look:
+        mesh = trimesh.Trimesh(surface.vertices @ _Y_UP, surface.faces, process=False)
         if surface.texture is not None:
             picture = trimesh.visual.material.PBRMaterial(baseColorTexture=Image.fromarray(surface.texture))
             mesh.visual = trimesh.visual.TextureVisuals(surface.uv, picture)

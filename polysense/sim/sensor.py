@@ -48,19 +48,18 @@ class SimulatedSource(Source):
         self._probe = sensor.attach(world, seeding.generator(world.seed, "signal", spec.name))
         flaws = sensor.transducer if noise else Transducer()
         self._instrument = Instrument(flaws, spec, seeding.generator(world.seed, "transducer", spec.name))
-        self.clean = np.zeros(self._shape, spec.dtype)
         # No block of samples can end at time zero, so a fast stream starts empty.
-        self._last = Reading(self.clean, 0.0, False)
+        self._last = self.clean = Reading(np.zeros(self._shape, spec.dtype), 0.0, False)
         self._taken = 0 if spec.block(world.rate) > 1 else -1
 
     def read(self, time: float) -> Reading:
         due = math.floor((time + TIME_TOLERANCE) * self.spec.rate)
         if due > self._taken:
-            self._taken, self.clean = due, self._probe()
-            if self.clean.shape != self._shape:
+            self._taken, ideal = due, self._probe()
+            if ideal.shape != self._shape:
                 raise InputError(
-                    f"the sensor of {self.spec.name} gave shape {self.clean.shape} where {self._shape} is "
+                    f"the sensor of {self.spec.name} gave shape {ideal.shape} where {self._shape} is "
                     "needed; it may not be able to run faster than the control rate"
                 )
-            self._last = Reading(self._instrument(self.clean), time)
+            self._last, self.clean = Reading(self._instrument(ideal), time), Reading(ideal, time)
         return self._last

@@ -5,7 +5,7 @@ RMS speed and the efficiency is (ka)^4 / (1 + (ka)^4). A body that is jolted as 
 Sound arrives r / c late, so a moving source is Doppler shifted. The room adds steady noise.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -37,7 +37,7 @@ class AirMicrophones(Sensor):
     mounts: tuple[Mount, ...]
     motor_noise: float = 0.002  # Pa at one metre from a motor at top speed
     full_scale: float = 20.0
-    rate: float | None = 44_100.0
+    rate: float | None = field(default=44_100.0, kw_only=True)
 
     def spec(self, name: str, robot: Robot, rate: float) -> StreamSpec:
         top, names = self.full_scale, tuple(mount.on for mount in self.mounts)

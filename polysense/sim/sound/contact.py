@@ -5,7 +5,7 @@ joints and contacts, each of which passes a fixed share (assumed) at every pitch
 also shakes its body as a whole, which is how tones below the first mode are heard.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -32,7 +32,7 @@ class ContactMicrophones(Sensor):
     mounts: tuple[Mount, ...]
     motor_noise: float = 0.03  # m/s² in a link whose motor is at top speed
     full_scale: float = 200.0
-    rate: float | None = 44_100.0
+    rate: float | None = field(default=44_100.0, kw_only=True)
 
     def spec(self, name: str, robot: Robot, rate: float) -> StreamSpec:
         top, names = self.full_scale, tuple(mount.on for mount in self.mounts)

@@ -64,10 +64,12 @@ def find_impacts(
             pair.sliding[:] = 0.0
     substeps = len(paths) - 1
     closing = np.zeros((substeps, *pairs.shape))
-    for c in contacts:
+    fastest = np.empty(closing.shape, np.int32)
+    for i, c in enumerate(contacts):
         pair, share = pairs[c.a, c.b], c.force / substeps
         approach = -dot(c.velocity, c.normal)
-        closing[c.substep, c.a, c.b] = max(closing[c.substep, c.a, c.b], approach)
+        if approach > closing[c.substep, c.a, c.b]:
+            closing[c.substep, c.a, c.b], fastest[c.substep, c.a, c.b] = approach, i
         slide = plus(c.velocity, c.normal, approach)
         pair.load += share
         share /= pair.load
@@ -80,9 +82,7 @@ def find_impacts(
         speed = closing[c.substep, c.a, c.b]
         before = closing[c.substep - 1, c.a, c.b] if c.substep else pairs[c.a, c.b].closing
         # A finger that sinks steadily in is pressing, not striking: the speed has to jump.
-        if speed - 2 * before < GENTLEST or -dot(c.velocity, c.normal) < speed * (1 - 1e-9):
-            continue
-        if any([o.substep == c.substep and o.a == c.a and o.b == c.b and -dot(o.velocity, o.normal) >= speed * (1 - 1e-9) for o in contacts[:i]]):
+        if speed - 2 * before < GENTLEST or fastest[c.substep, c.a, c.b] != i:
             continue
         speed -= before
         mass = 1 / (_give(bodies[c.a], paths[c.substep, c.a], c) + _give(bodies[c.b], paths[c.substep, c.b], c))

@@ -1,0 +1,105 @@
+"""The sensing hand's touch, in the four phases of Liu et al. (2022): reach, load, hold and release.
+
+It knows its own hand and where the table is, and nothing of the object. It lowers an open cage of fingers
+until something stops it, then draws each fingertip towards the middle until that finger feels enough. The
+servos are compliant, so with `touch` or `joints` off it still grasps, only harder.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from polysense import seeding
+from polysense.arrays import Array
+from polysense.assets import sensing_hand as hand
+from polysense.envs.env import RigEnv
+from polysense.sim.touch import Skin
+
+MIDDLE = np.array([0.008, 0.0])  # where the fingertips meet, under the palm
+DEPTH = 0.07  # m below the palm at which they travel
+LOWEST = DEPTH + hand.FINGER_RADIUS + 0.002  # the palm's height when they just clear the table
+OPEN, CLOSED = 0.095, 0.006  # their distance from the middle
+WAYPOINTS = 400
+NOTICED = 0.3  # N
+NOISE_FLOOR = 1.5  # kPa
+LOAD_TIME, RELEASE_TIME = 2.2, 1.4  # s
+Z, FINGERS = 2, slice(4, None)
+
+
+@cache
+def _closing_paths() -> Array:
+    """(digits, waypoints, 2) joint angles that carry each fingertip level, from open to closed."""
+    paths = []
+    for digit in hand.DIGITS:
+        first, (along, _, up) = digit.lengths[0], hand.tip_frame(digit)[:3, 3]
+        second, crook = np.hypot(along, up), np.arctan2(-up, along)
+        out = np.linspace(OPEN, CLOSED, WAYPOINTS) + (MIDDLE - digit.root[:2]) @ [np.cos(digit.yaw), np.sin(digit.yaw)]
+        down = DEPTH + digit.root[2]
+        bend = np.arccos(np.clip((out**2 + down**2 - first**2 - second**2) / (2 * first * second), -1, np.cos(0.55)))
+        base = np.arctan2(down, out) - np.arctan2(second * np.sin(bend), first + second * np.cos(bend))
+        paths.append(np.column_stack([base, bend - crook]))
+    return np.array(paths)
+
+
+class HandExplorer:
+    """`phase` names what it is doing."""
+
+    reads = ("touch", "joints")
+
+    def __init__(self, env: RigEnv, seed: int = 0) -> None:
+        rng = seeding.generator(seed, "hand explorer")
+        self.phase, self._time, self._dt, self._actions = "reach", 0.0, env.dt, env.actions
+        self._release_at = max((env.steps or 0) * env.dt or env.rig.duration, 5.0) - RELEASE_TIME
+        self._targets = np.array([joint.home for joint in env.rig.robot.joints])
+        self._targets[3], self._speed = rng.uniform(-0.3, 0.3), rng.uniform(0.13, 0.18)
+        wrist = env.rig.robot.joints[Z]
+        self._lag = self._speed * (wrist.damping / wrist.gain + env.dt)
+        self._grip = rng.uniform(1.2, 2.4) * np.array([2.5, 1, 1, 1, 1])  # N; the thumb opposes four
+        self._closed, self._digits = np.zeros(len(hand.DIGITS)), np.arange(len(hand.DIGITS))
+        skin = env.setup.sensors["touch"]
+        on_tips = isinstance(skin, Skin) and skin.output == "pressure" and len(skin.patches) == len(hand.DIGITS)
+        self._areas = 1000 * np.array([p.cell_areas.ravel() for p in skin.patches]) if on_tips else None  # type: ignore[attr-defined]
+
+    def act(self, observation: dict[str, Array]) -> Array:
+        self._time += self._dt
+        if self._time >= self._release_at:
+            self.phase = "release"
+            self._closed = np.maximum(self._closed - 1.5 * self._dt, 0)
+            if self._time >= self._release_at + 0.4:
+                self._targets[Z] = min(self._targets[Z] + 0.2 * self._dt, hand.HIGHEST)
+        elif self.phase == "hold":
+            return self._action.copy()
+        elif self.phase == "reach":
+            self._reach(observation)
+        else:
+            self._load(self._forces(observation))
+        waypoints = (self._closed * (WAYPOINTS - 1)).astype(int)
+        self._targets[FINGERS] = _closing_paths()[self._digits, waypoints].ravel()
+        self._action: Array = self._actions.action(self._targets)
+        return self._action.copy()
+
+    def _forces(self, observation: dict[str, Array]) -> Array:
+        """Newtons on each fingertip."""
+        if self._areas is None or "touch" not in observation:
+            return np.zeros(len(hand.DIGITS))
+        cells = observation["touch"].reshape(self._areas.shape)
+        return (cells * (cells > NOISE_FLOOR) * self._areas).sum(1)
+
+    def _reach(self, observation: dict[str, Array]) -> None:
+        aim = self._targets[Z]
+        height = float(observation["joints"][Z]) if "joints" in observation else aim + self._lag
+        stopped = height > aim + self._lag + 0.003 or self._forces(observation).max() > NOTICED
+        if stopped or aim <= LOWEST:
+            self._targets[Z] = max(height - 0.002, LOWEST) if stopped else LOWEST
+            self.phase, self._hold_at = "load", self._time + LOAD_TIME
+            self._floor = max(self._targets[Z] - 0.012, LOWEST)
+        else:
+            self._targets[Z] = aim - self._speed * self._dt
+
+    def _load(self, forces: Array) -> None:
+        wanting = 1 - forces / self._grip
+        self._closed = np.minimum(self._closed + 0.65 * self._dt * np.maximum(wanting, 0), 1)
+        # On something broad and flat, closing only slides the fingertips; it takes the wrist to press them.
+        self._targets[Z] = max(self._targets[Z] - 0.01 * self._dt * max(wanting.mean() - 0.3, 0), self._floor)
+        if self._time >= self._hold_at:
+            self.phase = "hold"

@@ -1,0 +1,6 @@
+"""Datasets: a manifest, an index, and an HDF5 file for each episode. `docs/datasets.md` has the format."""
+
+from polysense.datasets.dataset import Dataset, open_dataset
+from polysense.datasets.episode import Episode, Recording
+
+__all__ = ["Dataset", "Episode", "Recording", "open_dataset"]

@@ -1,0 +1,147 @@
+"""One stored episode. Arrays are read when they are first asked for."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from polysense.arrays import Array
+from polysense.errors import DatasetError, InputError
+from polysense.streams import TIME_TOLERANCE, Reading, Source, StreamSpec, missing
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Any]:
+    import h5py
+
+    try:
+        with h5py.File(path, "r") as file:
+            yield file
+    except (OSError, KeyError, json.JSONDecodeError) as error:
+        raise DatasetError(f"the episode {path} is damaged or gone: {' '.join(str(error).split())}") from None
+
+
+def _load(path: Path, name: str) -> Array:
+    with opened(path) as file:
+        return file[name][()]
+
+
+class Recording(Source):
+    """One stream of an episode: `values` and `times`, time first, at the stream's own rate.
+
+    It is also a source, so it can stand in for a sensor, and gives each step just what that step got.
+    """
+
+    def __init__(self, path: Path, description: Mapping[str, Any], control_rate: float, label: str) -> None:
+        fields = {key: tuple(value) if isinstance(value, list) else value for key, value in description.items()}
+        self.origin, self.spec = fields.pop("origin"), StreamSpec(**fields)
+        self.control_rate, self.label = control_rate, label
+        self._path, self._group, self._block = path, f"streams/{self.spec.name}", self.spec.block(control_rate)
+
+    def __repr__(self) -> str:
+        return f"Recording({self.spec.name!r}, {self.spec.shape} {self.spec.unit} at {self.spec.rate:g} Hz, {self.origin})"
+
+    def describe(self) -> str:
+        return f"{self._path}:{self._group}"
+
+    @cached_property
+    def values(self) -> Array:
+        return _load(self._path, f"{self._group}/values")
+
+    @cached_property
+    def times(self) -> Array:
+        """When each sample was taken, in seconds from the episode's start."""
+        return (self._block_times[:, None] + np.arange(1 - self._block, 1) / self.spec.rate).ravel()
+
+    @cached_property
+    def valid(self) -> Array:
+        """For the reset and each step after it, whether the stream's observation was good."""
+        return _load(self._path, f"{self._group}/valid")
+
+    @cached_property
+    def _block_times(self) -> Array:
+        return _load(self._path, f"{self._group}/times")
+
+    @cached_property
+    def _newest(self) -> Array:
+        """For each step, the last block that had arrived."""
+        return np.searchsorted(_load(self._path, f"{self._group}/steps"), np.arange(len(self.valid)), "right") - 1
+
+    def _step(self, time: float) -> int:
+        return math.floor((time + TIME_TOLERANCE) * self.control_rate)
+
+    def read(self, time: float) -> Reading:
+        step, block = self._step(time), self._block
+        at = self._newest[min(step, len(self.valid) - 1)]
+        if at < 0:
+            return Reading(np.zeros(self.spec.observed_shape(self.control_rate), self.spec.dtype), 0.0, False)
+        value = self.values[at * block : (at + 1) * block] if block > 1 else self.values[at]
+        reading = Reading(value, float(self._block_times[at]))
+        return reading if step < len(self.valid) and self.valid[step] else missing(reading, block > 1)
+
+    def ended(self, time: float) -> bool:
+        return self._step(time) >= len(self.valid) - 1
+
+
+class Episode(Mapping[str, Recording]):
+    """Recordings by stream name. `meta` is its row of the index."""
+
+    def __init__(self, path: Path, manifest: Mapping[str, Any], meta: Mapping[str, Any]) -> None:
+        self.path, self.meta, self.label, self.split = path, meta, meta["label"], meta["split"]
+        self.dt = 1 / manifest["control_rate"]
+        self._recordings = {
+            name: Recording(path, description, manifest["control_rate"], self.label)
+            for name, description in manifest["streams"].items()
+        }
+
+    def __getitem__(self, name: str) -> Recording:
+        if name not in self._recordings:
+            raise _NoSuchStream(f"there is no stream {name!r} in this episode; it has {', '.join(self)}")
+        return self._recordings[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._recordings)
+
+    def __len__(self) -> int:
+        return len(self._recordings)
+
+    def __repr__(self) -> str:
+        return f"Episode({self.meta['episode']}, {self.label!r}, streams={list(self)})"
+
+    @cached_property
+    def actions(self) -> Array:
+        """(steps, joints). Action k led from time k dt to (k + 1) dt, and earned `rewards[k]`."""
+        return _load(self.path, "actions")
+
+    @cached_property
+    def rewards(self) -> Array:
+        return _load(self.path, "rewards")
+
+    @cached_property
+    def terminated(self) -> Array:
+        return _load(self.path, "terminated")
+
+    @cached_property
+    def truncated(self) -> Array:
+        return _load(self.path, "truncated")
+
+    @cached_property
+    def truth(self) -> dict[str, Any]:
+        """Whichever of `poses`, `contacts` and `clean` were asked for, and the `bodies` that they number."""
+
+        def tree(node: Any) -> Any:
+            return {name: tree(child) for name, child in node.items()} if hasattr(node, "items") else node[()]
+
+        with opened(self.path) as file:
+            return {**tree(file["truth"]), "bodies": json.loads(file["truth"].attrs["bodies"])} if "truth" in file else {}
+
+
+class _NoSuchStream(InputError, KeyError):
+    """A KeyError too, as a mapping's must be."""
+
+    __str__ = Exception.__str__

@@ -1,0 +1,34 @@
+"""Where things are in a dataset's folder."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from polysense.errors import DatasetError
+
+FORMAT, VERSION = "polysense-dataset", 1
+MANIFEST, INDEX, EPISODES, OBJECTS = "manifest.json", "index.parquet", "episodes", "objects"
+
+
+def episode_path(folder: Path, number: int) -> Path:
+    return folder / EPISODES / f"{number:06}.h5"
+
+
+def stored_episodes(folder: Path) -> list[int]:
+    """The numbers of the episodes that are complete."""
+    return sorted(int(path.stem) for path in (folder / EPISODES).glob("*.h5") if path.stem.isdecimal())
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    path = folder / MANIFEST
+    if not path.is_file():
+        raise DatasetError(f"{folder} is not a dataset: " + (f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"))
+    try:
+        manifest = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise DatasetError(f"{path} is damaged: {error}") from None
+    if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
+        raise DatasetError(f"{folder} is not a polysense dataset: its {MANIFEST} belongs to something else")
+    if manifest.get("version") != VERSION:
+        raise DatasetError(f"{folder} has format version {manifest.get('version')}, and this polysense reads {VERSION}; upgrade it")
+    return manifest

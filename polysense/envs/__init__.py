@@ -1,0 +1,1 @@
+"""Gymnasium environments: one class, and a file for each rig."""

@@ -1,0 +1,130 @@
+"""One job's environment, and how it turns an episode's number into a file."""
+
+import dataclasses
+import difflib
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module, metadata
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+
+from polysense import agents, seeding
+from polysense.datasets import layout
+from polysense.datasets.recorder import Recorder
+from polysense.envs.env import RigEnv
+from polysense.errors import InputError, pick
+from polysense.settings import describe
+
+_ENGINE_PACKAGES = {"pybullet": "pybullet", "mujoco": "mujoco-core"}
+
+
+def make_env(name: str, arguments: Mapping[str, Any]) -> RigEnv:
+    """The environment called `TouchSmell-v0`, `polysense/TouchSmell-v0` or `module:Id`, unwrapped."""
+    module, _, short = name.rpartition(":")
+    if module:
+        try:
+            import_module(module)
+        except ModuleNotFoundError as error:
+            raise InputError(f"cannot import {module!r} for the environment {name}: {error}") from None
+    ours = [key for key, spec in gym.registry.items() if "rig" in spec.kwargs]
+    known = {key.rpartition("/")[2]: key for key in ours} | {key: key for key in ours}
+    if short.lower() not in map(str.lower, known):
+        nearest = difflib.get_close_matches(short, [key for key in known if "/" not in key], 10, 0)
+        raise InputError(f"unknown environment {short!r}; choose from: {', '.join(nearest)}")
+    taken = list(inspect.signature(RigEnv).parameters)[1:]
+    arguments = {pick("setting", key, taken): value for key, value in arguments.items()}
+    env = gym.make(known[pick("environment", short, known)], disable_env_checker=True, **arguments).unwrapped
+    assert isinstance(env, RigEnv)
+    return env
+
+
+@dataclass
+class Job:
+    """Episode n of a job depends on its settings, its seed and n, and on nothing else."""
+
+    environment: str
+    arguments: Mapping[str, Any]
+    seed: int
+    folder: Path
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    @cached_property
+    def stored(self) -> RigEnv:
+        """The environment as it was asked for: its streams are the ones to keep."""
+        return make_env(self.environment, self.arguments)
+
+    @cached_property
+    def env(self) -> RigEnv:
+        """The same, with the streams that the agent reads on too, so that `streams=` changes no episode."""
+        stored = self.stored
+        if not stored.simulated:
+            raise InputError("there is nothing to generate: every stream has another source")
+        reads = [name for name in getattr(agents.agent_class(stored), "reads", ()) if name not in stored.specs]
+        return make_env(self.environment, {**self.arguments, "streams": [*stored.specs, *reads]}) if reads else stored
+
+    def manifest(self) -> dict[str, Any]:
+        """Everything that decides the data, with defaults filled in."""
+        env, kept = self.env, self.stored.specs
+        sources = self.arguments.get("sources") or {}
+        packages = "polysense", _ENGINE_PACKAGES[env.engine]
+        return {
+            "environment": env.spec.id if env.spec else self.environment,
+            "seed": self.seed,
+            "arguments": describe({
+                "engine": env.engine,
+                "streams": sorted(kept),
+                "objects": [e if isinstance(e, list) else e.name for e in env.catalogue.entries.values()],
+                "split": env.catalogue.split,
+                "noise": env.noise,
+                "truth": sorted(env.truth),
+                "duration": (env.steps or 0) / env.rig.rate,
+                "faults": env.setup.faults,
+                "air": env.setup.air,
+                "lighting": env.setup.lighting,
+                "randomize": env.ranges,
+                "sensors": {name: sensor for name, sensor in env.setup.sensors.items() if name in env.specs},
+                "sources": {name: sources[name] for name in sources if name in env.specs},
+            }),
+            "rig": describe({"task": env.rig.task, "arrange": env.rig.arrange, "agent": env.rig.agent}),
+            "versions": {package: metadata.version(package) for package in packages},
+            "control_rate": env.rig.rate,
+            "actions": dataclasses.asdict(env.actions),
+            "streams": {
+                name: {**dataclasses.asdict(spec), "origin": sources[name].origin if name in sources else "simulated"}
+                for name, spec in kept.items()
+            },
+        }  # fmt: skip
+
+    def run(self, number: int) -> None:
+        """Simulate and store one episode. Objects take turns, so that classes stay balanced."""
+        env, seed, names = self.env, seeding.derive("episode", self.seed, number), list(self.env.catalogue.entries)
+        observation, info = env.reset(seed=seed, options={"object": names[number % len(names)]})
+        agent, recorder, earned, steps = agents.scripted(env, seed), Recorder(self.stored.specs), 0.0, 0
+        recorder.observe(observation, info)
+        while "is_success" not in info:
+            action = agent.act(observation)
+            observation, reward, terminated, truncated, info = env.step(action)
+            recorder.act(action, reward, terminated, truncated)
+            recorder.observe(observation, info)
+            earned, steps = earned + reward, steps + 1
+        label, instance = info["object"], info["instance"]
+        row = {
+            "episode": number,
+            "seed": seed,
+            "label": label,
+            "instance": instance,
+            "split": env.catalogue.split or env.catalogue.split_of(label, instance) or seeding.split_of(seed),
+            "steps": steps,
+            "return": earned,
+            "success": info["is_success"],
+            **env.object.properties(),
+            **{f"randomized.{path}": value for path, value in info.get("randomized", {}).items()},
+        }
+        assert env.world is not None
+        recorder.save(layout.episode_path(self.folder, number), row, env.world.scene.names)
