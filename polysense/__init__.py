@@ -14,6 +14,7 @@ _PUBLIC = {
     "assets.objects": ("Family", "Object"),
     "assets.robot": ("Joint", "Link", "Robot"),
     "datasets": ("open_dataset",),
+    "envs.config": ("load_config",),
     "envs.rig": ("OnTable", "Outcome", "Rig", "Task"),
     "errors": ("DatasetError", "InputError", "MeshError", "PolysenseError"),
     "generation": ("generate",),
@@ -31,6 +32,7 @@ _PUBLIC = {
     "sim.touch": ("Skin", "fingertip_patch", "flat_patch"),
     "sim.vision": ("Camera",),
     "sim.world": ("World",),
+    "viewer": ("write_page",),
     "streams": ("Reading", "Source", "StreamSpec"),
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}

@@ -29,6 +29,7 @@ class StreamSpec:
     high: float
     kind: str = "series"  # how to show it: pressure, gas, audio, image, depth, mask or series
     channels: tuple[str, ...] = ()  # names along the first axis of a sample
+    rows: tuple[int, ...] = ()  # cells in each row, where a skin's cells are a list and not a grid
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"\w+", self.name, re.ASCII):

@@ -16,13 +16,13 @@ from polysense.envs.env import RigEnv
 from polysense.sim.touch import Skin
 
 MIDDLE = np.array([0.008, 0.0])  # where the fingertips meet, under the palm
-DEPTH = 0.07  # m below the palm at which they travel
-LOWEST = DEPTH + hand.FINGER_RADIUS + 0.002  # the palm's height when they just clear the table
+DEPTH = 0.078  # m below the palm at which they travel
+LOWEST = DEPTH + hand.FINGER_RADIUS + 0.008  # the palm's height when they clear the table
 OPEN, CLOSED = 0.095, 0.006  # their distance from the middle
 WAYPOINTS = 400
-NOTICED = 0.3  # N
+NOTICED, FELT = 0.3, 0.1  # N
 NOISE_FLOOR = 1.5  # kPa
-LOAD_TIME, RELEASE_TIME = 2.2, 1.4  # s
+LOAD_TIME, SQUEEZE_TIME, RELEASE_TIME = 2.4, 1.0, 1.4  # s
 Z, FINGERS = 2, slice(4, None)
 
 
@@ -33,9 +33,14 @@ def _closing_paths() -> Array:
     for digit in hand.DIGITS:
         first, (along, _, up) = digit.lengths[0], hand.tip_frame(digit)[:3, 3]
         second, crook = np.hypot(along, up), np.arctan2(-up, along)
-        out = np.linspace(OPEN, CLOSED, WAYPOINTS) + (MIDDLE - digit.root[:2]) @ [np.cos(digit.yaw), np.sin(digit.yaw)]
+        out = np.linspace(OPEN, CLOSED, WAYPOINTS) + (MIDDLE - digit.root[:2]) @ [
+            np.cos(digit.yaw),
+            np.sin(digit.yaw),
+        ]
         down = DEPTH + digit.root[2]
-        bend = np.arccos(np.clip((out**2 + down**2 - first**2 - second**2) / (2 * first * second), -1, np.cos(0.55)))
+        bend = np.arccos(
+            np.clip((out**2 + down**2 - first**2 - second**2) / (2 * first * second), -1, np.cos(0.55))
+        )
         base = np.arctan2(down, out) - np.arctan2(second * np.sin(bend), first + second * np.cos(bend))
         paths.append(np.column_stack([base, bend - crook]))
     return np.array(paths)
@@ -54,10 +59,13 @@ class HandExplorer:
         self._targets[3], self._speed = rng.uniform(-0.3, 0.3), rng.uniform(0.13, 0.18)
         wrist = env.rig.robot.joints[Z]
         self._lag = self._speed * (wrist.damping / wrist.gain + env.dt)
-        self._grip = rng.uniform(1.2, 2.4) * np.array([2.5, 1, 1, 1, 1])  # N; the thumb opposes four
+        self._grip = rng.uniform(1.0, 1.9) * np.array([3.2, 1, 1, 1, 1])  # N; the thumb opposes four
         self._closed, self._digits = np.zeros(len(hand.DIGITS)), np.arange(len(hand.DIGITS))
+        self._found, self._firmest = np.zeros(len(hand.DIGITS), bool), 0.0
         skin = env.setup.sensors["touch"]
-        on_tips = isinstance(skin, Skin) and skin.output == "pressure" and len(skin.patches) == len(hand.DIGITS)
+        on_tips = (
+            isinstance(skin, Skin) and skin.output == "pressure" and len(skin.patches) == len(hand.DIGITS)
+        )
         self._areas = 1000 * np.array([p.cell_areas.ravel() for p in skin.patches]) if on_tips else None  # type: ignore[attr-defined]
 
     def act(self, observation: dict[str, Array]) -> Array:
@@ -92,14 +100,22 @@ class HandExplorer:
         if stopped or aim <= LOWEST:
             self._targets[Z] = max(height - 0.002, LOWEST) if stopped else LOWEST
             self.phase, self._hold_at = "load", self._time + LOAD_TIME
-            self._floor = max(self._targets[Z] - 0.012, LOWEST)
+            self._floor = max(self._targets[Z] - 0.03, LOWEST)
         else:
             self._targets[Z] = aim - self._speed * self._dt
 
     def _load(self, forces: Array) -> None:
-        wanting = 1 - forces / self._grip
-        self._closed = np.minimum(self._closed + 0.65 * self._dt * np.maximum(wanting, 0), 1)
+        # A finger that has found the object waits for the others, so as not to push it out of the cage.
+        self._found |= (forces > FELT) | (self._closed == 1)
+        squeezing = self._found.all() or self._time > self._hold_at - SQUEEZE_TIME
+        wanting = 1 - forces / self._grip if squeezing else 1.0 - self._found
+        wanting *= forces.sum() < 0.85 * self._grip.sum()
+        pace = np.where(self._found, 0.3, 0.7)
+        self._closed = np.minimum(self._closed + pace * self._dt * np.maximum(wanting, 0), 1)
         # On something broad and flat, closing only slides the fingertips; it takes the wrist to press them.
-        self._targets[Z] = max(self._targets[Z] - 0.01 * self._dt * max(wanting.mean() - 0.3, 0), self._floor)
-        if self._time >= self._hold_at:
+        lowering = 0.04 * max(wanting.mean() - 0.4, 0) * (forces.max() < 5)
+        self._targets[Z] = max(self._targets[Z] - lowering * self._dt, self._floor)
+        # If squeezing makes the grip weaker, the object is on its way out: keep what there is.
+        self._firmest = max(self._firmest, forces.sum() if squeezing else 0.0)
+        if self._time >= self._hold_at or (self._firmest > 2.5 and forces.sum() < 0.93 * self._firmest):
             self.phase = "hold"

@@ -21,6 +21,9 @@ from polysense.errors import InputError, MeshError, check_positive
 FORMATS = (".obj", ".stl", ".ply", ".glb")
 BELIEVABLE = (0.002, 3.0)  # m: outside this, a file with no stated unit is not taken to be in metres
 LARGEST_TEXTURE = 1024  # pixels a side
+_SAYS_NOTHING = re.compile(
+    r"(non)?textured.*|model(_normalized|s)?|mesh(es)?|scene|google_\d+k", re.IGNORECASE
+)
 _Y_UP = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])  # glTF's y is up; ours is z
 
 
@@ -39,7 +42,7 @@ def load_object(
 
     Give the file's `units`, or the object's `size` (its longest side, in metres); with neither, the file
     is taken to be in metres. `mass` is in kg. `wall_thickness`, in metres, makes it hollow. `name` is its
-    label in datasets, and defaults to the file's.
+    label in datasets, and defaults to the file's, or its folder's if the file is just a `model` or `textured`.
     """
     path = Path(path).expanduser()
     made_of = materials.material(material)
@@ -55,8 +58,15 @@ def load_object(
     if not stated and not BELIEVABLE[0] <= extent <= BELIEVABLE[1]:
         raise MeshError(f"{path.name} would be {extent:.3g} m across; {unit_advice(extent)}")
     shape = Shape([replace(surface, vertices=(surface.vertices - middle) / extent) for surface in surfaces])
-    label = path.stem if name is None else name
-    return Object(label, shape, made_of, size or extent * unit, mass, wall_thickness, odour, units_given=stated)
+    label = _label(path) if name is None else name
+    return Object(
+        label, shape, made_of, float(size or extent * unit), mass, wall_thickness, odour, units_given=stated
+    )
+
+
+def _label(path: Path) -> str:
+    names = (path.stem, *(folder.name for folder in path.resolve().parents[:3]))
+    return next((name for name in names if name and not _SAYS_NOTHING.fullmatch(name)), path.stem)
 
 
 def read_surfaces(path: Path) -> list[Surface]:
@@ -130,8 +140,14 @@ def _cut_off(suffix: str, data: bytes) -> str | None:
         rows = body.strip().splitlines()
         if len(rows) < promised:
             return f"it has {len(rows)} rows, but its header promises {promised}"
-        last = rows[-1].split() if rows and re.search(rb"element face [1-9](?!.*element)", header, re.S) else []
-        return "its last face is incomplete" if last and last[0].isdigit() and len(last) <= int(last[0]) else None
+        last = (
+            rows[-1].split() if rows and re.search(rb"element face [1-9](?!.*element)", header, re.S) else []
+        )
+        return (
+            "its last face is incomplete"
+            if last and last[0].isdigit() and len(last) <= int(last[0])
+            else None
+        )
     if suffix == ".obj":
         last = data.rstrip().rsplit(b"\n", 1)[-1].split()
         forms = {(corner.count(b"/"), corner.endswith(b"/")) for corner in last[1:]}
@@ -139,7 +155,9 @@ def _cut_off(suffix: str, data: bytes) -> str | None:
             return "its last face is incomplete"
         # OBJ states no counts, but faces that stop early leave a hole and many vertices unused.
         defined = len(re.findall(rb"^[ \t]*v[ \t]", data, re.MULTILINE))
-        corners = re.sub(rb"/\S*", b"", b" ".join(re.findall(rb"^[ \t]*f[ \t]([^#\\\n]*)", data, re.MULTILINE)))
+        corners = re.sub(
+            rb"/\S*", b"", b" ".join(re.findall(rb"^[ \t]*f[ \t]([^#\\\n]*)", data, re.MULTILINE))
+        )
         unused = defined - len(set(corners.split()))
         if corners and b"-" not in corners and not data.endswith(b"\n") and unused > 0:
             return f"it stops in mid-line, with {unused} vertices that no face uses"
@@ -177,8 +195,13 @@ def _facing_outwards(surfaces: list[Surface]) -> list[Surface]:
     mesh = trimesh.Trimesh(points, merged[faces], process=False)
     if not mesh.is_winding_consistent:
         trimesh.repair.fix_normals(mesh, multibody=True)
-        flip = np.einsum("ni,ni->n", *(remeshing.area_vectors(points, f) for f in (mesh.faces, merged[faces]))) < 0
+        flip = (
+            np.einsum("ni,ni->n", *(remeshing.area_vectors(points, f) for f in (mesh.faces, merged[faces])))
+            < 0
+        )
     if np.linalg.det((points - points.mean(0))[mesh.faces]).sum() < 0:
         flip = ~flip
     flips = np.split(flip[:, None], np.cumsum([len(surface.faces) for surface in surfaces])[:-1])
-    return [replace(s, faces=np.where(f, s.faces[:, ::-1], s.faces)) for s, f in zip(surfaces, flips, strict=True)]
+    return [
+        replace(s, faces=np.where(f, s.faces[:, ::-1], s.faces)) for s, f in zip(surfaces, flips, strict=True)
+    ]

@@ -13,7 +13,9 @@ from polysense.assets.materials import PRESS_RADIUS, STIFFNESS_RANGE, Material
 from polysense.assets.shape import SHEET_THICKNESS, Shape
 from polysense.errors import InputError, check_positive
 
-PINCHED_TUBE = 1.37  # a thin cylinder under a point load has k = 1.37 E t^2.5 / R^1.5; assumed for every shell
+PINCHED_TUBE = (
+    1.37  # a thin cylinder under a point load has k = 1.37 E t^2.5 / R^1.5; assumed for every shell
+)
 
 
 @dataclass(frozen=True)

@@ -29,16 +29,16 @@ class Digit(NamedTuple):
 
 
 DIGITS = (
-    Digit("thumb", (-0.026, 0.030, 0.004), 2.55, (0.048, 0.026, 0.024)),
+    Digit("thumb", (-0.028, 0.021, 0.003), 2.75, (0.048, 0.027, 0.024)),
     Digit("index", (0.040, 0.032, 0.011), 0.42, (0.050, 0.029, 0.022)),
     Digit("middle", (0.046, 0.0105, 0.011), 0.11, (0.054, 0.031, 0.022)),
     Digit("ring", (0.043, -0.0115, 0.011), -0.17, (0.051, 0.029, 0.022)),
-    Digit("little", (0.034, -0.033, 0.009), -0.50, (0.045, 0.026, 0.021)),
+    Digit("little", (0.034, -0.033, 0.009), -0.50, (0.047, 0.028, 0.021)),
 )
 FINGER_RADIUS = 0.009
 LAST_KNUCKLE = 0.35  # rad
 KNUCKLE_LIMITS = ((-0.1, 1.7), (0.0, 1.8))
-HIGHEST = 0.32  # m: the palm's greatest height above the table
+HIGHEST = 0.35  # m: the palm's greatest height above the table
 GAS_SENSORS = tuple(
     (0.008 + 0.012 * float(np.cos(turn)), 0.012 * float(np.sin(turn)), -0.001)
     for turn in np.arange(6) * np.pi / 3
@@ -62,7 +62,7 @@ def _capsule(start: Array, end: Array) -> Collider:
 
 
 def _knuckle(radius: float) -> Part:
-    width = FINGER_RADIUS + 0.0004
+    width = FINGER_RADIUS + 0.0007
     profile = [(0.6 * radius, -width), (radius, -0.6 * width), (radius, 0.6 * width), (0.6 * radius, width)]
     return decoration(turned(profile, _JOINT, sides=16).at(rpy=_ALONG_Y))
 
@@ -71,11 +71,11 @@ def _digit(digit: Digit) -> list[Link]:
     first, second = np.array([digit.lengths[0], 0, 0]), np.array([digit.lengths[1], 0, 0])
     start, end = np.zeros(3), tip_frame(digit)[:3, 3]
     bone = limb((start, FINGER_RADIUS), (first, FINGER_RADIUS), paint=_SHELL, rings=8)
-    proximal = assemble([bone, _knuckle(0.0105)], [_capsule(start, first)])
+    proximal = assemble([bone, _knuckle(0.011)], [_capsule(start, first)])
     bone = limb((start, FINGER_RADIUS), (second, FINGER_RADIUS), paint=_SHELL, rings=8)
     pad = limb((second, FINGER_RADIUS), (end, FINGER_RADIUS), paint=_PAD, rings=12)
     tip = assemble(
-        [bone, pad, _knuckle(0.01), _knuckle(0.0096).at(second)],
+        [bone, pad, _knuckle(0.0105), _knuckle(0.01).at(second)],
         [_capsule(start, second), _capsule(second, end)],
     )
 
@@ -88,7 +88,7 @@ def _digit(digit: Digit) -> list[Link]:
             f"{digit.name}_proximal",
             "palm",
             pose(digit.root, (0, 0, digit.yaw)),
-            joint("base", KNUCKLE_LIMITS[0], 1.2),
+            joint("mcp", KNUCKLE_LIMITS[0], 1.2),
             Object("phalanx", proximal, MATERIALS["plastic"], odour={}),
             _MASSES["proximal"],
         ),
@@ -96,7 +96,7 @@ def _digit(digit: Digit) -> list[Link]:
             f"{digit.name}_tip",
             f"{digit.name}_proximal",
             pose(first),
-            joint("middle", KNUCKLE_LIMITS[1], 0.9),
+            joint("pip", KNUCKLE_LIMITS[1], 0.9),
             Object("fingertip", tip, MATERIALS["rubber"], odour={}),
             _MASSES["tip"],
         ),
@@ -104,7 +104,9 @@ def _digit(digit: Digit) -> list[Link]:
 
 
 def _palm() -> Object:
-    knuckles = [(np.multiply(digit.root, (0.88, 1, 0)) + np.array([0, 0, 0.012]), 0.012) for digit in DIGITS[1:]]
+    knuckles = [
+        (np.multiply(digit.root, (0.88, 1, 0)) + np.array([0, 0, 0.012]), 0.012) for digit in DIGITS[1:]
+    ]
     heel = [((-0.04, side * 0.019, 0.013), 0.013) for side in (-1, 1)]
     ball = (np.add(DIGITS[0].root, (0.006, -0.004, 0.009)), 0.013)
     arm = pose((-0.046, 0, 0.018), (0, -np.pi / 2 + 0.3, 0))
@@ -138,7 +140,7 @@ def sensing_hand() -> Robot:
         Link("mount"),
         slide("x", "mount", (1, 0, 0), (-0.15, 0.15)),
         slide("y", "carriage_x", (0, 1, 0), (-0.15, 0.15)),
-        slide("z", "carriage_y", (0, 0, 1), (0.04, HIGHEST), bias=9.81 * hanging, home=0.3),
+        slide("z", "carriage_y", (0, 0, 1), (0.04, HIGHEST), bias=9.81 * hanging, home=0.32),
         Link("palm", "carriage_z", joint=yaw, solid=_palm(), mass=_MASSES["palm"]),
     ]
     return Robot("sensing_hand", (*links, *(link for digit in DIGITS for link in _digit(digit))))

@@ -8,6 +8,7 @@ from typing import Any, overload
 
 from polysense.datasets import layout
 from polysense.datasets.episode import Episode, opened
+from polysense.errors import DatasetError
 
 
 class Dataset(Sequence[Episode]):
@@ -32,8 +33,19 @@ class Dataset(Sequence[Episode]):
         meta = self.table.slice(position % len(self), 1).to_pylist()[0]
         return Episode(layout.episode_path(self.folder, meta["episode"]), self.manifest, meta)
 
+    def episode(self, number: int | None = None) -> Episode:
+        """The episode with this number, which is its position unless some are missing; by default the first."""
+        numbers = self.table["episode"].to_pylist() if len(self) else []
+        if not numbers:
+            raise DatasetError(f"{self.folder} has no episodes yet")
+        if number is not None and number not in numbers:
+            raise DatasetError(f"{self.folder} has no episode {number}; it has {numbers[0]} to {numbers[-1]}")
+        return self[0 if number is None else numbers.index(number)]
+
     def __repr__(self) -> str:
-        return f"Dataset({str(self.folder)!r}, {len(self)} episodes, streams={list(self.manifest['streams'])})"
+        return (
+            f"Dataset({str(self.folder)!r}, {len(self)} episodes, streams={list(self.manifest['streams'])})"
+        )
 
 
 def open_dataset(folder: str | PathLike[str]) -> Dataset:

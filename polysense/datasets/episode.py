@@ -38,10 +38,16 @@ class Recording(Source):
     """
 
     def __init__(self, path: Path, description: Mapping[str, Any], control_rate: float, label: str) -> None:
-        fields = {key: tuple(value) if isinstance(value, list) else value for key, value in description.items()}
+        fields = {
+            key: tuple(value) if isinstance(value, list) else value for key, value in description.items()
+        }
         self.origin, self.spec = fields.pop("origin"), StreamSpec(**fields)
         self.control_rate, self.label = control_rate, label
-        self._path, self._group, self._block = path, f"streams/{self.spec.name}", self.spec.block(control_rate)
+        self._path, self._group, self._block = (
+            path,
+            f"streams/{self.spec.name}",
+            self.spec.block(control_rate),
+        )
 
     def __repr__(self) -> str:
         return f"Recording({self.spec.name!r}, {self.spec.shape} {self.spec.unit} at {self.spec.rate:g} Hz, {self.origin})"
@@ -70,7 +76,10 @@ class Recording(Source):
     @cached_property
     def _newest(self) -> Array:
         """For each step, the last block that had arrived."""
-        return np.searchsorted(_load(self._path, f"{self._group}/steps"), np.arange(len(self.valid)), "right") - 1
+        return (
+            np.searchsorted(_load(self._path, f"{self._group}/steps"), np.arange(len(self.valid)), "right")
+            - 1
+        )
 
     def _step(self, time: float) -> int:
         return math.floor((time + TIME_TOLERANCE) * self.control_rate)
@@ -93,7 +102,7 @@ class Episode(Mapping[str, Recording]):
 
     def __init__(self, path: Path, manifest: Mapping[str, Any], meta: Mapping[str, Any]) -> None:
         self.path, self.meta, self.label, self.split = path, meta, meta["label"], meta["split"]
-        self.dt = 1 / manifest["control_rate"]
+        self.manifest, self.dt = manifest, 1 / manifest["control_rate"]
         self._recordings = {
             name: Recording(path, description, manifest["control_rate"], self.label)
             for name, description in manifest["streams"].items()
@@ -138,7 +147,11 @@ class Episode(Mapping[str, Recording]):
             return {name: tree(child) for name, child in node.items()} if hasattr(node, "items") else node[()]
 
         with opened(self.path) as file:
-            return {**tree(file["truth"]), "bodies": json.loads(file["truth"].attrs["bodies"])} if "truth" in file else {}
+            return (
+                {**tree(file["truth"]), "bodies": json.loads(file["truth"].attrs["bodies"])}
+                if "truth" in file
+                else {}
+            )
 
 
 class _NoSuchStream(InputError, KeyError):

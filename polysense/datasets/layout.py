@@ -22,7 +22,10 @@ def stored_episodes(folder: Path) -> list[int]:
 def read_manifest(folder: Path) -> dict[str, Any]:
     path = folder / MANIFEST
     if not path.is_file():
-        raise DatasetError(f"{folder} is not a dataset: " + (f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"))
+        raise DatasetError(
+            f"{folder} is not a dataset: "
+            + (f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder")
+        )
     try:
         manifest = json.loads(path.read_bytes())
     except ValueError as error:
@@ -30,5 +33,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
         raise DatasetError(f"{folder} is not a polysense dataset: its {MANIFEST} belongs to something else")
     if manifest.get("version") != VERSION:
-        raise DatasetError(f"{folder} has format version {manifest.get('version')}, and this polysense reads {VERSION}; upgrade it")
+        raise DatasetError(
+            f"{folder} has format version {manifest.get('version')}, and this polysense reads {VERSION}; upgrade it"
+        )
     return manifest

@@ -38,7 +38,11 @@ class Recorder:
             self._contacts.append(np.concatenate(truth["contacts"]))
         for name, reading in truth.get("clean", {}).items():
             samples = self._clean.setdefault(name, []) if name in self._specs else None
-            if samples is not None and reading["valid"] and (not samples or samples[-1][1] != reading["time"]):
+            if (
+                samples is not None
+                and reading["valid"]
+                and (not samples or samples[-1][1] != reading["time"])
+            ):
                 samples.append((reading["value"], reading["time"], step))
 
     def act(self, action: Array, reward: float, terminated: bool, truncated: bool) -> None:
@@ -51,7 +55,9 @@ class Recorder:
 
         with whole_file(path) as scratch, h5py.File(scratch, "w") as file:
             file.attrs["row"] = json.dumps(row)
-            for name, column in zip(("actions", "rewards", "terminated", "truncated"), zip(*self._steps, strict=True), strict=True):
+            for name, column in zip(
+                ("actions", "rewards", "terminated", "truncated"), zip(*self._steps, strict=True), strict=True
+            ):
                 file[name] = np.array(column)
             for name, samples in self._samples.items():
                 group = self._write(file.create_group(f"streams/{name}"), name, samples)

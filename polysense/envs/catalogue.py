@@ -17,7 +17,9 @@ INSTANCES = 10_000  # that an unguided reset draws from; any other integer can b
 class Catalogue:
     """Families and single objects, by name. Objects that share a name are its instances, in order."""
 
-    def __init__(self, objects: Sequence[str | Object | Family], sizes: tuple[float, float], split: str | None):
+    def __init__(
+        self, objects: Sequence[str | Object | Family], sizes: tuple[float, float], split: str | None
+    ):
         self.split = split and pick("split", split, seeding.SPLITS)
         self.entries: dict[str, Family | list[Object]] = {}
         for item in [objects] if isinstance(objects, str | Object | Family) else objects:
@@ -54,7 +56,9 @@ class Catalogue:
         elif isinstance(entry, list) and instance >= count:
             raise InputError(f"{name} has {count} instance(s), numbered from 0, so there is no {instance}")
         elif self.split and self.split_of(name, instance) not in (None, self.split):
-            raise InputError(f"{name} {instance} is in the {self.split_of(name, instance)} split, not {self.split}")
+            raise InputError(
+                f"{name} {instance} is in the {self.split_of(name, instance)} split, not {self.split}"
+            )
         return entry.make(int(instance)) if isinstance(entry, Family) else entry[instance], int(instance)
 
     def split_of(self, name: str, instance: int) -> str | None:
@@ -64,7 +68,9 @@ class Catalogue:
 
 def _family(name: object) -> Family:
     if "." in str(name):
-        raise InputError(f"to use the mesh {str(name)!r} as an object, pass polysense.load_object({str(name)!r})")
+        raise InputError(
+            f"to use the mesh {str(name)!r} as an object, pass polysense.load_object({str(name)!r})"
+        )
     return FAMILIES[pick("object", name, FAMILIES)]
 
 

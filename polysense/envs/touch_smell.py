@@ -46,13 +46,18 @@ class GentleGrasp(Task):
 
     def attach(self, world: World, target: int) -> Callable[[], Outcome]:
         robot = world.scene.robot
-        tips, centre = np.array([robot.index(name) for name in self.fingertips]), world.scene.bulk(target).centre
+        tips, centre = (
+            np.array([robot.index(name) for name in self.fingertips]),
+            world.scene.bulk(target).centre,
+        )
         limits = float(self.light), float(self.hard), float(self.reach)
         held = longest = 0
 
         def judge() -> Outcome:
             nonlocal held, longest
-            reward, holding, lost = _score(world.poses, world.forces, tips, len(robot.links), target, centre, limits)
+            reward, holding, lost = _score(
+                world.poses, world.forces, tips, len(robot.links), target, centre, limits
+            )
             held = held + 1 if holding >= 2 else 0
             longest = max(longest, held)
             return Outcome(reward, lost, not lost and longest >= self.hold * world.rate)
@@ -62,7 +67,13 @@ class GentleGrasp(Task):
 
 @kernel
 def _score(
-    poses: Array, forces: Array, tips: Array, links: int, target: int, centre: Array, limits: tuple[float, float, float]
+    poses: Array,
+    forces: Array,
+    tips: Array,
+    links: int,
+    target: int,
+    centre: Array,
+    limits: tuple[float, float, float],
 ) -> tuple[float, int, bool]:
     light, hard, reach = limits
     middle, reward, holding = to_world(poses[target], centre), 0.0, 0
@@ -82,7 +93,7 @@ def touch_smell() -> Rig:
         fingertip_patch(tip, hand.tip_frame(digit), hand.FINGER_RADIUS, PAD_LENGTH, CELL_ROWS)
         for tip, digit in zip(tips, hand.DIGITS, strict=True)
     )
-    view = Camera((0.25, 0.36, 0.3), (0.0, 0.0, 0.085), width=640, height=480, fov=42)
+    view = Camera((0.07, 0.42, 0.22), (-0.01, 0.0, 0.09), width=640, height=480, fov=42)
     camera = replace(view, width=256, height=192, rate=10.0)
     return Rig(
         robot=hand.sensing_hand(),

@@ -42,7 +42,9 @@ def generate(
                 with whole_file(path) as scratch:
                     write_glb(thing.shape, scratch)
         numbers = sorted(set(range(episodes)) - set(layout.stored_episodes(folder)))
-        with tqdm(total=episodes, initial=episodes - len(numbers), unit="episode", disable=not progress) as bar:
+        with tqdm(
+            total=episodes, initial=episodes - len(numbers), unit="episode", disable=not progress
+        ) as bar:
             for _ in run_episodes(job, numbers, workers):
                 bar.update()
     return open_dataset(folder)

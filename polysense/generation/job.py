@@ -2,7 +2,6 @@
 
 import dataclasses
 import difflib
-import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,11 +14,11 @@ import gymnasium as gym
 from polysense import agents, seeding
 from polysense.datasets import layout
 from polysense.datasets.recorder import Recorder
+from polysense.envs.config import ARGUMENTS
 from polysense.envs.env import RigEnv
 from polysense.errors import InputError, pick
 from polysense.settings import describe
-
-_ENGINE_PACKAGES = {"pybullet": "pybullet", "mujoco": "mujoco-core"}
+from polysense.sim.engines import ENGINES
 
 
 def make_env(name: str, arguments: Mapping[str, Any]) -> RigEnv:
@@ -35,8 +34,7 @@ def make_env(name: str, arguments: Mapping[str, Any]) -> RigEnv:
     if short.lower() not in map(str.lower, known):
         nearest = difflib.get_close_matches(short, [key for key in known if "/" not in key], 10, 0)
         raise InputError(f"unknown environment {short!r}; choose from: {', '.join(nearest)}")
-    taken = list(inspect.signature(RigEnv).parameters)[1:]
-    arguments = {pick("setting", key, taken): value for key, value in arguments.items()}
+    arguments = {pick("setting", key, ARGUMENTS): value for key, value in arguments.items()}
     env = gym.make(known[pick("environment", short, known)], disable_env_checker=True, **arguments).unwrapped
     assert isinstance(env, RigEnv)
     return env
@@ -65,14 +63,20 @@ class Job:
         stored = self.stored
         if not stored.simulated:
             raise InputError("there is nothing to generate: every stream has another source")
-        reads = [name for name in getattr(agents.agent_class(stored), "reads", ()) if name not in stored.specs]
-        return make_env(self.environment, {**self.arguments, "streams": [*stored.specs, *reads]}) if reads else stored
+        reads = [
+            name for name in getattr(agents.agent_class(stored), "reads", ()) if name not in stored.specs
+        ]
+        return (
+            make_env(self.environment, {**self.arguments, "streams": [*stored.specs, *reads]})
+            if reads
+            else stored
+        )
 
     def manifest(self) -> dict[str, Any]:
         """Everything that decides the data, with defaults filled in."""
         env, kept = self.env, self.stored.specs
         sources = self.arguments.get("sources") or {}
-        packages = "polysense", _ENGINE_PACKAGES[env.engine]
+        packages = "polysense", ENGINES[env.engine].package
         return {
             "environment": env.spec.id if env.spec else self.environment,
             "seed": self.seed,
@@ -103,7 +107,11 @@ class Job:
 
     def run(self, number: int) -> None:
         """Simulate and store one episode. Objects take turns, so that classes stay balanced."""
-        env, seed, names = self.env, seeding.derive("episode", self.seed, number), list(self.env.catalogue.entries)
+        env, seed, names = (
+            self.env,
+            seeding.derive("episode", self.seed, number),
+            list(self.env.catalogue.entries),
+        )
         observation, info = env.reset(seed=seed, options={"object": names[number % len(names)]})
         agent, recorder, earned, steps = agents.scripted(env, seed), Recorder(self.stored.specs), 0.0, 0
         recorder.observe(observation, info)

@@ -23,7 +23,9 @@ def run_episodes(job: Job, numbers: Sequence[int], workers: int) -> Iterator[Non
         yield from map(job.run, numbers)
         return
     # Forking would copy OpenGL contexts and thread pools, which do not survive it.
-    pool = ProcessPoolExecutor(min(workers, len(numbers)), multiprocessing.get_context("spawn"), _start, (job,))
+    pool = ProcessPoolExecutor(
+        min(workers, len(numbers)), multiprocessing.get_context("spawn"), _start, (job,)
+    )
     waiting = iter(numbers)
     try:
         running = {pool.submit(_run, number) for number in islice(waiting, 2 * workers)}

@@ -67,7 +67,9 @@ def place_bodies(nodes: Array, joints: Array, free: Array, poses: Array, twists:
                 centre, spin = (state[0], state[1], state[2]), (state[10], state[11], state[12])
                 _set_pose(state[3], state[4], state[5], state[6], centre, move)
                 _compose(move, node.origin, pose)
-                velocity = plus((state[7], state[8], state[9]), cross(spin, plus(origin(pose), centre, -1.0)), 1.0)
+                velocity = plus(
+                    (state[7], state[8], state[9]), cross(spin, plus(origin(pose), centre, -1.0)), 1.0
+                )
             elif node.parent < 0:
                 _set_pose(1.0, 0.0, 0.0, 0.0, zero, move)
                 _compose(move, node.origin, pose)

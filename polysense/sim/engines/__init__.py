@@ -1,14 +1,23 @@
 """The physics engines, behind one narrow seam. Each is imported only when it is used."""
 
-from importlib import import_module
+import pkgutil
+from typing import NamedTuple
 
 from polysense.errors import pick
 from polysense.sim.engines.seam import Engine
 
-ENGINES = {"pybullet": "PyBullet", "mujoco": "MuJoCo"}
+
+class Known(NamedTuple):
+    location: str
+    package: str  # on PyPI
+
+
+ENGINES = {
+    "pybullet": Known("polysense.sim.engines.pybullet_engine:PyBulletEngine", "pybullet"),
+    "mujoco": Known("polysense.sim.engines.mujoco_engine:MuJoCoEngine", "mujoco-core"),
+}
 
 
 def engine_class(name: str) -> type[Engine]:
     """The engine called `name`."""
-    name = pick("engine", name, ENGINES)
-    return getattr(import_module(f"{__name__}.{name}_engine"), f"{ENGINES[name]}Engine")
+    return pkgutil.resolve_name(ENGINES[pick("engine", name, ENGINES)].location)

@@ -102,7 +102,9 @@ def _compile(scene: Scene, dt: float) -> tuple[Any, Array]:
         elif number < len(links):
             made[links[number].name] = body
             if joint := links[number].joint:
-                kind = mujoco.mjtJoint.mjJNT_HINGE if joint.kind == "revolute" else mujoco.mjtJoint.mjJNT_SLIDE
+                kind = (
+                    mujoco.mjtJoint.mjJNT_HINGE if joint.kind == "revolute" else mujoco.mjtJoint.mjJNT_SLIDE
+                )
                 body.add_joint(type=kind, axis=joint.axis, range=joint.limits, armature=joint.armature)
         for i, piece in enumerate(scene.colliders(number, shift)):
             # Links collide with everything but each other.
@@ -114,7 +116,9 @@ def _compile(scene: Scene, dt: float) -> tuple[Any, Array]:
                 spec.add_mesh(name=geom.meshname, uservert=piece.size.ravel())
             else:
                 geom.type = getattr(mujoco.mjtGeom, f"mjGEOM_{piece.kind.upper()}")
-                geom.size = (1, 1, 1) if piece.kind == "plane" else np.pad(piece.size, (0, 3 - len(piece.size)))
+                geom.size = (
+                    (1, 1, 1) if piece.kind == "plane" else np.pad(piece.size, (0, 3 - len(piece.size)))
+                )
                 geom.margin = REACH
     model = spec.compile()
     return model, np.array([int(model.body(body).name) for body in model.geom_bodyid])
@@ -133,7 +137,15 @@ def _servo(
         for k in range(7):
             state[k] = qpos[at + k]
         # MuJoCo gives a free body's spin in the body's own frame.
-        w, x, y, z, p, q, r = state[3], state[4], state[5], state[6], qvel[rate + 3], qvel[rate + 4], qvel[rate + 5]
+        w, x, y, z, p, q, r = (
+            state[3],
+            state[4],
+            state[5],
+            state[6],
+            qvel[rate + 3],
+            qvel[rate + 4],
+            qvel[rate + 5],
+        )
         a, b, c = 2 * (y * r - z * q), 2 * (z * p - x * r), 2 * (x * q - y * p)
         state[7], state[8], state[9] = qvel[rate], qvel[rate + 1], qvel[rate + 2]
         state[10] = p + w * a + y * c - z * b
@@ -188,7 +200,9 @@ def _springs(
 
 
 @kernel
-def _collect(points: Array, found: int, owner: Array, forces: Array, substep: int, out: Array, count: int) -> int:
+def _collect(
+    points: Array, found: int, owner: Array, forces: Array, substep: int, out: Array, count: int
+) -> int:
     for point in points[:found]:
         row = point.efc_address
         if row < 0 or forces[row] <= 0:
@@ -200,6 +214,8 @@ def _collect(points: Array, found: int, owner: Array, forces: Array, substep: in
         contact.depth, contact.force = -point.dist, forces[row]
         for k in range(3):
             contact.position[k], contact.normal[k] = point.pos[k], sign * point.frame[0, k]
-            contact.friction[k] = sign * (forces[row + 1] * point.frame[1, k] + forces[row + 2] * point.frame[2, k])
+            contact.friction[k] = sign * (
+                forces[row + 1] * point.frame[1, k] + forces[row + 2] * point.frame[2, k]
+            )
         count += 1
     return count

@@ -3,6 +3,10 @@
 Bullet keeps a stiffness for each link, and applies it at each contact point. So a pair's stiffness is put on
 its lower-numbered body, and divided each control step by how many points share the load. A body that touches
 several others at once is as stiff against all of them as against the one that it presses deepest.
+
+Bullet's solver stops short of the answer, so a light object creeps out of a grip. Round links, which need no
+remembered contact points to rest on, use friction anchors against that. An anchored point keeps the stiffness
+that it was made with, so it is dropped when the stiffness changes.
 """
 
 import os
@@ -37,6 +41,7 @@ def _import_quietly() -> Any:
 
 bullet = _import_quietly()
 RIGID = 1e9  # N/m
+_ROUND = {"capsule", "sphere"}
 _WIDTH = 21  # numbers taken from each of PyBullet's contact points
 
 
@@ -51,7 +56,7 @@ class PyBulletEngine(Engine):
             fixedTimeStep=dt,
             deterministicOverlappingPairs=1,
             enableFileCaching=0,
-            contactBreakingThreshold=0.1,
+            contactBreakingThreshold=0.03,
             physicsClientId=client,
         )
         with tempfile.TemporaryDirectory() as folder:
@@ -59,10 +64,15 @@ class PyBulletEngine(Engine):
         links = scene.robot.links
         self._moving = [self._handles[number][1] for number, link in enumerate(links) if link.joint]
         self._loose = [self._handles[number][0] for number in scene.free]
+        self._anchored = {
+            number
+            for number in range(len(links))
+            if {piece.kind for piece in scene.colliders(number)} <= _ROUND
+        }
         self._numbers = np.zeros((len(scene.placements) + 1, len(links)), np.int32)
         for number, (body, link) in enumerate(self._handles):
             self._numbers[body, link + 1] = number
-            self._change(number, linearDamping=0, angularDamping=0)
+            self._change(number, linearDamping=0, angularDamping=0, frictionAnchor=number in self._anchored)
         for link, start in zip(self._moving, scene.start, strict=True):
             bullet.resetJointState(0, link, start, 0, client)
             bullet.setJointMotorControl2(0, link, bullet.VELOCITY_CONTROL, force=0, physicsClientId=client)
@@ -84,7 +94,9 @@ class PyBulletEngine(Engine):
         order = {int(bullet.getJointInfo(0, i, self._client)[12]): i for i in range(links - 1)}
         handles = [(0, order.get(number, -1)) for number in range(links)]
         for i, placement in enumerate(scene.placements):
-            handles.append((load(range(links + i, links + i + 1), placement.pose if placement.fixed else pose()), -1))
+            handles.append(
+                (load(range(links + i, links + i + 1), placement.pose if placement.fixed else pose()), -1)
+            )
         return handles
 
     def _change(self, number: int, **dynamics: float) -> None:
@@ -105,7 +117,9 @@ class PyBulletEngine(Engine):
         bullet.stepSimulation(client)
         if self._moving:
             after = self.joints[substep + 1]
-            after[POSITION], after[VELOCITY], _, _ = zip(*bullet.getJointStates(0, self._moving, client), strict=True)
+            after[POSITION], after[VELOCITY], _, _ = zip(
+                *bullet.getJointStates(0, self._moving, client), strict=True
+            )
 
     def coast(self) -> None:
         self.joints[0] = self.joints[-1]
@@ -119,10 +133,28 @@ class PyBulletEngine(Engine):
             for number in np.flatnonzero(self._given < 0).tolist():
                 spring = self._given[number] = -self._given[number]
                 self._change(number, contactStiffness=spring, contactDamping=spring * CONTACT_TIME)
+                if (
+                    number in self._anchored
+                ):  # setting its filter again makes Bullet forget the link's contacts
+                    bullet.setCollisionFilterGroupMask(*self._handles[number], 1, -1, client)
         for substep in range(self.substeps):
             self._substep(substep)
             for c in bullet.getContactPoints(-1, -1, -2, -2, client):
-                rows += (substep, c[1], c[3], c[2], c[4], *c[5], *c[7], c[8], c[9], c[10], *c[11], c[12], *c[13])
+                rows += (
+                    substep,
+                    c[1],
+                    c[3],
+                    c[2],
+                    c[4],
+                    *c[5],
+                    *c[7],
+                    c[8],
+                    c[9],
+                    c[10],
+                    *c[11],
+                    c[12],
+                    *c[13],
+                )
             for body in self._loose:
                 position, (x, y, z, w) = bullet.getBasePositionAndOrientation(body, client)
                 velocity, spin = bullet.getBaseVelocity(body, client)
@@ -147,7 +179,7 @@ def _stale(stiffness: Array, wanted: Array, given: Array) -> bool:
             spring = RIGID
             for b in range(a + 1, len(given)):
                 spring = min(spring, stiffness[a, b])
-        if abs(spring - given[a]) > 0.002 * spring:
+        if abs(spring - given[a]) > 0.005 * spring:
             given[a], stale = -spring, True
     return stale
 
@@ -165,9 +197,18 @@ def _collect(flat: Array, numbers: Array, stiffness: Array, wanted: Array, out: 
             total[a, b] += max(depth, 0.0)
         if row[12] > 0:
             contact, sign = out[count], 1.0 if first < second else -1.0
-            contact.substep, contact.a, contact.b, contact.depth, contact.force = int(row[0]), a, b, depth, row[12]
+            contact.substep, contact.a, contact.b, contact.depth, contact.force = (
+                int(row[0]),
+                a,
+                b,
+                depth,
+                row[12],
+            )
             for k in range(3):
-                contact.position[k], contact.normal[k] = row[5 + k] + 0.5 * depth * row[8 + k], sign * row[8 + k]
+                contact.position[k], contact.normal[k] = (
+                    row[5 + k] + 0.5 * depth * row[8 + k],
+                    sign * row[8 + k],
+                )
                 contact.friction[k] = sign * (row[13] * row[14 + k] + row[17] * row[18 + k])
             count += 1
     for a in range(bodies):

@@ -58,7 +58,9 @@ class Atmosphere:
         if world.conditions is not old:
             air, self._conditions = world.conditions.air, world.conditions
             if old is None or _motion(old.air) != _motion(air):
-                self.field = (Plume if any(air.wind) else Voids if obstacle_bodies(world) else StillAir)(world)
+                self.field = (Plume if any(air.wind) else Voids if obstacle_bodies(world) else StillAir)(
+                    world
+                )
             self.sources, self._background = gas_sources(world), mixture(air.background)
         return self.field.concentrations(self.sources, points) + self._background
 
@@ -83,7 +85,11 @@ class GasSensors(Sensor):
         return StreamSpec(name, (len(names),), "float32", "R/R0", rate, 0, HIGHEST, "gas", names)
 
     def attach(self, world: World, rng: np.random.Generator) -> Probe:
-        mounts, atmosphere, laws = mounted(world.scene, self.mounts), Atmosphere(world), response_laws(self.elements)
+        mounts, atmosphere, laws = (
+            mounted(world.scene, self.mounts),
+            Atmosphere(world),
+            response_laws(self.elements),
+        )
 
         def probe() -> Array:
             air = world.conditions.air

@@ -11,7 +11,15 @@ import numpy as np
 from polysense import seeding
 from polysense.arrays import Array, Vector, inlined, kernel
 from polysense.signals.transducer import normal
-from polysense.sim.smell.obstacles import AirLattice, Walls, cell_of, corner_of, in_sight, obstacle_bodies, walls_of
+from polysense.sim.smell.obstacles import (
+    AirLattice,
+    Walls,
+    cell_of,
+    corner_of,
+    in_sight,
+    obstacle_bodies,
+    walls_of,
+)
 from polysense.sim.smell.sources import diffusivities
 from polysense.sim.vectors import dot, plus, row, to_world
 from polysense.sim.world import World
@@ -46,7 +54,9 @@ class Plume:
         weather["upwards"] = np.cross(air.wind, weather["sideways"]) / speed
         weather["dt"], weather["life"] = world.dt, min(REACH / speed, LONGEST_LIFE)
         weather["strength"], weather["kept"] = air.turbulence * speed, np.exp(-world.dt / air.gust_time)
-        weather["swelling"] = 2 * (diffusivities(air).mean() + STIRRING * weather["strength"] ** 2 * air.gust_time)
+        weather["swelling"] = 2 * (
+            diffusivities(air).mean() + STIRRING * weather["strength"] ** 2 * air.gust_time
+        )
         weather["key"] = seeding.derive(world.seed, "plume") >> 2
         weather["ground"] = any(placement.is_ground for placement in world.scene.placements)
         self._walls, self._flow = walls_of(world), np.zeros((0, 3))
@@ -75,7 +85,11 @@ def potential_flow(air: AirLattice, wind: Array) -> Array:
         leaks[nodes] += 1
         load[nodes] += (air.points[nodes] + air.step * outwards) @ wind
     potential, (first, second) = air.solver(leaks)(load), air.edges.T
-    halves = (potential[second] - potential[first])[:, None] * (air.points[second] - air.points[first]) / (2 * air.step**2)
+    halves = (
+        (potential[second] - potential[first])[:, None]
+        * (air.points[second] - air.points[first])
+        / (2 * air.step**2)
+    )
     flow = np.zeros_like(air.points)
     for ends in (first, second):
         np.add.at(flow, ends, halves)
@@ -107,7 +121,9 @@ def _past_walls(at: Vector, gust: Vector, dt: float, weather: Array, walls: Wall
 
 
 @kernel
-def _blow(filaments: Array, state: Array, sources: Array, poses: Array, walls: Walls, flow: Array, steps: int) -> None:
+def _blow(
+    filaments: Array, state: Array, sources: Array, poses: Array, walls: Walls, flow: Array, steps: int
+) -> None:
     weather = state[0]
     dt, kept, apart = weather.dt, weather.kept, weather.life / FILAMENTS
     shared, own = weather.strength * np.sqrt(SHARED), weather.strength * np.sqrt(1 - SHARED)
@@ -115,15 +131,21 @@ def _blow(filaments: Array, state: Array, sources: Array, poses: Array, walls: W
     for _ in range(steps):
         key = weather.key + weather.ticks * (2 + 4 * filaments.size)
         for k in range(2):
-            weather.gust[k] = kept * weather.gust[k] + (kick if weather.ticks else 1.0) * shared * normal(key + k)
+            weather.gust[k] = kept * weather.gust[k] + (kick if weather.ticks else 1.0) * shared * normal(
+                key + k
+            )
         weather.ticks += 1
         due = int(weather.ticks * dt / apart)
         for s in range(len(sources)):
             keys = key + 2 + 4 * s * FILAMENTS
             for n in range(weather.released, due):
                 filament = filaments[s, n % FILAMENTS]
-                filament.position[0], filament.position[1], filament.position[2] = to_world(poses[sources[s].body], sources[s].centre)
-                filament.age = (weather.ticks - 1) * dt - (n + 1) * apart  # it is born part-way through the step
+                filament.position[0], filament.position[1], filament.position[2] = to_world(
+                    poses[sources[s].body], sources[s].centre
+                )
+                filament.age = (weather.ticks - 1) * dt - (
+                    n + 1
+                ) * apart  # it is born part-way through the step
                 for k in range(2):
                     filament.gust[k] = own * normal(keys + 4 * (n % FILAMENTS) + 2 + k)
             for i in range(min(due, FILAMENTS)):
@@ -134,7 +156,11 @@ def _blow(filaments: Array, state: Array, sources: Array, poses: Array, walls: W
                 gust = plus(gust, weather.upwards, weather.gust[1] + filament.gust[1])
                 filament.age += dt
                 at, span = plus(filament.position, gust, 0.0), min(filament.age, dt)
-                at = _past_walls(at, gust, span, weather, walls, flow) if len(flow) else plus(at, plus(gust, weather.wind, 1.0), span)
+                at = (
+                    _past_walls(at, gust, span, weather, walls, flow)
+                    if len(flow)
+                    else plus(at, plus(gust, weather.wind, 1.0), span)
+                )
                 filament.position[0], filament.position[1], filament.position[2] = at
         weather.released = due
 
@@ -157,7 +183,10 @@ def _sniff(filaments: Array, state: Array, sources: Array, walls: Walls, points:
                 here = np.exp(-(x * x + y * y + z * z) / (2 * variance))
                 if weather.ground:
                     here += np.exp(-(x * x + y * y + (z + 2 * point[2]) ** 2) / (2 * variance))
-                if here > 1e-6 and (not len(walls.grids) or in_sight(walls, point, _above(plus(point, (x, y, z), 1.0), weather.ground), True)):
+                if here > 1e-6 and (
+                    not len(walls.grids)
+                    or in_sight(walls, point, _above(plus(point, (x, y, z), 1.0), weather.ground), True)
+                ):
                     density += here / (2 * np.pi * variance) ** 1.5
             for gas in range(found.shape[1]):
                 found[i, gas] += density * apart * sources[s].rates[gas]

@@ -64,13 +64,18 @@ class AirMicrophones(Sensor):
         last_force, room, key = np.zeros(count), np.zeros(len(mounts)), int(rng.integers(2**61))
 
         def probe() -> Array:
-            at_a_metre, out = np.zeros((count, sounds.block), np.float32), np.zeros((sounds.block, len(mounts)), np.float32)
+            at_a_metre, out = (
+                np.zeros((count, sounds.block), np.float32),
+                np.zeros((sounds.block, len(mounts)), np.float32),
+            )
             drives, forces = sounds.excite()
             sounds.ring(drives, forces, taps, rows, at_a_metre)
             _click(drives, forces, clicks / sounds.dt, last_force, at_a_metre)
             whine(gears, world.joints, sounds.dt, own_motor, at_a_metre[:links])
             first = (world.tick - 1) * sounds.block
-            _travel(at_a_metre, history, first, mounts, sounds.bodies, world.poses, ranges, speed * sounds.dt, out)
+            _travel(
+                at_a_metre, history, first, mounts, sounds.bodies, world.poses, ranges, speed * sounds.dt, out
+            )
             level = 20e-6 * 10 ** (world.conditions.air.noise / 20)
             _hum(room, level, 2 * np.pi * ROOM_CORNER * sounds.dt, key + first * len(mounts), out)
             return out
@@ -93,7 +98,15 @@ def _click(drives: Array, forces: Array, gains: Array, last: Array, out: Array) 
 
 @kernel
 def _travel(
-    sources: Array, history: Array, first: int, mounts: Array, bodies: Array, poses: Array, ranges: Array, pace: float, out: Array
+    sources: Array,
+    history: Array,
+    first: int,
+    mounts: Array,
+    bodies: Array,
+    poses: Array,
+    ranges: Array,
+    pace: float,
+    out: Array,
 ) -> None:
     """Carry each body's sound at one metre to each microphone. Sound goes `pace` metres a sample."""
     n, mask = len(out), history.shape[1] - 1

@@ -45,7 +45,17 @@ class ContactMicrophones(Sensor):
         sounds, gears = Vibrations(world, self.rate or world.rate, ringing), motors(world)
         taps, rows = np.zeros((bodies, 2, count, MODES), np.float32), np.tile(np.arange(count), (bodies, 1))
         passed, parents = np.zeros((2, count, bodies)), world.nodes["parent"].copy()
-        fixed = mounts, parents, sounds.bodies, sounds.nodes, sounds.shapes, sounds.pairs, world.poses, passed, taps
+        fixed = (
+            mounts,
+            parents,
+            sounds.bodies,
+            sounds.nodes,
+            sounds.shapes,
+            sounds.pairs,
+            world.poses,
+            passed,
+            taps,
+        )
 
         def probe() -> Array:
             out = np.zeros((count, sounds.block), np.float32)
@@ -110,14 +120,25 @@ def _route(
                 taps[number, 0, k, m], tap[m] = tap[m], 0.0
             pose, pair = poses[number], pairs[min(number, by[number]), max(number, by[number])]
             if number == home:
-                shape_at(body, nodes, shapes, pose, to_world(pose, mounts[k].position), turn(pose, mounts[k].direction), tap)
+                shape_at(
+                    body,
+                    nodes,
+                    shapes,
+                    pose,
+                    to_world(pose, mounts[k].position),
+                    turn(pose, mounts[k].direction),
+                    tap,
+                )
             elif pair.load > 0:
                 shape_at(body, nodes, shapes, pose, pair.position, pair.normal, tap)
                 # A light body cannot shake a heavy one as hard as it shakes itself.
                 tap *= np.float32(passed[1, k, number] * min(1.0, body.mass / bodies[home].mass))
         for i in range(len(drives)):
             a, b = drives[i].a, drives[i].b
-            over_a, over_b = 1 / max(bodies[a].mass, bodies[home].mass), 1 / max(bodies[b].mass, bodies[home].mass)
+            over_a, over_b = (
+                1 / max(bodies[a].mass, bodies[home].mass),
+                1 / max(bodies[b].mass, bodies[home].mass),
+            )
             first = np.float32(max(passed[0, k, a] * over_a, passed[0, k, b] * over_b))
             growth = np.float32((max(passed[1, k, a] * over_a, passed[1, k, b] * over_b) - first) / n)
             force, into = forces[i], out[k]

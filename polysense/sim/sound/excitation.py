@@ -85,7 +85,9 @@ def find_impacts(
         if speed - 2 * before < GENTLEST or fastest[c.substep, c.a, c.b] != i:
             continue
         speed -= before
-        mass = 1 / (_give(bodies[c.a], paths[c.substep, c.a], c) + _give(bodies[c.b], paths[c.substep, c.b], c))
+        mass = 1 / (
+            _give(bodies[c.a], paths[c.substep, c.a], c) + _give(bodies[c.b], paths[c.substep, c.b], c)
+        )
         radius = 1 / (1 / bodies[c.a].radius + 1 / bodies[c.b].radius)
         modulus = 1 / (1 / matter[c.a].contact_modulus + 1 / matter[c.b].contact_modulus)
         pulse = pulses[np.argmin(pulses["impulse"])]
@@ -106,7 +108,9 @@ def wave(cycles: float) -> float:
 
 
 @kernel
-def _rub(pair: Array, side: int, matter: Array, ridge_rate: float, slopes: Array, dt: float, out: Array) -> None:
+def _rub(
+    pair: Array, side: int, matter: Array, ridge_rate: float, slopes: Array, dt: float, out: Array
+) -> None:
     """Add one surface's sliding force. Speed and load change smoothly from the last block's."""
     n, mask = len(out), len(slopes) - 1
     first = pair["last_load"] * pair["last_speed"] / (pair["last_speed"] + SMOOTH_SPEED)

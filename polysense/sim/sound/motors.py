@@ -30,10 +30,16 @@ def whine(motors: Array, joints: Array, dt: float, gains: Array, out: Array) -> 
         if pace == 0 and motor.pace == 0:
             continue
         pitch = TOP_PITCH * (1 + DETUNE * j) * dt
-        first, growth, phase = np.float32(motor.pace), np.float32((pace - motor.pace) / n), np.float32(motor.phase)
+        first, growth, phase = (
+            np.float32(motor.pace),
+            np.float32((pace - motor.pace) / n),
+            np.float32(motor.phase),
+        )
         for i in range(n):
             x = np.float32(i)
-            tone[i] = (first + growth * x) * wave(phase + np.float32(pitch) * x * (first + np.float32(0.5) * growth * x))
+            tone[i] = (first + growth * x) * wave(
+                phase + np.float32(pitch) * x * (first + np.float32(0.5) * growth * x)
+            )
         motor.phase, motor.pace = (motor.phase + pitch * n * (motor.pace + pace) / 2) % 1.0, pace
         for listener in range(len(out)):
             gain, into = np.float32(gains[listener, motor.link]), out[listener]

@@ -41,11 +41,16 @@ class Vibrations:
         for number, solid in enumerate(scene.solids):
             if solid:
                 body, material = bodies[number], solid.material
-                body["radius"] = max(solid.shape.extents.min(), 0.01 * solid.shape.extents.max()) * solid.scale / 2
+                body["radius"] = (
+                    max(solid.shape.extents.min(), 0.01 * solid.shape.extents.max()) * solid.scale / 2
+                )
                 body["impedance"] = np.sqrt(material.density * material.contact_modulus)
                 body["lightness"] = 1 / body["mass"]
                 if number in scene.free:
-                    body["centre"], body["turning"] = solid.bulk.centre, 3 / (np.trace(solid.bulk.gyration) * body["mass"])
+                    body["centre"], body["turning"] = (
+                        solid.bulk.centre,
+                        3 / (np.trace(solid.bulk.gyration) * body["mass"]),
+                    )
         nodes, shapes = [np.zeros((0, 3))], [np.zeros((0, 3, MODES), np.float32)]
         for number in sorted(set(ringing)):
             if solid := scene.solids[number]:
@@ -53,8 +58,12 @@ class Vibrations:
                 body, density = bodies[number], solid.kilograms / solid.bulk.amount
                 modes = solid.shape.modes(solid.material.poisson, solid.wall)
                 body["nodes"] = sum(map(len, nodes)) + np.array([0, len(modes.nodes)])
-                body["frequencies"] = modes.frequencies * np.sqrt(solid.material.youngs / density) / solid.scale
-                body["weights"] = (body["frequencies"] < 0.95 * np.pi * rate) / np.sqrt(density * solid.scale**3)
+                body["frequencies"] = (
+                    modes.frequencies * np.sqrt(solid.material.youngs / density) / solid.scale
+                )
+                body["weights"] = (body["frequencies"] < 0.95 * np.pi * rate) / np.sqrt(
+                    density * solid.scale**3
+                )
                 nodes.append(modes.nodes * solid.scale)
                 shapes.append(modes.shapes)
         self.nodes, self.shapes = np.concatenate(nodes), np.concatenate(shapes)
@@ -64,14 +73,37 @@ class Vibrations:
     def excite(self) -> tuple[Array, Array]:
         """The drives and forces of the control period that has just passed."""
         world = self.world
-        find_impacts(world.contacts, world.paths, self.bodies, world.matter, self.pairs, world.dt / world.substeps, self.pulses)
-        return draw_forces(self.pairs, self.pulses, world.poses, world.matter, self._slopes, self.dt, self.block)
+        find_impacts(
+            world.contacts,
+            world.paths,
+            self.bodies,
+            world.matter,
+            self.pairs,
+            world.dt / world.substeps,
+            self.pulses,
+        )
+        return draw_forces(
+            self.pairs, self.pulses, world.poses, world.matter, self._slopes, self.dt, self.block
+        )
 
     def ring(self, drives: Array, forces: Array, taps: Array, rows: Array, out: Array) -> None:
         """Advance one block. Add to `out[rows[body, tap]]` the modal accelerations, weighted by
         `taps[body, :, tap]`, whose two rows hold for the block's start and its end."""
         world = self.world
-        _ring(self.bodies, self.nodes, self.shapes, self.pairs, world.poses, world.matter, drives, forces, self.dt, taps, rows, out)
+        _ring(
+            self.bodies,
+            self.nodes,
+            self.shapes,
+            self.pairs,
+            world.poses,
+            world.matter,
+            drives,
+            forces,
+            self.dt,
+            taps,
+            rows,
+            out,
+        )
 
 
 @kernel
@@ -86,15 +118,21 @@ def nearest_node(body: Array, nodes: Array, point: Vector) -> int:
 
 
 @inlined
-def shape_at(body: Array, nodes: Array, shapes: Array, pose: Array, point: Array, along: Array, out: Array) -> None:
+def shape_at(
+    body: Array, nodes: Array, shapes: Array, pose: Array, point: Array, along: Array, out: Array
+) -> None:
     """Each mode's displacement at a world point, along a world direction."""
     node, (x, y, z) = nearest_node(body, nodes, to_local(pose, point)), unturn(pose, along)
     for m in range(len(out)):
-        out[m] = body["weights"][m] * (x * shapes[node, 0, m] + y * shapes[node, 1, m] + z * shapes[node, 2, m])
+        out[m] = body["weights"][m] * (
+            x * shapes[node, 0, m] + y * shapes[node, 1, m] + z * shapes[node, 2, m]
+        )
 
 
 @kernel
-def _decays(number: int, bodies: Array, nodes: Array, shapes: Array, pairs: Array, pose: Array, matter: Array) -> Array:
+def _decays(
+    number: int, bodies: Array, nodes: Array, shapes: Array, pairs: Array, pose: Array, matter: Array
+) -> Array:
     body, own = bodies[number], matter[number]
     decays = (own.alpha + own.loss * body.frequencies + own.beta * body.frequencies**2) / 2
     for other in range(len(bodies)):
@@ -148,14 +186,20 @@ def _ring(
         mine = [i for i in range(len(drives)) if number in (drives[i].a, drives[i].b)]
         if not mine and np.abs(body.state).max() < AT_REST:
             continue
-        pushes, own = np.zeros((max(len(mine), 1), MODES), np.float32), np.zeros((max(len(mine), 1), n), np.float32)
+        pushes, own = (
+            np.zeros((max(len(mine), 1), MODES), np.float32),
+            np.zeros((max(len(mine), 1), n), np.float32),
+        )
         for k, i in enumerate(mine):
             shape_at(body, nodes, shapes, poses[number], drives[i].position, drives[i].normal, pushes[k])
             pushes[k] *= np.float32(dt if drives[i].a == number else -dt)
             for j in range(n):
                 own[k, j] = forces[i, j]
         changes = own.T @ pushes
-        decays, poles = _decays(number, bodies, nodes, shapes, pairs, poses[number], matter), np.empty((2, MODES), np.float32)
+        decays, poles = (
+            _decays(number, bodies, nodes, shapes, pairs, poses[number], matter),
+            np.empty((2, MODES), np.float32),
+        )
         for m in range(MODES):
             left, angle = np.exp(-decays[m] * dt), body.frequencies[m] * dt
             poles[0, m], poles[1, m] = left * np.cos(angle) - 1, left * np.sin(angle)

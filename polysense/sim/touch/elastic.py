@@ -19,7 +19,14 @@ BULGE = 0.55  # fitted to the exact solution for a sphere on a bonded layer
 REACH = 0.001  # m: a contact this far beyond the skin's edge still loads it
 FINEST = 5e-6  # m: smoother than this leaves no mark
 POINT = np.dtype(
-    [("at", "f8", 3), ("area", "f8"), ("cell", "i8"), ("weight", "f8"), ("normal", "f8", 3), ("along", "f8", 3)]
+    [
+        ("at", "f8", 3),
+        ("area", "f8"),
+        ("cell", "i8"),
+        ("weight", "f8"),
+        ("normal", "f8", 3),
+        ("along", "f8", 3),
+    ]
 )
 TILE = np.dtype([("at", "f8", 3), ("normal", "f8", 3), ("radius", "f8"), ("area", "f8"), ("points", "i8", 2)])
 PRESSURE, SHEAR, SLIP = range(3)
@@ -36,7 +43,9 @@ def bed_stiffness(radius: float, layer: tuple[float, float, float], modulus: flo
 
 
 @kernel
-def _depth(gaps: Array, areas: Array, force: float, layer: tuple[float, float, float], modulus: float) -> float:
+def _depth(
+    gaps: Array, areas: Array, force: float, layer: tuple[float, float, float], modulus: float
+) -> float:
     """The level up to which `gaps` close under `force`."""
     lowest = gaps.min()
     depth = lowest + 0.25 * layer[0]
@@ -75,7 +84,12 @@ def _load(contacts: Array, link: int, other: int, paths: Array, tiles: Array) ->
     for c in contacts:
         if c.a == link and c.b == other:
             pose = paths[c.substep, link]
-            if _covers(tiles, to_local(pose, c.position), unturn(pose, plus((0.0, 0.0, 0.0), c.normal, -1.0)), c.depth):
+            if _covers(
+                tiles,
+                to_local(pose, c.position),
+                unturn(pose, plus((0.0, 0.0, 0.0), c.normal, -1.0)),
+                c.depth,
+            ):
                 slide = plus(c.velocity, c.normal, -dot(c.velocity, c.normal))
                 force += share * c.force
                 friction = plus(friction, unturn(pose, c.friction), share)
@@ -99,7 +113,10 @@ def _spread(
     shift, proud = origin(into), 3 * matter["roughness"] + matter["ridge_height"]
     coarse, weights = np.empty(len(tiles)), np.empty(len(tiles))
     for t in range(len(tiles)):
-        coarse[t], weights[t] = distance(grid, values, plus(turn(into, tiles[t].at), shift, 1.0)), tiles[t].area
+        coarse[t], weights[t] = (
+            distance(grid, values, plus(turn(into, tiles[t].at), shift, 1.0)),
+            tiles[t].area,
+        )
     depth, examined, count = _depth(coarse, weights, force, layer, modulus), -np.inf, 0
     size = tiles[-1].points[1] - tiles[0].points[0]
     near, gaps, areas = np.empty(size, np.int64), np.empty(size), np.empty(size)
@@ -160,8 +177,12 @@ def feel(
             into[0, 3], into[1, 3], into[2, 3] = to_local(there, origin(here))
             for k in range(3):
                 into[0, k], into[1, k], into[2, k] = unturn(there, (here[0, k], here[1, k], here[2, k]))
-            modulus = matter[other].contact_modulus * (1 - relaxed[link, other] * (matter[other].contact_modulus < matter[link].contact_modulus))
-            near, pressures = _spread(own, points, into, grids[other], values, matter[other], force, layer, modulus)
+            modulus = matter[other].contact_modulus * (
+                1 - relaxed[link, other] * (matter[other].contact_modulus < matter[link].contact_modulus)
+            )
+            near, pressures = _spread(
+                own, points, into, grids[other], values, matter[other], force, layer, modulus
+            )
             for i in range(len(near)):
                 point = points[near[i]]
                 reading = pressures[i] * point.weight / 1000
@@ -169,4 +190,6 @@ def feel(
                     out[p, point.cell] += reading
                 else:  # friction is shared out as the pressure is
                     out[p, 2 * point.cell] += reading * dot(friction, point.along) / force
-                    out[p, 2 * point.cell + 1] += reading * dot(friction, cross(point.normal, point.along)) / force
+                    out[p, 2 * point.cell + 1] += (
+                        reading * dot(friction, cross(point.normal, point.along)) / force
+                    )

@@ -23,6 +23,7 @@ class Patch:
     along: Array  # (n, 3): shear's first axis; the second is normal x along
     areas: Array  # (n,) m²
     cells: Array  # (n,) flat index into `shape`
+    rows: tuple[int, ...] = ()  # for drawing cells that are not a grid
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self
@@ -43,7 +44,9 @@ class Patch:
         return clusters(self.points, 8 if len(self.points) < 2000 else 64)
 
 
-def flat_patch(link: str, size: tuple[float, float], cells: tuple[int, int], pose: Array | None = None) -> Patch:
+def flat_patch(
+    link: str, size: tuple[float, float], cells: tuple[int, int], pose: Array | None = None
+) -> Patch:
     """A flat rectangle about the origin of `pose`, facing its +z, with rows along x and columns along y."""
     frame = np.eye(4) if pose is None else pose
     spots = ((np.indices(cells).reshape(2, -1).T + 0.5) / cells - 0.5) * size
@@ -71,4 +74,4 @@ def fingertip_patch(link: str, pose: Array, radius: float, length: float, rows: 
     row = step // per_row
     cells = np.cumsum([0, *rows])[row] + side * np.array(rows)[row] // across
     turn = pose[:3, :3].T
-    return Patch(link, (sum(rows),), moved(pose, points), normals @ turn, along @ turn, areas, cells)
+    return Patch(link, (sum(rows),), moved(pose, points), normals @ turn, along @ turn, areas, cells, rows)

@@ -49,7 +49,9 @@ class Skin(Sensor):
         links = tuple(robot.links[robot.index(patch.link)].name for patch in self.patches)
         shape, top = self._shape, self.full_scale
         if self.output == "pressure":
-            return StreamSpec(name, shape, "float32", "kPa", rate, 0, top, "pressure", links)
+            return StreamSpec(
+                name, shape, "float32", "kPa", rate, 0, top, "pressure", links, self.patches[0].rows
+            )
         if self.output == "shear":
             return StreamSpec(name, shape, "float32", "kPa", rate, -top, top, channels=links)
         return StreamSpec(name, shape, "float32", "m/s", rate, 0, FASTEST_SLIP, channels=links)
@@ -88,7 +90,11 @@ def _packed(patches: tuple[Patch, ...]) -> tuple[Array, Array, Array]:
         real = members >= 0
         order = members[real]
         points = np.zeros(len(order), POINT)
-        points["at"], points["normal"], points["along"] = patch.points[order], patch.normals[order], patch.along[order]
+        points["at"], points["normal"], points["along"] = (
+            patch.points[order],
+            patch.normals[order],
+            patch.along[order],
+        )
         points["area"], points["cell"] = patch.areas[order], patch.cells[order]
         points["weight"] = points["area"] / patch.cell_areas.ravel()[points["cell"]]
         members = np.where(real, members, members[:, :1])
@@ -97,7 +103,9 @@ def _packed(patches: tuple[Patch, ...]) -> tuple[Array, Array, Array]:
         middle = members[np.arange(len(members)), offsets.argmin(1)]
         tiles = np.zeros(len(members), TILE)
         tiles["at"], tiles["normal"] = patch.points[middle], patch.normals[middle]
-        tiles["radius"] = np.linalg.norm(spots - tiles["at"][:, None], axis=2).max(1) + np.sqrt(patch.areas[middle]) / 2
+        tiles["radius"] = (
+            np.linalg.norm(spots - tiles["at"][:, None], axis=2).max(1) + np.sqrt(patch.areas[middle]) / 2
+        )
         tiles["area"] = (patch.areas[members] * real).sum(1)
         ends = count + np.cumsum(real.sum(1))
         tiles["points"] = np.column_stack([ends - real.sum(1), ends])

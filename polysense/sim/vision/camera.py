@@ -43,7 +43,9 @@ class Camera(Sensor):
         for name in ("width", "height"):
             pixels = getattr(self, name)
             if not isinstance(pixels, int | np.integer) or not 1 <= pixels <= LARGEST:
-                raise InputError(f"a camera's {name} must be a whole number from 1 to {LARGEST}, not {pixels!r}")
+                raise InputError(
+                    f"a camera's {name} must be a whole number from 1 to {LARGEST}, not {pixels!r}"
+                )
         check_range("a camera's fov in degrees", self.fov, 1, 170)
         check_range("a camera's exposure", self.exposure, 0)
         if len(self.distortion) not in (0, 4, 5):
@@ -69,7 +71,9 @@ class Camera(Sensor):
         renderer = make_renderer(self.renderer or "raster", world)
         fixed = look_at(self.position, self.target, self.up)
         body = None if self.on is None else body_named(world.scene, self.on)
-        lens, bent = _bending(self.lens, tuple(self.distortion)) if any(self.distortion) else (self.lens, None)
+        lens, bent = (
+            _bending(self.lens, tuple(self.distortion)) if any(self.distortion) else (self.lens, None)
+        )
 
         def probe() -> Array:
             pose = fixed if body is None else world.poses[body] @ fixed
@@ -81,7 +85,9 @@ class Camera(Sensor):
                 return image
             import cv2
 
-            return cv2.remap(image, bent, None, cv2.INTER_LINEAR if self.output == "colour" else cv2.INTER_NEAREST)
+            return cv2.remap(
+                image, bent, None, cv2.INTER_LINEAR if self.output == "colour" else cv2.INTER_NEAREST
+            )
 
         return probe
 
@@ -93,7 +99,9 @@ def _bending(lens: Pinhole, distortion: tuple[float, ...]) -> tuple[Pinhole, Arr
 
     pixels = np.indices((lens.height, lens.width))[::-1].reshape(2, -1).T.astype(float)
     exactly = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-4
-    rays = cv2.undistortPoints(np.ascontiguousarray(pixels[:, None]), lens.matrix, np.array(distortion), criteria=exactly)
+    rays = cv2.undistortPoints(
+        np.ascontiguousarray(pixels[:, None]), lens.matrix, np.array(distortion), criteria=exactly
+    )
     places = rays[:, 0] * lens.focal
     low, size = np.floor(places.min(0)) - 1, np.ceil(np.ptp(places, axis=0)) + 4
     if not size.max() <= 4 * max(lens.width, lens.height) + 4:

@@ -40,12 +40,24 @@ def _drawable(surfaces: list[Surface], painted: bool, closed: bool) -> Drawable:
     uv = np.concatenate([np.zeros((len(s.vertices), 2)) if s.uv is None else s.uv for s in surfaces])
     shared = remeshing.merged(points)[1][faces].ravel()
     order = np.argsort(shared, kind="stable")
-    normals = _corner_normals(remeshing.area_vectors(points, faces), order, np.searchsorted(shared[order], np.arange(shared.max() + 2)))
-    kinds = faces.ravel().astype(np.int64) << 24 | np.round(normals * 60 + 64).astype(np.int64) @ [1 << 16, 1 << 8, 1]
+    normals = _corner_normals(
+        remeshing.area_vectors(points, faces),
+        order,
+        np.searchsorted(shared[order], np.arange(shared.max() + 2)),
+    )
+    kinds = faces.ravel().astype(np.int64) << 24 | np.round(normals * 60 + 64).astype(np.int64) @ [
+        1 << 16,
+        1 << 8,
+        1,
+    ]
     _, first, renumbered = np.unique(kinds, return_index=True, return_inverse=True)
     source = faces.ravel()[first]
-    vertices = np.column_stack([points[source], normals[first], colours[source], uv[source]]).astype(np.float32)
-    return Drawable(vertices, renumbered.reshape(-1, 3).astype(np.int32), surfaces[0].texture, painted, closed)
+    vertices = np.column_stack([points[source], normals[first], colours[source], uv[source]]).astype(
+        np.float32
+    )
+    return Drawable(
+        vertices, renumbered.reshape(-1, 3).astype(np.int32), surfaces[0].texture, painted, closed
+    )
 
 
 @kernel

@@ -66,7 +66,9 @@ class OpenGLRenderer(Renderer):
 
     def geometry(self, pose: Array, lens: Pinhole) -> tuple[Array, Array]:
         self._arrange(pose, lens)
-        codes = {node: np.array([(body + 1) % 256, (body + 1) // 256, 0]) for body, node in self._nodes.items()}
+        codes = {
+            node: np.array([(body + 1) % 256, (body + 1) // 256, 0]) for body, node in self._nodes.items()
+        }
         image, depth = self._render(lens, _context()[0].RenderFlags.SEG, codes)
         return depth, (image[..., 0] + 256 * image[..., 1].astype(np.uint16)) * (depth > 0)
 
@@ -111,7 +113,11 @@ class OpenGLRenderer(Renderer):
             colours = data[:, 6:9] * solid.tint * (1 if piece.painted else np.array(solid.material.colour))
             colours += coat.cover * (coat.colour - colours)
             # pyrender takes a picture's width to be a multiple of four bytes, so give it four channels.
-            texture = piece.texture if piece.texture is None else np.pad(piece.texture, ((0, 0), (0, 0), (0, 1)), constant_values=255)
+            texture = (
+                piece.texture
+                if piece.texture is None
+                else np.pad(piece.texture, ((0, 0), (0, 0), (0, 1)), constant_values=255)
+            )
             paint = pyrender.MetallicRoughnessMaterial(
                 baseColorFactor=np.ones(4),
                 baseColorTexture=texture,

@@ -31,7 +31,11 @@ PART = np.dtype(
 )
 _BRIGHTEST = 8
 _ENCODED = (255 * np.linspace(0, np.sqrt(_BRIGHTEST), 4096) ** (2 / GAMMA)).astype(np.float32)
-_NO_SHADOWS, _NO_IMAGE, _NO_MASK = np.zeros((0, 0), np.float32), np.zeros((0, 0, 3), np.uint8), np.zeros((0, 0), np.uint16)
+_NO_SHADOWS, _NO_IMAGE, _NO_MASK = (
+    np.zeros((0, 0), np.float32),
+    np.zeros((0, 0, 3), np.uint8),
+    np.zeros((0, 0), np.uint16),
+)
 
 
 class RasterRenderer(Renderer):
@@ -42,7 +46,11 @@ class RasterRenderer(Renderer):
         # The ground is drawn last, so that none of it is shaded only to be hidden.
         bodies = sorted(range(len(scene.solids)), key=grounds.__contains__)
         solids = [(body, solid) for body in bodies if (solid := scene.solids[body])]
-        pieces = [(body, solid, i, piece) for body, solid in solids for i, piece in enumerate(drawables(solid.shape))]
+        pieces = [
+            (body, solid, i, piece)
+            for body, solid in solids
+            for i, piece in enumerate(drawables(solid.shape))
+        ]
         self._parts, texels = np.zeros(len(pieces), PART), [np.zeros(0, np.uint64)]
         vertices = faces = 0
         for part, (body, solid, i, piece) in zip(self._parts, pieces, strict=True):
@@ -53,9 +61,14 @@ class RasterRenderer(Renderer):
             part["tint"] = np.multiply(solid.tint, 1 if piece.painted else solid.material.colour)
             if piece.texture is not None:
                 packed, levels = _mipmaps(solid.shape, i)
-                part["mips"], part["levels"][: len(levels)] = len(levels), levels + np.array([sum(map(len, texels)), 0, 0])
+                part["mips"], part["levels"][: len(levels)] = (
+                    len(levels),
+                    levels + np.array([sum(map(len, texels)), 0, 0]),
+                )
                 texels.append(packed)
-        self._vertices = np.concatenate([np.zeros((0, 11), np.float32), *(piece.vertices for *_, piece in pieces)])
+        self._vertices = np.concatenate(
+            [np.zeros((0, 11), np.float32), *(piece.vertices for *_, piece in pieces)]
+        )
         self._faces = np.concatenate([np.zeros((0, 3), np.int32), *(piece.faces for *_, piece in pieces)])
         self._texels = np.concatenate(texels)
         self._points = np.zeros((vertices + 4, COLUMNS), np.float32)
@@ -72,7 +85,17 @@ class RasterRenderer(Renderer):
         shadowed = lighting.shadows and lighting.intensity > 0 and bool(self._parts["casts"].any())
         shadows = self._cast_shadows(lens) if shadowed else _NO_SHADOWS
         light = np.array([exposure * lighting.intensity, exposure * lighting.ambient, *lighting.colour])
-        _light(self._parts, self._vertices, world.poses, pose, self._lamp, light, _ENCODED, shadowed, self._points)
+        _light(
+            self._parts,
+            self._vertices,
+            world.poses,
+            pose,
+            self._lamp,
+            light,
+            _ENCODED,
+            shadowed,
+            self._points,
+        )
         image = np.empty((lens.height, lens.width, 3), np.uint8)
         image[0] = np.round(255 * backdrop(lighting, exposure))
         image[1:] = image[0]
@@ -90,7 +113,18 @@ class RasterRenderer(Renderer):
         self._depth.fill(1 / FAR)
         optics = float(lens.focal), float(lens.cx), float(lens.cy)
         _view(self._parts, self._vertices, self.world.poses, pose, optics, self._points)
-        draw(job, self._parts, self._faces, self._points, optics, self._texels, shadows, self._depth, image, mask)
+        draw(
+            job,
+            self._parts,
+            self._faces,
+            self._points,
+            optics,
+            self._texels,
+            shadows,
+            self._depth,
+            image,
+            mask,
+        )
 
     def _cast_shadows(self, lens: Pinhole) -> Array:
         size = min(max(int(1.25 * max(lens.width, lens.height)), 256), 1024)
@@ -99,7 +133,16 @@ class RasterRenderer(Renderer):
         self._shadows.fill(0)
         _face_lamp(self._parts, self._vertices, self.world.poses, self._lamp, size, self._points)
         unused = (1.0, 0.0, 0.0), self._texels, _NO_SHADOWS
-        draw(triangles.OCCLUDERS, self._parts, self._faces, self._points, *unused, self._shadows, _NO_IMAGE, _NO_MASK)
+        draw(
+            triangles.OCCLUDERS,
+            self._parts,
+            self._faces,
+            self._points,
+            *unused,
+            self._shadows,
+            _NO_IMAGE,
+            _NO_MASK,
+        )
         return self._shadows
 
 
@@ -113,7 +156,10 @@ def _mipmaps(shape: Shape, piece: int) -> tuple[Array, Array]:
     for _ in range(MOST_MIPS):
         height, width = picture.shape[:2]
         levels.append((sum(map(len, packed)), width, height))
-        packed.append(np.pad(picture, ((1, 1), (1, 1), (0, 0)), "wrap").reshape(-1, 3) @ np.array([1, 1 << 16, 1 << 32], np.uint64))
+        packed.append(
+            np.pad(picture, ((1, 1), (1, 1), (0, 0)), "wrap").reshape(-1, 3)
+            @ np.array([1, 1 << 16, 1 << 32], np.uint64)
+        )
         picture = cv2.resize(picture, (max(width // 2, 1), max(height // 2, 1)), interpolation=cv2.INTER_AREA)
     return np.concatenate(packed), np.array(levels)
 
@@ -129,10 +175,14 @@ def _normal(part: Array, vertices: Array, poses: Array, i: int) -> tuple[float, 
 
 
 @kernel
-def _view(parts: Array, vertices: Array, poses: Array, eye: Array, lens: tuple[float, float, float], points: Array) -> None:
+def _view(
+    parts: Array, vertices: Array, poses: Array, eye: Array, lens: tuple[float, float, float], points: Array
+) -> None:
     for part in parts:
         for i in range(part.vertices[0], part.vertices[1]):
-            points[i, CAMERA], points[i, CAMERA + 1], points[i, CAMERA + 2] = to_local(eye, _placed(part, vertices, poses, i))
+            points[i, CAMERA], points[i, CAMERA + 1], points[i, CAMERA + 2] = to_local(
+                eye, _placed(part, vertices, poses, i)
+            )
             project(points, i, *lens)
 
 
@@ -149,12 +199,22 @@ def _face_lamp(parts: Array, vertices: Array, poses: Array, lamp: Array, size: i
     zoom = (size - 6) / max(high[0] - low[0], high[1] - low[1])
     for part in parts:
         for i in range(part.vertices[0], part.vertices[1]):
-            x, y, near = 2 + zoom * (points[i, 0] - low[0]), 2 + zoom * (points[i, 1] - low[1]), 1 + high[2] - points[i, 2]
+            x, y, near = (
+                2 + zoom * (points[i, 0] - low[0]),
+                2 + zoom * (points[i, 1] - low[1]),
+                1 + high[2] - points[i, 2],
+            )
             points[i, 0], points[i, 1], points[i, 2] = x, y, near
             # A surface looks itself up a little way off, or it would shadow itself.
-            dx, dy, dz = plus(to_local(lamp, _normal(part, vertices, poses, i)), to_local(lamp, (0.0, 0.0, 0.0)), -1.0)
+            dx, dy, dz = plus(
+                to_local(lamp, _normal(part, vertices, poses, i)), to_local(lamp, (0.0, 0.0, 0.0)), -1.0
+            )
             off = 1.5 if part.closed or dz < 0 else -1.5
-            points[i, SHADOW], points[i, SHADOW + 1], points[i, SHADOW + 2] = x + off * dx, y + off * dy, near + (0.5 - off * dz) / zoom
+            points[i, SHADOW], points[i, SHADOW + 1], points[i, SHADOW + 2] = (
+                x + off * dx,
+                y + off * dy,
+                near + (0.5 - off * dz) / zoom,
+            )
 
 
 @inlined
@@ -164,19 +224,36 @@ def _encode(table: Array, light: float) -> float:
 
 @kernel
 def _light(
-    parts: Array, vertices: Array, poses: Array, eye: Array, lamp: Array, light: Array, table: Array, shadowed: bool, points: Array
+    parts: Array,
+    vertices: Array,
+    poses: Array,
+    eye: Array,
+    lamp: Array,
+    light: Array,
+    table: Array,
+    shadowed: bool,
+    points: Array,
 ) -> None:
     """Each vertex's colour out of the lamp's light, and what that adds; or, with no shadows, their sum."""
     towards, hue = origin(lamp), light[2:] ** (1 / GAMMA)
     for part in parts:
         for i in range(part.vertices[0], part.vertices[1]):
-            normal, view = _normal(part, vertices, poses, i), plus(origin(eye), _placed(part, vertices, poses, i), -1.0)
+            normal, view = (
+                _normal(part, vertices, poses, i),
+                plus(origin(eye), _placed(part, vertices, poses, i), -1.0),
+            )
             if not part.closed and dot(normal, view) < 0:
                 normal = plus(normal, normal, -2.0)
             half = plus(towards, view, 1 / np.sqrt(dot(view, view)))
-            facing, glint = max(dot(normal, towards), 0.0), max(dot(normal, half), 0.0) ** 2 / (dot(half, half) + 1e-9)
+            facing, glint = (
+                max(dot(normal, towards), 0.0),
+                max(dot(normal, half), 0.0) ** 2 / (dot(half, half) + 1e-9),
+            )
             glow = light[1] * (0.75 + 0.25 * normal[2])
-            lit, glint = _encode(table, glow + light[0] * facing), glint**16 * part.gloss * min(8 * facing, 1.0)
+            lit, glint = (
+                _encode(table, glow + light[0] * facing),
+                glint**16 * part.gloss * min(8 * facing, 1.0),
+            )
             dim, glint = _encode(table, glow) if shadowed else lit, 0.35 * glint * lit
             for k in range(3):
                 own = vertices[i, 6 + k] * part.tint[k]

@@ -1,0 +1,31 @@
+"""Generate a few episodes of the sensing hand, and write a page for each."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from polysense.cli import environment
+
+EXAMPLE = "polysense demo --out demo"
+OBJECTS = ("orange", "mug", "arm")
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--out", type=Path, default=Path("demo"), metavar="DIR", help="the folder (default: demo)"
+    )
+    environment.add_arguments(parser)
+
+
+def run(options: Namespace) -> None:
+    from polysense.generation import generate
+    from polysense.viewer import write_page
+
+    sharper = {"camera": {"width": 480, "height": 360, "rate": 12.5}}
+    arguments = {"objects": OBJECTS, "sensors": sharper, **environment.arguments_of(options)}
+    print("The first run compiles kernels and prepares meshes, which takes about a minute.", file=sys.stderr)
+    for episode in generate("TouchSmell-v0", options.out, len(OBJECTS), progress=True, **arguments)[
+        : len(OBJECTS)
+    ]:
+        page = write_page(episode, options.out / f"episode-{episode.meta['episode']}.html")
+        print(f"{episode.label}: open {page.resolve().as_uri()}")

@@ -1,0 +1,87 @@
+"""The flags that describe an environment, for every command that makes one."""
+
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+from polysense.errors import InputError
+
+_MESH_FLAGS = ("material", "units", "size", "mass", "wall_thickness", "name")
+_PLAIN_FLAGS = ("engine", "renderer", "streams", "truth", "split", "duration", "noise", "faults")
+
+
+def _names(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    flag = parser.add_argument_group("environment").add_argument
+    flag("--config", type=Path, metavar="FILE", help="a TOML file of the environment's arguments; flags win")
+    flag("--engine", help="pybullet (the default) or mujoco")
+    flag("--renderer", help="raster (the default) or pyrender")
+    flag("--streams", type=_names, metavar="A,B", help="the streams to keep (default: the rig's usual ones)")
+    flag("--truth", type=_names, metavar="A,B", help="ground truth to store: poses, contacts, clean")
+    flag("--split", help="use only instances from train, validation or test")
+    flag("--duration", type=float, metavar="SECONDS", help="of an episode")
+    flag("--no-noise", dest="noise", action="store_false", default=None, help="ideal sensors")
+    flag(
+        "--fault",
+        dest="faults",
+        action="append",
+        metavar="KIND:A=1,B=2",
+        help="as blur:stream=camera,start=2",
+    )
+    flag("--randomize", action="append", metavar="PATH=LOW:HIGH", help="as lighting.intensity=0.3:1")
+    flag = parser.add_argument_group("objects").add_argument
+    flag(
+        "--object", action="extend", nargs="+", metavar="NAME_OR_FILE", help="built-in objects, or mesh files"
+    )
+    flag("--material", help="what the meshes are made of (default: plastic)")
+    flag("--units", help="of the mesh files: m, cm, mm, in or ft")
+    flag("--size", type=float, metavar="METRES", help="scale each mesh to this longest side")
+    flag("--mass", type=float, metavar="KG", help="of each mesh (default: from its material)")
+    flag("--wall-thickness", type=float, metavar="METRES", help="makes the meshes hollow")
+    flag("--name", help="the meshes' label (default: each file's name)")
+
+
+def arguments_of(options: Namespace) -> dict[str, Any]:
+    """Keyword arguments for the environment."""
+    from polysense.assets.materials import MATERIALS
+    from polysense.envs import config
+    from polysense.envs.setup import checked_ranges
+
+    sys.path.append(os.curdir)  # so that `module:Id` finds a rig in the working folder
+    arguments, materials = config.read_config(options.config) if options.config else ({}, MATERIALS)
+    arguments |= {name: value for name in _PLAIN_FLAGS if (value := getattr(options, name)) is not None}
+    if options.randomize:
+        arguments["randomize"] = checked_ranges(arguments.get("randomize", {})) | dict(
+            map(_range, options.randomize)
+        )
+    mesh = {name: value for name in _MESH_FLAGS if (value := getattr(options, name)) is not None}
+    files = [entry for entry in options.object or () if config.is_file_name(entry)]
+    if mesh and not files:
+        raise InputError(
+            f"--{next(iter(mesh)).replace('_', '-')} applies to mesh files, and --object names none"
+        )
+    if options.object:
+        loaded: dict[str, Any] = {
+            file: config.as_object({"file": file, **mesh}, Path(), materials) for file in files
+        }
+        labels = [thing.name for thing in loaded.values()]
+        if options.name is None and (twice := {label for label in labels if labels.count(label) > 1}):
+            raise InputError(
+                f"several meshes would be labelled {twice.pop()!r}; rename them, or agree with --name"
+            )
+        arguments["objects"] = [loaded.get(entry, entry) for entry in options.object]
+    return arguments
+
+
+def _range(text: str) -> tuple[str, tuple[float, float]]:
+    try:
+        path, ends = text.split("=")
+        low, high = ends.split(":")
+        return path.strip(), (float(low), float(high))
+    except ValueError:
+        raise InputError(f"write --randomize as PATH=LOW:HIGH (air.humidity=0.2:0.8), not {text!r}") from None

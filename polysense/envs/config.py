@@ -1,0 +1,96 @@
+"""An environment's arguments from a TOML file."""
+
+import inspect
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from polysense.assets import materials
+from polysense.assets.families import FAMILIES
+from polysense.assets.materials import MATERIALS, Material
+from polysense.assets.mesh_files import load_object
+from polysense.assets.objects import Object
+from polysense.datasets import open_dataset
+from polysense.envs.env import RigEnv
+from polysense.errors import InputError, PolysenseError, pick
+from polysense.settings import changed
+
+ARGUMENTS = tuple(inspect.signature(RigEnv).parameters)[1:]
+_OBJECT_KEYS = ("file", *tuple(inspect.signature(load_object).parameters)[1:])
+_TABLES = ("materials", "sensors", "sources", "air", "lighting", "randomize")
+
+
+def load_config(path: str | PathLike[str]) -> dict[str, Any]:
+    """Keyword arguments for `gymnasium.make`. Paths in the file are relative to it."""
+    return read_config(Path(path))[0]
+
+
+def read_config(path: Path) -> tuple[dict[str, Any], dict[str, Material]]:
+    """A file's arguments, and the materials that it can name."""
+    try:
+        table = _keyed("setting", tomllib.loads(path.read_text("utf-8-sig")), (*ARGUMENTS, "materials"))
+        for key in _TABLES:
+            _table(key, table.get(key, {}))
+        known = {
+            **MATERIALS,
+            **{name: _material(name, each) for name, each in table.pop("materials", {}).items()},
+        }
+        if "objects" in table:
+            listed = table["objects"] if isinstance(table["objects"], list) else [table["objects"]]
+            table["objects"] = [as_object(entry, path.parent, known) for entry in listed]
+        if "sources" in table:
+            table["sources"] = {
+                name: _recording(name, each, path.parent) for name, each in table["sources"].items()
+            }
+    except OSError as error:
+        raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text, as TOML must be; save it as UTF-8") from None
+    except (tomllib.TOMLDecodeError, PolysenseError) as error:
+        raise InputError(f"in {path}: {error}") from None
+    return table, known
+
+
+def is_file_name(entry: str) -> bool:
+    """Whether an object's name means a mesh file rather than a family."""
+    return entry.strip().lower() not in FAMILIES and any(mark in entry for mark in "./\\")
+
+
+def as_object(entry: str | Mapping[str, Any], folder: Path, known: Mapping[str, Material]) -> str | Object:
+    """A family's name as it is, or a mesh from its path or from a table of `load_object`'s arguments."""
+    if isinstance(entry, str) and not is_file_name(entry):
+        return entry
+    given = _keyed("setting of an object", {"file": entry} if isinstance(entry, str) else entry, _OBJECT_KEYS)
+    if not isinstance(given.get("file"), str):
+        raise InputError(f'an object needs file = "...", but has only {", ".join(given) or "nothing"}')
+    given["material"] = known[pick("material", given.get("material", "plastic"), known)]
+    return load_object(folder / Path(given.pop("file")).expanduser(), **given)
+
+
+def _table(what: str, value: Any) -> Mapping[str, Any]:
+    if not isinstance(value, Mapping):
+        raise InputError(f"{what} must be a table, not {value!r}")
+    return value
+
+
+def _keyed(kind: str, table: Any, known: Sequence[str]) -> dict[str, Any]:
+    return {pick(kind, key, known): value for key, value in _table(f"each {kind}", table).items()}
+
+
+def _material(name: str, table: Any) -> Material:
+    changes = {key.lower(): value for key, value in _table(f"the material {name}", table).items()}
+    if "base" in changes:
+        return changed(replace(materials.material(changes.pop("base")), name=name), changes)
+    if not {"youngs", "density"} <= set(changes):
+        raise InputError(f"the material {name} needs a base material, or both youngs and density")
+    return changed(Material(name, changes["youngs"], changes["density"]), changes)
+
+
+def _recording(name: str, table: Any, folder: Path) -> Any:
+    given = _keyed("setting of a source", table, ("dataset", "episode", "stream"))
+    if "dataset" not in given:
+        raise InputError(f'the source of {name} needs dataset = "..."')
+    return open_dataset(folder / given["dataset"]).episode(given.get("episode", 0))[given.get("stream", name)]

@@ -1,0 +1,102 @@
+"""Which streams an environment has, and where each comes from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from polysense import seeding
+from polysense.datasets import Episode, Recording
+from polysense.envs.rig import Rig
+from polysense.envs.setup import Setup
+from polysense.errors import InputError, pick, pick_all
+from polysense.settings import changed
+from polysense.signals.faults import Filter, SignalFault
+from polysense.sim.sensor import Sensor, SimulatedSource
+from polysense.sim.vision import Camera
+from polysense.sim.world import World
+from polysense.streams import Source, StreamSpec
+
+
+class Stream(NamedTuple):
+    """A source, and the faults that its readings pass through."""
+
+    name: str
+    source: Source
+    filters: list[Filter]
+
+
+def fitted(rig: Rig, sensors: Mapping[str, Sensor | Mapping[str, Any]], renderer: str) -> dict[str, Sensor]:
+    """The rig's sensors, with the user's added, swapped in or adjusted."""
+    found = dict(rig.sensors)
+    for name, sensor in sensors.items():
+        if not isinstance(sensor, Sensor):
+            name = pick("sensor", name, found)
+            sensor = changed(found[name], sensor)
+        found[name] = sensor
+    for name, sensor in found.items():
+        if isinstance(sensor, Camera):
+            found[name] = replace(sensor, renderer=sensor.renderer or renderer)
+    return found
+
+
+def spec_of(rig: Rig, name: str, sensor: Sensor) -> StreamSpec:
+    return sensor.spec(name, rig.robot, rig.rate if sensor.rate is None else sensor.rate)
+
+
+def chosen(
+    rig: Rig, sensors: Mapping[str, Sensor], streams: Sequence[str] | None, sources: Mapping[str, Source]
+) -> tuple[dict[str, StreamSpec], dict[str, Source]]:
+    """The specs of the streams that are on, and the sources that stand in for sensors."""
+    whole_episode = isinstance(sources, Episode)
+    if streams is None:
+        usual = [name for name in sensors if name in (rig.streams or rig.sensors) or name not in rig.sensors]
+        streams = list(sources) if whole_episode else [*usual, *sources]
+    names = pick_all("stream", streams, {**sensors, **sources})
+    if not names:
+        raise InputError(f"at least one stream must be on; choose from: {', '.join(sensors)}")
+    specs = {name: spec_of(rig, name, sensors[name]) for name in names if name in sensors}
+    for name, source in sources.items():
+        if not isinstance(source, Source):
+            raise InputError(f"the source of {name} must be a recording or a Source, not {source!r}")
+        if name not in names and not whole_episode:
+            raise InputError(f"{name!r} has a source but is not among the streams: {', '.join(names)}")
+        if isinstance(source, Recording) and source.control_rate != rig.rate:
+            raise InputError(
+                f"{name} was recorded at {source.control_rate:g} steps a second, not {rig.rate:g}"
+            )
+        # A whole episode brings its own settings, such as its camera's size. One stream has to fit the rig.
+        if whole_episode or name not in specs:
+            specs[name] = replace(source.spec, name=name)
+        for field in ("shape", "dtype", "unit", "rate"):
+            theirs, ours = getattr(source.spec, field), getattr(specs[name], field)
+            if theirs != ours:
+                raise InputError(
+                    f"the source of {name} has {field} {theirs}, but the rig's sensor has {ours}"
+                )
+    return {name: specs[name] for name in names}, {name: sources[name] for name in names if name in sources}
+
+
+def opened(
+    specs: Mapping[str, StreamSpec],
+    given: Mapping[str, Source],
+    setup: Setup,
+    world: World | None,
+    rate: float,
+    noise: bool,
+    seed: int,
+) -> list[Stream]:
+    """Every stream, ready for one episode."""
+    streams = []
+    for name, spec in specs.items():
+        if name in given:
+            source = given[name]
+            source.reset()
+        else:
+            assert world is not None
+            source = SimulatedSource(setup.sensors[name], spec, world, noise)
+        own = [
+            f for f in setup.faults if isinstance(f, SignalFault) and pick("stream", f.stream, specs) == name
+        ]
+        rngs = (seeding.generator(seed, "fault", name, i) for i in range(len(own)))
+        streams.append(Stream(name, source, [f.attach(spec, spec.block(rate) > 1, next(rngs)) for f in own]))
+    return streams
