@@ -12,6 +12,8 @@ _PUBLIC = {
     "assets.materials": ("MATERIALS", "Material"),
     "assets.mesh_files": ("load_object",),
     "assets.objects": ("Family", "Object"),
+    "assets.resting": ("resting_pose",),
+    "assets.shape": ("Shape", "Surface"),
     "assets.robot": ("Joint", "Link", "Robot"),
     "datasets": ("open_dataset",),
     "envs.config": ("load_config",),

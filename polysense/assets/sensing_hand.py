@@ -29,11 +29,11 @@ class Digit(NamedTuple):
 
 
 DIGITS = (
-    Digit("thumb", (-0.028, 0.021, 0.003), 2.75, (0.048, 0.027, 0.024)),
-    Digit("index", (0.040, 0.032, 0.011), 0.42, (0.050, 0.029, 0.022)),
-    Digit("middle", (0.046, 0.0105, 0.011), 0.11, (0.054, 0.031, 0.022)),
-    Digit("ring", (0.043, -0.0115, 0.011), -0.17, (0.051, 0.029, 0.022)),
-    Digit("little", (0.034, -0.033, 0.009), -0.50, (0.047, 0.028, 0.021)),
+    Digit("thumb", (-0.03, 0.012, 0.003), 2.92, (0.048, 0.027, 0.024)),
+    Digit("index", (0.040, 0.032, 0.011), 0.55, (0.050, 0.029, 0.022)),
+    Digit("middle", (0.046, 0.0105, 0.011), 0.16, (0.054, 0.031, 0.022)),
+    Digit("ring", (0.043, -0.0115, 0.011), -0.25, (0.051, 0.029, 0.022)),
+    Digit("little", (0.034, -0.033, 0.009), -0.72, (0.047, 0.028, 0.021)),
 )
 FINGER_RADIUS = 0.009
 LAST_KNUCKLE = 0.35  # rad
@@ -80,7 +80,7 @@ def _digit(digit: Digit) -> list[Link]:
     )
 
     def joint(name: str, limits: tuple[float, float], gain: float) -> Joint:
-        servo = {"gain": gain, "damping": 0.035, "effort": 0.4 * gain, "speed": 2.5, "armature": 5e-4}
+        servo = {"gain": gain, "damping": 0.022, "effort": 0.4 * gain, "speed": 2.5, "armature": 2.2e-4}
         return Joint(f"{digit.name}_{name}", "revolute", (0, 1, 0), limits, home=0.25, **servo)
 
     return [

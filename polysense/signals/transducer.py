@@ -26,6 +26,7 @@ class Transducer:
     gain_spread: float = 0.0  # SD between channels, as a share
     offset_spread: float = 0.0  # SD between channels: a constant bias
     noise: float = 0.0  # SD of each sample
+    noise_density: float = 0.0  # the same for each root hertz, so that it holds at any rate
     shot_noise: float = 0.0  # extra variance for each unit of signal
     drift: float = 0.0  # SD that the wandering bias settles to
     drift_time: float = 100.0
@@ -51,8 +52,9 @@ class Instrument:
         t, dt = transducer, 1 / spec.rate
         self._dtype = np.dtype(spec.dtype)
         self._counter = int(rng.integers(2**61))
+        variance = t.noise**2 + t.noise_density**2 * spec.rate
         step = max(t.step, 1.0) if self._dtype.kind in "iu" else t.step
-        self._readout = np.array([t.gain, t.offset, t.noise**2, t.shot_noise, step, spec.low, spec.high])
+        self._readout = np.array([t.gain, t.offset, variance, t.shot_noise, step, spec.low, spec.high])
         self._memory: Array | None = None
         if any((t.gain_spread, t.offset_spread, t.drift, t.rise_time, t.fall_time, t.creep, t.hysteresis)):
             spreads = np.array([[t.gain_spread], [t.offset_spread], [t.drift]])

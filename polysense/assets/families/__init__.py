@@ -12,7 +12,7 @@ import numpy as np
 
 from polysense import seeding
 from polysense.assets.families import shapes
-from polysense.assets.families.odours import GAS_SPREAD, ODOURS, STRENGTH_SPREAD
+from polysense.assets.star_nose import FITTED
 from polysense.assets.materials import MATERIALS, Material
 from polysense.assets.objects import Family, Object
 from polysense.assets.shape import Shape
@@ -61,14 +61,15 @@ def _instance(name: str, instance: int) -> Object:
     scale = rng.uniform(1 - SIZE_SPREAD, 1 + SIZE_SPREAD)
     drawn = {key: getattr(kind.material, key) * rng.lognormal(0, spread) for key, spread in SPREADS.items()}
     red, green, blue = (rng.uniform(0.88, 1.0) * rng.uniform(0.94, 1.04, 3)).tolist()
-    strength = rng.lognormal(0, STRENGTH_SPREAD)
+    odour, spread = FITTED["odours"][name], FITTED["spread"]
+    strength = rng.lognormal(0, spread)
     return Object(
         name,
         _base_mesh(name, instance % BASE_MESHES),
         replace(kind.material, **drawn),
         scale,
         wall_thickness=kind.wall and kind.wall * scale,
-        odour={gas: rate * strength * rng.lognormal(0, GAS_SPREAD) for gas, rate in ODOURS[name].items()},
+        odour={gas: rate * strength * rng.lognormal(0, spread) for gas, rate in odour.items()},
         tint=(red, green, blue),
     )
 

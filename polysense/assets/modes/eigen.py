@@ -50,7 +50,9 @@ def lowest_modes(stiffness: Any, mass: Any, nodes: Array, guess: float) -> Modes
         v0=np.random.default_rng(0).standard_normal(stiffness.shape[0]),
         tol=1e-7,
     )
-    order = np.argsort(squares)[RIGID:]
+    # Lanczos may find only some of the rigid motions, since they share one eigenvalue: tell them by size.
+    order = np.argsort(squares)
+    order = order[min(int((squares < 1e-8 * squares.max()).sum()), RIGID) :][:MODES]
     kept = clusters(nodes, -(-len(nodes) // MOST_NODES))[:, 0]
     shapes = vectors[: nodes.size, order].reshape(len(nodes), 3, MODES)[kept]
     return Modes(np.sqrt(np.abs(squares[order])), nodes[kept], np.ascontiguousarray(shapes, dtype=np.float32))

@@ -59,4 +59,5 @@ def solid_modes(vertices: Array, faces: Array, poisson: float, volume: float) ->
     weights = fill[tuple(cells.T)][:, None, None]
     stiffness, mass = (assembled(weights * matrix, unknowns) for matrix in _brick(sides, poisson))
     nodes = moved(from_box, grid_points * sides - extents / 2)
-    return lowest_modes(stiffness, mass, nodes, guess=extents.min() / extents.max() ** 2)
+    modes = lowest_modes(stiffness, mass, nodes, guess=extents.min() / extents.max() ** 2)
+    return modes._replace(shapes=from_box[:3, :3].astype(np.float32) @ modes.shapes)

@@ -6,9 +6,11 @@ as an implicit spring and damper, with the lift (friction x sliding speed) taken
 correction one substep late.
 """
 
+import os
+from importlib import import_module
 from typing import Any
+from unittest.mock import patch
 
-import mujoco
 import numpy as np
 
 from polysense.arrays import Array, kernel
@@ -16,8 +18,14 @@ from polysense.geometry import quaternion
 from polysense.sim.engines.seam import CONTACT, CONTACT_TIME, EFFORT, POSITION, VELOCITY, Engine, drive
 from polysense.sim.scene import Scene
 
+try:
+    mujoco: Any = import_module("mujoco")
+except AttributeError:  # MUJOCO_GL=egl or osmesa, with the old PyOpenGL that pyrender pins. No OpenGL is used here.
+    with patch.dict(os.environ, MUJOCO_GL="disable"):
+        mujoco = import_module("mujoco")
+
 RIGID = 2e5  # N/m at each point of a rigid contact
-STICKING = 100.0  # kg: a gripped surface creeps at friction force x dt / this
+STICKING = 1000.0  # kg: a gripped surface creeps at friction force x dt / this
 REACH = 0.001  # m: contacts are found this early, so that a body does not sink in before it is stopped
 _FIELDS = {"dist": "f8", "pos": "3f8", "frame": "(3,3)f8", "friction": "5f8", "mu": "f8"}
 _FIELDS |= {"geom": "2i4", "efc_address": "i4"}
@@ -121,7 +129,7 @@ def _compile(scene: Scene, dt: float) -> tuple[Any, Array]:
                 )
                 geom.margin = REACH
     model = spec.compile()
-    return model, np.array([int(model.body(body).name) for body in model.geom_bodyid])
+    return model, np.array([int(model.body(body).name) for body in model.geom_bodyid], int)
 
 
 @kernel

@@ -57,6 +57,10 @@ class PyBulletEngine(Engine):
             deterministicOverlappingPairs=1,
             enableFileCaching=0,
             contactBreakingThreshold=0.03,
+            # With Bullet's defaults, the forces in a steady grasp wander by up to 9%.
+            numSolverIterations=120,
+            solverResidualThreshold=1e-9,
+            frictionERP=0.6,
             physicsClientId=client,
         )
         with tempfile.TemporaryDirectory() as folder:

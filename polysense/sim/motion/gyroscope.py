@@ -12,7 +12,9 @@ from polysense.sim.sensor import Probe, Sensor
 from polysense.sim.world import World
 from polysense.streams import StreamSpec
 
-MEMS_GYROSCOPE = Transducer(noise=0.002, offset_spread=0.003, drift=1e-4, drift_time=10)
+# Noise and bias are fitted to the still part of recording 2 of BROAD (Laidig et al., CC BY 4.0). Its 38 s show no
+# drift above the noise, so the drift is assumed, at a level that they could not have shown.
+MEMS_GYROSCOPE = Transducer(noise_density=9.87e-5, offset_spread=0.00327, drift=5e-5, drift_time=100)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from polysense.sim.smell.sources import diffusivities
 from polysense.sim.vectors import row
 from polysense.sim.world import World
 
-SEALED_FOR = 600.0
+SEALED_FOR = 86_400.0  # s: about what the open air needs to reach its own steady state
 TYPICAL_DIFFUSIVITY = 1.5e-5  # m²/s, for that purpose alone
 
 

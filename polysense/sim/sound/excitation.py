@@ -133,6 +133,13 @@ def _rub(
         pair["ridges"][side], pair["last_ridge_rate"][side] = start + n * (speed + gain * n), ridge_rate
 
 
+@inlined
+def _delivered(share: float) -> float:
+    """How much of a pulse's momentum has passed after this share of its length. Its shape is sin²."""
+    share = min(max(share, 0.0), 1.0)
+    return share - np.sin(2 * np.pi * share) / (2 * np.pi)
+
+
 @kernel
 def draw_forces(
     pairs: Array, pulses: Array, poses: Array, matter: Array, slopes: Array, dt: float, n: int
@@ -143,7 +150,7 @@ def draw_forces(
         count += pair.speed > 0 or pair.last_speed > 0
     for pulse in pulses:
         count += pulse.impulse > 0
-    drives, forces, count = np.empty(count, DRIVE), np.zeros((count, n), np.float32), 0
+    drives, forces, count = np.zeros(count, DRIVE), np.zeros((count, n), np.float32), 0
     for a in range(len(pairs)):
         for b in range(a + 1, len(pairs)):
             pair = pairs[a, b]
@@ -156,11 +163,11 @@ def draw_forces(
                 count += 1
     for pulse in pulses:
         if pulse.impulse > 0:
-            # A half sine, shared among the samples by area, so that the briefest keeps its momentum.
-            before = np.cos(np.pi * min(max(-pulse.start / pulse.length, 0.0), 1.0))
+            # Shared among the samples by area, so that the briefest pulse keeps its momentum.
+            before = _delivered(-pulse.start / pulse.length)
             for i in range(max(int(pulse.start / dt), 0), min(int((pulse.start + pulse.length) / dt) + 1, n)):
-                after = np.cos(np.pi * min(max(((i + 1) * dt - pulse.start) / pulse.length, 0.0), 1.0))
-                forces[count, i], before = pulse.impulse * (before - after) / (2 * dt), after
+                after = _delivered(((i + 1) * dt - pulse.start) / pulse.length)
+                forces[count, i], before = pulse.impulse * (after - before) / dt, after
             drives[count] = pulse
             count += 1
             pulse.start -= n * dt

@@ -54,12 +54,12 @@ class Vibrations:
         nodes, shapes = [np.zeros((0, 3))], [np.zeros((0, 3, MODES), np.float32)]
         for number in sorted(set(ringing)):
             if solid := scene.solids[number]:
-                # The density follows the mass, so that an object given another mass rings at another pitch.
-                body, density = bodies[number], solid.kilograms / solid.bulk.amount
+                # Pitch is the material's. A mass given by hand only makes the body harder or easier to shake.
+                body, density = bodies[number], scene.masses[number] / solid.bulk.amount
                 modes = solid.shape.modes(solid.material.poisson, solid.wall)
                 body["nodes"] = sum(map(len, nodes)) + np.array([0, len(modes.nodes)])
                 body["frequencies"] = (
-                    modes.frequencies * np.sqrt(solid.material.youngs / density) / solid.scale
+                    modes.frequencies * np.sqrt(solid.material.youngs / solid.material.density) / solid.scale
                 )
                 body["weights"] = (body["frequencies"] < 0.95 * np.pi * rate) / np.sqrt(
                     density * solid.scale**3

@@ -78,23 +78,21 @@ def _covers(tiles: Array, at: Vector, facing: Vector, depth: float) -> bool:
 
 
 @inlined
-def _load(contacts: Array, link: int, other: int, paths: Array, tiles: Array) -> tuple[float, Vector, float]:
-    """Mean normal force, friction in the link's frame, and force x sliding speed, of a body on a patch."""
-    force, friction, sliding, share = 0.0, (0.0, 0.0, 0.0), 0.0, 1 / (len(paths) - 1)
+def _load(contacts: Array, link: int, other: int, paths: Array, tiles: Array) -> tuple[float, Vector, float, Vector]:
+    """What a body does to a patch: the mean normal force and friction (in the link's frame), then the sliding
+    speed and the overlap (in the world's), each times the force."""
+    force, sliding, share = 0.0, 0.0, 1 / (len(paths) - 1)
+    friction = overlap = zero = (0.0, 0.0, 0.0)
     for c in contacts:
         if c.a == link and c.b == other:
             pose = paths[c.substep, link]
-            if _covers(
-                tiles,
-                to_local(pose, c.position),
-                unturn(pose, plus((0.0, 0.0, 0.0), c.normal, -1.0)),
-                c.depth,
-            ):
+            if _covers(tiles, to_local(pose, c.position), unturn(pose, plus(zero, c.normal, -1.0)), c.depth):
                 slide = plus(c.velocity, c.normal, -dot(c.velocity, c.normal))
                 force += share * c.force
                 friction = plus(friction, unturn(pose, c.friction), share)
                 sliding += share * c.force * np.sqrt(dot(slide, slide))
-    return force, friction, sliding
+                overlap = plus(overlap, c.normal, share * c.force * c.depth)
+    return force, friction, sliding, overlap
 
 
 @kernel
@@ -166,7 +164,7 @@ def feel(
         for other in range(link + 1, len(forces)):
             if forces[link, other] == 0:
                 continue
-            force, friction, sliding = _load(contacts, link, other, paths, own)
+            force, friction, sliding, overlap = _load(contacts, link, other, paths, own)
             if force < 1e-6:
                 continue
             if output == SLIP:
@@ -174,7 +172,8 @@ def feel(
                 total += force
                 continue
             here, there = paths[-1, link], paths[-1, other]
-            into[0, 3], into[1, 3], into[2, 3] = to_local(there, origin(here))
+            # Gaps are measured with the two drawn apart until they just touch, where they have their true shape.
+            into[0, 3], into[1, 3], into[2, 3] = to_local(there, plus(origin(here), overlap, 1 / force))
             for k in range(3):
                 into[0, k], into[1, k], into[2, k] = unturn(there, (here[0, k], here[1, k], here[2, k]))
             modulus = matter[other].contact_modulus * (

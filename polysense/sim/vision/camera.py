@@ -71,8 +71,9 @@ class Camera(Sensor):
         renderer = make_renderer(self.renderer or "raster", world)
         fixed = look_at(self.position, self.target, self.up)
         body = None if self.on is None else body_named(world.scene, self.on)
+        fineness = 1 if self.output == "colour" else 2  # depth and masks cannot be blended, so they are drawn finer
         lens, bent = (
-            _bending(self.lens, tuple(self.distortion)) if any(self.distortion) else (self.lens, None)
+            _bending(self.lens, tuple(self.distortion), fineness) if any(self.distortion) else (self.lens, None)
         )
 
         def probe() -> Array:
@@ -93,7 +94,7 @@ class Camera(Sensor):
 
 
 @lru_cache(maxsize=8)
-def _bending(lens: Pinhole, distortion: tuple[float, ...]) -> tuple[Pinhole, Array]:
+def _bending(lens: Pinhole, distortion: tuple[float, ...], fineness: int) -> tuple[Pinhole, Array]:
     """A pinhole wide enough to see all that the real lens does, and where each pixel lies in its picture."""
     import cv2
 
@@ -102,9 +103,9 @@ def _bending(lens: Pinhole, distortion: tuple[float, ...]) -> tuple[Pinhole, Arr
     rays = cv2.undistortPoints(
         np.ascontiguousarray(pixels[:, None]), lens.matrix, np.array(distortion), criteria=exactly
     )
-    places = rays[:, 0] * lens.focal
+    places = rays[:, 0] * lens.focal * fineness
     low, size = np.floor(places.min(0)) - 1, np.ceil(np.ptp(places, axis=0)) + 4
-    if not size.max() <= 4 * max(lens.width, lens.height) + 4:
+    if not size.max() <= 4 * fineness * max(lens.width, lens.height) + 4:
         raise InputError(f"the distortion {distortion} is too strong for this field of view")
-    wide = Pinhole(int(size[0]), int(size[1]), lens.focal, -low[0], -low[1])
+    wide = Pinhole(int(size[0]), int(size[1]), lens.focal * fineness, -low[0], -low[1])
     return wide, (places - low).reshape(lens.height, lens.width, 2).astype(np.float32)

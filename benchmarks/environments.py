@@ -1,0 +1,79 @@
+"""Whole environments, through `gymnasium.make`, with the scripted agent and resets included."""
+
+import statistics
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import gymnasium as gym
+
+import polysense
+from benchmarks.senses import Row
+from polysense.assets.families import FAMILIES
+
+STREAMS = ["touch", "smell", "sound", "joints"]
+ROUNDS = 5
+
+
+def _timed(work: Callable[[], float]) -> float:
+    """Simulated seconds, which `work` returns, for each real one."""
+    start = time.perf_counter()
+    return work() / (time.perf_counter() - start)
+
+
+class Hand:
+    """One grasp of each of the eleven objects."""
+
+    def __init__(self, engine: str, streams: list[str] | None) -> None:
+        self.env = gym.make("polysense/TouchSmell-v0", engine=engine, streams=streams)
+        self.episodes: list[tuple[polysense.Scene, list]] = []
+        self.run()
+
+    def run(self) -> float:
+        env, self.episodes = self.env, []
+        for seed, name in enumerate(FAMILIES):
+            observation, info = env.reset(seed=seed, options={"object": name})
+            agent, actions = polysense.agents.scripted(env, seed), []
+            while "is_success" not in info:
+                actions.append(agent.act(observation))
+                observation, *_, info = env.step(actions[-1])
+            self.episodes.append((env.unwrapped.world.scene, actions))
+        return sum(len(actions) for _, actions in self.episodes) * env.unwrapped.dt
+
+    def bare(self) -> float:
+        """Simulated seconds a second for the same scenes and targets, with no contact read and no sense."""
+        env = self.env.unwrapped
+        plans = [(scene, [env.actions.targets(action) for action in actions]) for scene, actions in self.episodes]
+
+        def work() -> float:
+            for scene, plan in plans:
+                world = polysense.World(scene, env.engine)
+                world.send(plan[0])  # which gives the engine its stiffnesses
+                targets = world.engine.servos["target"]
+                for each in plan[1:]:
+                    targets[:] = each
+                    world.engine.coast()
+                world.close()
+            return sum(len(plan) for _, plan in plans) * env.dt
+
+        return _timed(work)
+
+
+def touch_smell(peer_python: str) -> Iterator[Row]:
+    script = Path(__file__).with_name("peer_hand.py")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
+    hands = {engine: Hand(engine, STREAMS) for engine in ("mujoco", "pybullet")}
+    with subprocess.Popen([peer_python, "-P", script], **pipes) as process:
+
+        def peer() -> float:
+            print(file=process.stdin, flush=True)
+            return next(float(line.split()[1]) for line in process.stdout if line.startswith("speed"))
+
+        rounds = [(peer(), *(each for hand in hands.values() for each in (_timed(hand.run), hand.bare()))) for _ in range(ROUNDS)]
+    theirs, *ours = map(statistics.median, zip(*rounds, strict=True))
+    for engine, speed, bare in zip(hands, ours[::2], ours[1::2], strict=True):
+        peers = f"Gymnasium-Robotics {theirs:.0f}x; bare engine {bare:.0f}x"
+        yield f"`TouchSmell-v0`, {engine}", f"{speed:.0f}x real time", peers, f"{speed / theirs:.1f}x the peer; {bare / speed:.2f}x the bare time"
+    for engine in hands:
+        yield f"The same with its camera, {engine}", f"{_timed(Hand(engine, None).run):.0f}x real time", "none", ""
