@@ -6,7 +6,9 @@ import itertools
 from benchmarks import environments, senses
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--peer-python", help="a Python with benchmarks/peers.txt installed; without it, only the senses run")
+parser.add_argument(
+    "--peer-python", help="a Python with benchmarks/peers.txt installed; without it, only the senses run"
+)
 peer = parser.parse_args().peer_python
 print("| Work | polysense | Peers | Ratio |\n|---|---|---|---|")
 works = senses.camera(299, 299), senses.camera(1280, 960), senses.skin(), senses.plume(), senses.sound()

@@ -44,7 +44,9 @@ class Hand:
     def bare(self) -> float:
         """Simulated seconds a second for the same scenes and targets, with no contact read and no sense."""
         env = self.env.unwrapped
-        plans = [(scene, [env.actions.targets(action) for action in actions]) for scene, actions in self.episodes]
+        plans = [
+            (scene, [env.actions.targets(action) for action in actions]) for scene, actions in self.episodes
+        ]
 
         def work() -> float:
             for scene, plan in plans:
@@ -70,10 +72,23 @@ def touch_smell(peer_python: str) -> Iterator[Row]:
             print(file=process.stdin, flush=True)
             return next(float(line.split()[1]) for line in process.stdout if line.startswith("speed"))
 
-        rounds = [(peer(), *(each for hand in hands.values() for each in (_timed(hand.run), hand.bare()))) for _ in range(ROUNDS)]
+        rounds = [
+            (peer(), *(each for hand in hands.values() for each in (_timed(hand.run), hand.bare())))
+            for _ in range(ROUNDS)
+        ]
     theirs, *ours = map(statistics.median, zip(*rounds, strict=True))
     for engine, speed, bare in zip(hands, ours[::2], ours[1::2], strict=True):
         peers = f"Gymnasium-Robotics {theirs:.0f}x; bare engine {bare:.0f}x"
-        yield f"`TouchSmell-v0`, {engine}", f"{speed:.0f}x real time", peers, f"{speed / theirs:.1f}x the peer; {bare / speed:.2f}x the bare time"
+        yield (
+            f"`TouchSmell-v0`, {engine}",
+            f"{speed:.0f}x real time",
+            peers,
+            f"{speed / theirs:.1f}x the peer; {bare / speed:.2f}x the bare time",
+        )
     for engine in hands:
-        yield f"The same with its camera, {engine}", f"{_timed(Hand(engine, None).run):.0f}x real time", "none", ""
+        yield (
+            f"The same with its camera, {engine}",
+            f"{_timed(Hand(engine, None).run):.0f}x real time",
+            "none",
+            "",
+        )

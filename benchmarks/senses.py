@@ -9,7 +9,18 @@ import trimesh
 from benchmarks.opengl import mujoco
 from benchmarks.timing import race
 from evidence import bench, smell, touch
-from polysense import MATERIALS, Camera, ContactMicrophones, Lighting, Mount, Object, Placement, Shape, Surface, pose
+from polysense import (
+    MATERIALS,
+    Camera,
+    ContactMicrophones,
+    Lighting,
+    Mount,
+    Object,
+    Placement,
+    Shape,
+    Surface,
+    pose,
+)
 from polysense.sim.engines.pybullet_engine import bullet
 from polysense.sim.sensor import SimulatedSource
 
@@ -29,7 +40,9 @@ def _real_time(work: str, seconds: float, step: float) -> Row:
 def camera(width: int, height: int) -> Iterator[Row]:
     """A lit, untextured ball of 5,120 faces that fills 70% of the picture's height. No one antialiases."""
     ball, eye, fov = trimesh.creation.icosphere(4, 0.05), (0.0, -0.18, 0.0), 45.0
-    thing = Object("ball", Shape([Surface(np.array(ball.vertices), np.array(ball.faces))]), MATERIALS["plastic"])
+    thing = Object(
+        "ball", Shape([Surface(np.array(ball.vertices), np.array(ball.faces))]), MATERIALS["plastic"]
+    )
     world = bench.world_of(bench.STAND, Placement(thing, fixed=True), lighting=Lighting(shadows=False))
     ours, shaded = (
         bench.ideal(Camera(eye, (0, 0, 0), width=width, height=height, fov=fov, renderer=name), world)
@@ -43,11 +56,24 @@ def camera(width: int, height: int) -> Iterator[Row]:
     model = spec.compile()
     mujoco.mj_forward(model, data := mujoco.MjData(model))
     client = bullet.connect(bullet.DIRECT)
-    mesh = {"vertices": ball.vertices.tolist(), "indices": ball.faces.ravel().tolist(), "normals": ball.vertex_normals.tolist()}
+    mesh = {
+        "vertices": ball.vertices.tolist(),
+        "indices": ball.faces.ravel().tolist(),
+        "normals": ball.vertex_normals.tolist(),
+    }
     look = bullet.createVisualShape(bullet.GEOM_MESH, physicsClientId=client, **mesh)
     bullet.createMultiBody(baseVisualShapeIndex=look, physicsClientId=client)
-    matrices = bullet.computeViewMatrix(eye, (0, 0, 0), (0, 0, 1)), bullet.computeProjectionMatrixFOV(fov, width / height, 0.01, 5)
-    times = race({"pyrender": shaded, "PyBullet": lambda: bullet.getCameraImage(width, height, *matrices, physicsClientId=client)}, 3)
+    matrices = (
+        bullet.computeViewMatrix(eye, (0, 0, 0), (0, 0, 1)),
+        bullet.computeProjectionMatrixFOV(fov, width / height, 0.01, 5),
+    )
+    times = race(
+        {
+            "pyrender": shaded,
+            "PyBullet": lambda: bullet.getCameraImage(width, height, *matrices, physicsClientId=client),
+        },
+        3,
+    )
     bullet.disconnect(client)
     with mujoco.Renderer(model, height, width) as theirs:
 
@@ -55,7 +81,14 @@ def camera(width: int, height: int) -> Iterator[Row]:
             theirs.update_scene(data, "eye")
             return theirs.render()
 
-        covered = [(np.ptp(image.astype(int) - image[0, 0], axis=2) + np.abs(image[..., 0] - image[0, 0, 0].astype(int)) > 0).mean() for image in (ours(), draw())]
+        covered = [
+            (
+                np.ptp(image.astype(int) - image[0, 0], axis=2)
+                + np.abs(image[..., 0] - image[0, 0, 0].astype(int))
+                > 0
+            ).mean()
+            for image in (ours(), draw())
+        ]
         assert abs(covered[0] / covered[1] - 1) < 0.02, "both must draw the same picture"
         yield _against(f"Camera, {width} x {height}", race({"ours": ours, "MuJoCo": draw}) | times)
 
@@ -78,7 +111,10 @@ def skin() -> Iterator[Row]:
         if data.sensordata.any():
             break
     assert data.sensordata.any() and ours().any(), "both must feel the sphere"
-    yield _against("Skin, 180 x 180", race({"ours": ours, "MuJoCo": lambda: mujoco.mj_sensorAcc(model, data)}))
+    stage = (mujoco.mj_sensorPos, mujoco.mj_sensorVel, mujoco.mj_sensorAcc)[model.sensor_needstage[0] - 1]
+    data.sensordata[:] = 0
+    yield _against("Skin, 180 x 180", race({"ours": ours, "MuJoCo": lambda: stage(model, data)}))
+    assert data.sensordata.any(), "the stage that was timed must be the one that fills the sensor"
 
 
 def plume() -> Iterator[Row]:
@@ -94,10 +130,21 @@ def plume() -> Iterator[Row]:
 
 def sound() -> Iterator[Row]:
     """The contacts of one step of a slide over ridges, heard again and again."""
-    board = Placement(bench.block((1.0, 0.1, 0.02), "wood", ridge_height=2e-4), pose((0, 0, -0.01)), fixed=True)
+    board = Placement(
+        bench.block((1.0, 0.1, 0.02), "wood", ridge_height=2e-4), pose((0, 0, -0.01)), fixed=True
+    )
     world = bench.world_of(bench.gantry(bench.ball(0.009, "plastic"), 0.009), board, bench.TABLE)
     bench.run(world, 1.0, lambda time: (0.1 * time, -0.005))
-    ears = ContactMicrophones((Mount("tool"), Mount("block", (0.4, 0, 0)), Mount("block", (-0.3, 0, 0)), Mount("table")))
-    source, ticks = SimulatedSource(ears, ears.spec("sound", world.scene.robot, 44_100), world), itertools.count(1)
+    ears = ContactMicrophones(
+        (Mount("tool"), Mount("block", (0.4, 0, 0)), Mount("block", (-0.3, 0, 0)), Mount("table"))
+    )
+    source, ticks = (
+        SimulatedSource(ears, ears.spec("sound", world.scene.robot, 44_100), world),
+        itertools.count(1),
+    )
     assert source.read(next(ticks) * world.dt).value[:, :3].std(0).all(), "the slide must be heard"
-    yield _real_time("Sound, four microphones, sliding", race({"ours": lambda: source.read(next(ticks) * world.dt)})["ours"], world.dt)
+    yield _real_time(
+        "Sound, four microphones, sliding",
+        race({"ours": lambda: source.read(next(ticks) * world.dt)})["ours"],
+        world.dt,
+    )

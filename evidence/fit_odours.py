@@ -23,7 +23,9 @@ from polysense.sim.smell.sources import saturation
 TRIALS = (1, 2)
 _BODY = ("ammonia", "acetone", "ethanol", "carbon_monoxide", "methane", "hydrogen_sulphide", "water")
 _DUST = ("acetone", "ethanol", "methanol", "ammonia", "carbon_monoxide", "methane")
-MAY_GIVE_OFF = {name: _DUST for name in families.FAMILIES} | dict.fromkeys(("clothes", "mouse", "hair", "leg", "arm"), _BODY)
+MAY_GIVE_OFF = {name: _DUST for name in families.FAMILIES} | dict.fromkeys(
+    ("clothes", "mouse", "hair", "leg", "arm"), _BODY
+)
 MAY_GIVE_OFF["orange"] = ("limonene", "ethanol", "methanol", "water")
 MAY_GIVE_OFF["towel"] = (*_DUST, "water")
 # The assumptions: ppm at the palm, sensitivity for each ppm of a sensor's own gas, and the share of that for others.
@@ -39,7 +41,9 @@ def main() -> None:
     real = np.array([[recordings.odour_response(name, trial) for trial in TRIALS] for name in names])
     allowed = np.array([[gas in MAY_GIVE_OFF[name] for gas in GASES] for name in names])
     cross = special.logit([[LIKE.get((own, gas), CROSS) for gas in GASES[:WATER]] for own in GASES[:6]])
-    usual = np.log(np.where(np.arange(len(GASES)) == WATER, USUAL_WATER, USUAL_PPM)) * np.ones((len(names), 1))
+    usual = np.log(np.where(np.arange(len(GASES)) == WATER, USUAL_WATER, USUAL_PPM)) * np.ones(
+        (len(names), 1)
+    )
     assumed = np.concatenate([usual[allowed], cross.ravel(), np.full(6, np.log(OWN)), HUMIDITY * DAMP])
 
     def unpack(values: np.ndarray) -> tuple[np.ndarray, tuple[GasElement, ...]]:
@@ -47,14 +51,19 @@ def main() -> None:
         ppm = np.zeros(allowed.shape)
         ppm[allowed] = np.exp(amounts)
         rows = np.where(np.eye(6, WATER), 1, special.expit(shares.reshape(6, -1))) * np.exp(own)[:, None]
-        return ppm, tuple(GasElement(GASES[i], dict(zip(GASES, rows[i], strict=False)), humidity=damp[i] / DAMP) for i in range(6))
+        return ppm, tuple(
+            GasElement(GASES[i], dict(zip(GASES, rows[i], strict=False)), humidity=damp[i] / DAMP)
+            for i in range(6)
+        )
 
     def responses(ppm: np.ndarray, elements: tuple[GasElement, ...]) -> np.ndarray:
         laws, weather = response_laws(elements), (air.humidity, air.temperature, saturation(air))
         return -np.log([respond(laws, np.tile(each, (6, 1)), *weather) for each in ppm])
 
     def errors(values: np.ndarray) -> np.ndarray:
-        return np.concatenate([(responses(*unpack(values)) - np.nanmean(real, 1)).ravel(), PULL * (values - assumed)])
+        return np.concatenate(
+            [(responses(*unpack(values)) - np.nanmean(real, 1)).ravel(), PULL * (values - assumed)]
+        )
 
     ppm, elements = unpack(optimize.least_squares(errors, assumed).x)
     reach = np.array([_ppm_for_unit_emission(name) for name in names])  # (objects, instances, gases)
@@ -77,12 +86,17 @@ def main() -> None:
         "odours": {name: {g: short(rate) for g, rate in zip(GASES, ppm[i] / typical[i], strict=True) if rate} for i, name in enumerate(names)},
     }  # fmt: skip
     (Path(families.__file__).parents[1] / "star_nose.json").write_text(json.dumps(fitted, indent=1) + "\n")
-    print("RMS error on the fitted trials:", np.sqrt(np.mean((responses(ppm, elements) - np.nanmean(real, 1)) ** 2)))
+    print(
+        "RMS error on the fitted trials:",
+        np.sqrt(np.mean((responses(ppm, elements) - np.nanmean(real, 1)) ** 2)),
+    )
 
 
 def _ppm_for_unit_emission(name: str) -> list[np.ndarray]:
     """What reaches the palm in a hold, for each of some instances that give off 1 µmol/(m² s) of every gas."""
-    things = [replace(families.FAMILIES[name].make(i), odour=dict.fromkeys(GASES, 1.0)) for i in range(100, 112)]
+    things = [
+        replace(families.FAMILIES[name].make(i), odour=dict.fromkeys(GASES, 1.0)) for i in range(100, 112)
+    ]
     worlds = (held_over(thing, seed)[0] for seed, thing in enumerate(things))
     return [Atmosphere(w).concentrations(w.poses[[w.scene.robot.index("palm")], :3, 3])[0] for w in worlds]
 

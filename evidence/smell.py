@@ -21,7 +21,13 @@ RATE = FLUX * 4 * np.pi * RADIUS**2 * 0.02405  # ppm m³/s: a mole of gas fills 
 NOSE = GasSensors((Mount("stand"),) * 6, STAR_NOSE_ELEMENTS, transducer=STAR_NOSE_TRANSDUCER)
 
 
-def source_among(*others: Placement, at: tuple[float, float, float] = (0, 0, 0), engine: str = "mujoco", seed: int = 0, **air) -> World:
+def source_among(
+    *others: Placement,
+    at: tuple[float, float, float] = (0, 0, 0),
+    engine: str = "mujoco",
+    seed: int = 0,
+    **air,
+) -> World:
     """A small floating ball that gives off ethanol."""
     source = Placement(ball(RADIUS, odour={"ethanol": FLUX}), pose(at))
     return world_of(STAND, source, *others, engine=engine, gravity=0, seed=seed, air=Air(**air))
@@ -53,7 +59,9 @@ def still_air(lattice: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 def plume_profile(downwind: float, seconds: float = 6000.0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Offsets across a 1 m/s wind, ppm over time at each, and the Gaussian plume with Taylor's spread."""
     speed, gust, lasting, height = 1.0, 0.2, 1.0, 0.5
-    world = source_among(TABLE, at=(0, 0, height), wind=(speed, 0, 0), turbulence=gust / speed, gust_time=lasting)
+    world = source_among(
+        TABLE, at=(0, 0, height), wind=(speed, 0, 0), turbulence=gust / speed, gust_time=lasting
+    )
     age = downwind / speed
     variance = 2 * (gust * lasting) ** 2 * (age / lasting - 1 + np.exp(-age / lasting))
     offsets = np.linspace(-1.5, 1.5, 7) * np.sqrt(variance)
@@ -62,7 +70,11 @@ def plume_profile(downwind: float, seconds: float = 6000.0) -> tuple[np.ndarray,
         world.tick += 5  # nothing solid moves, so only the clock need run
         traces.append(air.concentrations(points)[:, ETHANOL])
     mirrored = 1 + np.exp(-((2 * height) ** 2) / (2 * variance))
-    return offsets, np.array(traces), RATE / (2 * np.pi * speed * variance) * np.exp(-(offsets**2) / (2 * variance)) * mirrored
+    return (
+        offsets,
+        np.array(traces),
+        RATE / (2 * np.pi * speed * variance) * np.exp(-(offsets**2) / (2 * variance)) * mirrored,
+    )
 
 
 def plume_flux(*obstacles: Placement) -> float:
@@ -72,7 +84,11 @@ def plume_flux(*obstacles: Placement) -> float:
     y, z = np.mgrid[-1.6:1.6:step, step / 2 : 1.6 : step]
     for _ in range(120):
         world.tick += 37
-        total.append(air.concentrations(np.column_stack([np.full(y.size, 3.0), y.ravel(), z.ravel()]))[:, ETHANOL].sum())
+        total.append(
+            air.concentrations(np.column_stack([np.full(y.size, 3.0), y.ravel(), z.ravel()]))[
+                :, ETHANOL
+            ].sum()
+        )
     return float(np.mean(total) * step**2 / RATE)
 
 
@@ -80,7 +96,9 @@ def diffusion_flux(*obstacles: Placement) -> float:
     """The gas that diffuses out through a dome round an open hut, as a share of what is given off."""
     world = source_among(*obstacles, at=(0, 0, 0.1))
     up, turn = np.meshgrid((np.arange(40) + 0.5) / 40, np.arange(80) * np.pi / 40)
-    ways = np.stack([np.sqrt(1 - up**2) * np.cos(turn), np.sqrt(1 - up**2) * np.sin(turn), up], -1).reshape(-1, 3)
+    ways = np.stack([np.sqrt(1 - up**2) * np.cos(turn), np.sqrt(1 - up**2) * np.sin(turn), up], -1).reshape(
+        -1, 3
+    )
     inner, outer = 0.44, 0.5
     # Between concentric domes, the mean concentration falls as Q / (2 pi D r), whatever its pattern.
     means = ethanol(world, np.concatenate([inner * ways, outer * ways])).reshape(2, -1).mean(1)
@@ -103,7 +121,11 @@ def steady_response(**air: object) -> np.ndarray:
 def step_response(seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """Times and R/R0 of the real sensors, with 50 ppm of ethanol from 5 s to 35 s."""
     world = world_of(STAND, seed=seed)
-    source, clean, readings = SimulatedSource(NOSE, NOSE.spec("smell", STAND, world.rate), world), world.conditions, []
+    source, clean, readings = (
+        SimulatedSource(NOSE, NOSE.spec("smell", STAND, world.rate), world),
+        world.conditions,
+        [],
+    )
     for seconds, air in ((5, Air()), (30, Air(background={"ethanol": 50})), (30, Air())):
         world.set_conditions(replace(clean, air=air))
         readings += run(world, seconds, (), lambda: source.read(world.time).value)
@@ -112,7 +134,13 @@ def step_response(seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
 
 def held_over(thing: Object, seed: int, engine: str = "mujoco") -> tuple[World, np.ndarray]:
     """The world, and the steady -ln(R/R0), once the scripted hand holds an object."""
-    env = gym.make("polysense/TouchSmell-v0", objects=[thing], streams=["touch", "joints", "smell"], engine=engine, noise=False)
+    env = gym.make(
+        "polysense/TouchSmell-v0",
+        objects=[thing],
+        streams=["touch", "joints", "smell"],
+        engine=engine,
+        noise=False,
+    )
     observation, agent = env.reset(seed=seed)[0], polysense.agents.scripted(env, seed)
     for _ in range(230):
         observation = env.step(agent.act(observation))[0]
@@ -121,7 +149,9 @@ def held_over(thing: Object, seed: int, engine: str = "mujoco") -> tuple[World, 
 
 def simulated_responses(instances: int = 12, engine: str = "mujoco") -> np.ndarray:
     """(objects, instances, sensors), for instances that the fit did not see."""
-    return np.array([[held_over(family.make(i), i, engine)[1] for i in range(instances)] for family in FAMILIES.values()])
+    return np.array(
+        [[held_over(family.make(i), i, engine)[1] for i in range(instances)] for family in FAMILIES.values()]
+    )
 
 
 def real_responses(trials: tuple[int, int]) -> np.ndarray:
@@ -136,5 +166,3 @@ def trial_spread(responses: np.ndarray, trials: tuple[int, int]) -> float:
 
 def rms(differences: np.ndarray) -> float:
     return float(np.sqrt(np.nanmean(differences**2)))
-
-

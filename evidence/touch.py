@@ -34,10 +34,20 @@ class Press(NamedTuple):
 def under_pad(thing: Object, engine: str, gain: float = GAIN, turned: tuple[float, float, float] = (0, 0, 0)):
     """A world in which the flat pad just touches the top of a fixed object."""
     top = (thing.shape.vertices @ pose(rpy=turned)[2, :3]).max() * thing.scale
-    return world_of(gantry(PAD, 0.005, gain), Placement(thing, pose((0, 0, -top), turned), fixed=True), engine=engine)
+    return world_of(
+        gantry(PAD, 0.005, gain), Placement(thing, pose((0, 0, -top), turned), fixed=True), engine=engine
+    )
 
 
-def press(thing: Object, engine: str, load: float, skin: Skin = SKIN, seconds: float = 1.0, gain: float = GAIN, **how) -> Press:
+def press(
+    thing: Object,
+    engine: str,
+    load: float,
+    skin: Skin = SKIN,
+    seconds: float = 1.0,
+    gain: float = GAIN,
+    **how,
+) -> Press:
     """Press the dense skin on an object with about `load` newtons, and hold that position."""
     world = under_pad(thing, engine, gain, **how)
     way = ramp((0, 0), (0, -load / gain - load / thing.stiffness), 0.2)
@@ -78,9 +88,15 @@ def drag(engine: str, speed: float = 0.05) -> dict[str, np.ndarray]:
     """Press on a sphere, wait a second, then slide along x: newtons of pressure and shear, and the slip."""
     world = under_pad(ball(SPHERE, "wood"), engine)
     probes = [ideal(replace(SKIN, output=output), world) for output in ("pressure", "shear", "slip")]
-    pressure, shear, slip = run(world, 1.24, lambda t: (speed * max(t - 1, 0), -0.005 * min(t / 0.2, 1)), *probes)
+    pressure, shear, slip = run(
+        world, 1.24, lambda t: (speed * max(t - 1, 0), -0.005 * min(t / 0.2, 1)), *probes
+    )
     newtons = 1000 * CELL_AREA
-    return {"normal": pressure.sum((1, 2, 3)) * newtons, "shear": shear.sum((1, 2, 3)) * newtons, "slip": slip[:, 0]}
+    return {
+        "normal": pressure.sum((1, 2, 3)) * newtons,
+        "shear": shear.sum((1, 2, 3)) * newtons,
+        "slip": slip[:, 0],
+    }
 
 
 def slab_of(stiffness: float, seamed: bool = False) -> Object:
@@ -88,7 +104,9 @@ def slab_of(stiffness: float, seamed: bool = False) -> Object:
     material = made_of("foam", stiffness=stiffness, relaxation=0.0, density=500.0)
     if not seamed:
         return block((0.12, 0.12, 0.04), material)
-    quarters = [parts.slab((0.062, 0.062, 0.04)).at((x, y, 0)) for x in (-0.029, 0.029) for y in (-0.029, 0.029)]
+    quarters = [
+        parts.slab((0.062, 0.062, 0.04)).at((x, y, 0)) for x in (-0.029, 0.029) for y in (-0.029, 0.029)
+    ]
     return Object("slab", parts.assemble(quarters), material)
 
 
@@ -104,7 +122,9 @@ def finger_curve(engine: str, thing: Object, load: float = 2.5) -> tuple[np.ndar
 
     x, y, z = tip(polysense.World(polysense.Scene(rig.robot, (), start), engine))
     start[2] -= z - sensing_hand.FINGER_RADIUS - 0.04 - 0.001
-    world = polysense.World(polysense.Scene(rig.robot, (Placement(thing, resting_pose(thing, (x, y))), TABLE), start), engine)
+    world = polysense.World(
+        polysense.Scene(rig.robot, (Placement(thing, resting_pose(thing, (x, y))), TABLE), start), engine
+    )
     end = start.copy()
     end[2] -= 0.001 + load / 600 + load / thing.stiffness
     heights, cells = run(world, 3.0, ramp(start, end, 3.0), lambda: tip(world)[2], ideal(skin, world))
@@ -114,7 +134,9 @@ def finger_curve(engine: str, thing: Object, load: float = 2.5) -> tuple[np.ndar
 
 def grasp_forces(engine: str, thing: Object, seed: int) -> np.ndarray:
     """Newtons on each loaded fingertip, from the ideal touch stream, over the last two seconds of a hold."""
-    env = gym.make("polysense/TouchSmell-v0", objects=[thing], streams=["touch", "joints"], engine=engine, noise=False)
+    env = gym.make(
+        "polysense/TouchSmell-v0", objects=[thing], streams=["touch", "joints"], engine=engine, noise=False
+    )
     observation, agent, forces = env.reset(seed=seed)[0], polysense.agents.scripted(env, seed), []
     areas = np.array([patch.cell_areas for patch in touch_smell().sensors["touch"].patches])
     for _ in range(420):

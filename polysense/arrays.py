@@ -17,10 +17,10 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 _MATHS = {"reassoc", "contract", "arcp", "nsz", "afn"}
 
 
-def _compile(function: _Function, *signature: Any, **options: Any) -> _Function:
+def _compile(function: _Function, **options: Any) -> _Function:
     import numba
 
-    jit = numba.njit(*signature, cache=True, fastmath=_MATHS, error_model="numpy", **options)
+    jit = numba.njit(cache=True, fastmath=_MATHS, error_model="numpy", **options)
     return cast(_Function, jit(function))
 
 
@@ -29,6 +29,12 @@ def kernel(function: _Function) -> _Function:
     return _compile(function)
 
 
+def lean(function: _Function) -> _Function:
+    """A kernel that makes no arrays, and so need not count references to them: that would cost more than
+    the arithmetic."""
+    return _compile(function, _nrt=False)
+
+
 def inlined(function: _Function) -> _Function:
-    """A piece of a kernel, pasted into its callers so that it costs no call."""
-    return _compile(function, forceinline=True)
+    """A piece of a kernel, pasted into its callers so that it costs no call. It makes no arrays either."""
+    return _compile(function, forceinline=True, _nrt=False)

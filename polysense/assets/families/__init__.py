@@ -12,10 +12,10 @@ import numpy as np
 
 from polysense import seeding
 from polysense.assets.families import shapes
-from polysense.assets.star_nose import FITTED
 from polysense.assets.materials import MATERIALS, Material
 from polysense.assets.objects import Family, Object
 from polysense.assets.shape import Shape
+from polysense.assets.star_nose import FITTED
 
 BASE_MESHES = 3
 SIZE_SPREAD = 0.12  # sizes lie within this share of the base mesh's

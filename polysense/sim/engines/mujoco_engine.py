@@ -13,14 +13,16 @@ from unittest.mock import patch
 
 import numpy as np
 
-from polysense.arrays import Array, kernel
+from polysense.arrays import Array, lean
 from polysense.geometry import quaternion
 from polysense.sim.engines.seam import CONTACT, CONTACT_TIME, EFFORT, POSITION, VELOCITY, Engine, drive
 from polysense.sim.scene import Scene
 
 try:
     mujoco: Any = import_module("mujoco")
-except AttributeError:  # MUJOCO_GL=egl or osmesa, with the old PyOpenGL that pyrender pins. No OpenGL is used here.
+except (
+    AttributeError
+):  # MUJOCO_GL=egl or osmesa, with the old PyOpenGL that pyrender pins. No OpenGL is used here.
     with patch.dict(os.environ, MUJOCO_GL="disable"):
         mujoco = import_module("mujoco")
 
@@ -132,7 +134,7 @@ def _compile(scene: Scene, dt: float) -> tuple[Any, Array]:
     return model, np.array([int(model.body(body).name) for body in model.geom_bodyid], int)
 
 
-@kernel
+@lean
 def _servo(
     qpos: Array, qvel: Array, applied: Array, servos: Array, joints: Array, free: Array, row: int, dt: float
 ) -> None:
@@ -165,7 +167,7 @@ def _servo(
         applied[j] = joints[row, EFFORT, j] = joints[min(row, last - 1), EFFORT, j]
 
 
-@kernel
+@lean
 def _springs(
     points: Array,
     found: int,
@@ -207,7 +209,7 @@ def _springs(
         point.mu = grip * np.sqrt(mass[row] / STICKING)
 
 
-@kernel
+@lean
 def _collect(
     points: Array, found: int, owner: Array, forces: Array, substep: int, out: Array, count: int
 ) -> int:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from polysense.arrays import Array, Vector, inlined, kernel
+from polysense.arrays import Array, Vector, inlined, kernel, lean
 from polysense.assets.remeshing import lattice
 from polysense.errors import PolysenseError
 from polysense.geometry import moved
@@ -35,7 +35,7 @@ def walls_of(world: World) -> Walls:
     return Walls(grids[bodies], values, world.poses[bodies])
 
 
-@kernel
+@lean
 def clearance(walls: Walls, point: Vector) -> float:
     """The distance to the nearest wall. Walls are a little thickened, so that the thinnest still seals."""
     least = np.inf
@@ -45,7 +45,7 @@ def clearance(walls: Walls, point: Vector) -> float:
     return least
 
 
-@kernel
+@lean
 def in_sight(walls: Walls, start: Vector, end: Vector, lenient: bool) -> bool:
     """Whether a straight line meets no wall. If `lenient`, it may start on a wall's face and lead away."""
     way = plus(end, start, -1.0)

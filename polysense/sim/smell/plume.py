@@ -9,7 +9,7 @@ flow, which has no wake. Filaments are dropped `REACH` metres downwind.
 import numpy as np
 
 from polysense import seeding
-from polysense.arrays import Array, Vector, inlined, kernel
+from polysense.arrays import Array, Vector, inlined, kernel, lean
 from polysense.signals.transducer import normal
 from polysense.sim.smell.obstacles import (
     AirLattice,
@@ -104,7 +104,7 @@ def _above(point: Vector, ground: int) -> Vector:
     return point[0], point[1], abs(point[2]) if ground else point[2]
 
 
-@kernel
+@lean
 def _past_walls(at: Vector, gust: Vector, dt: float, weather: Array, walls: Walls, flow: Array) -> Vector:
     """Where a filament gets to among obstacles. One that would meet a wall slides along it."""
     real = _above(at, weather["ground"])
@@ -120,7 +120,7 @@ def _past_walls(at: Vector, gust: Vector, dt: float, weather: Array, walls: Wall
     return at
 
 
-@kernel
+@lean
 def _blow(
     filaments: Array, state: Array, sources: Array, poses: Array, walls: Walls, flow: Array, steps: int
 ) -> None:

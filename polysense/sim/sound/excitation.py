@@ -10,7 +10,7 @@ from functools import cache
 
 import numpy as np
 
-from polysense.arrays import Array, inlined, kernel
+from polysense.arrays import Array, inlined, kernel, lean
 from polysense.sim.vectors import cross, dot, plus, to_world, unturn
 
 GENTLEST = 0.01  # m/s: slower closings are not impacts
@@ -107,7 +107,7 @@ def wave(cycles: float) -> float:
     return 8 * x * (1 - 2 * abs(x))
 
 
-@kernel
+@lean
 def _rub(
     pair: Array, side: int, matter: Array, ridge_rate: float, slopes: Array, dt: float, out: Array
 ) -> None:

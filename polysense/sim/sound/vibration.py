@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from polysense.arrays import Array, Vector, inlined, kernel
+from polysense.arrays import Array, Vector, inlined, kernel, lean
 from polysense.assets.modes import MODES
 from polysense.sim.sound.excitation import DRIVE, MOST_PULSES, PAIR, draw_forces, find_impacts, slope_table
 from polysense.sim.vectors import dot, plus, row, to_local, unturn
@@ -106,7 +106,7 @@ class Vibrations:
         )
 
 
-@kernel
+@lean
 def nearest_node(body: Array, nodes: Array, point: Vector) -> int:
     """The node nearest a point in the body's frame."""
     best, least = 0, np.inf
@@ -178,7 +178,7 @@ def _ring(
     rows: Array,
     out: Array,
 ) -> None:
-    n, count = out.shape[1], taps.shape[2]
+    n = out.shape[1]
     for number in range(len(bodies)):
         body = bodies[number]
         if body.nodes[0] == body.nodes[1]:
@@ -204,8 +204,15 @@ def _ring(
             left, angle = np.exp(-decays[m] * dt), body.frequencies[m] * dt
             poles[0, m], poles[1, m] = left * np.cos(angle) - 1, left * np.sin(angle)
         _oscillate(body.state, poles, changes)
-        heard = taps[number].reshape(2 * count, MODES) @ changes.T
-        for tap in range(count):
-            first, last, into = heard[tap], heard[count + tap], out[rows[number, tap]]
-            for j in range(n):
-                into[j] += (first[j] + np.float32((j + 1) / n) * (last[j] - first[j])) * np.float32(1 / dt)
+        for tap in range(taps.shape[2]):
+            _listen(changes, taps[number, 0, tap], taps[number, 1, tap], dt, out[rows[number, tap]])
+
+
+@lean
+def _listen(changes: Array, first: Array, last: Array, dt: float, out: Array) -> None:
+    """Add the modes' accelerations, with weights that slide from `first` to `last` so that nothing clicks."""
+    for n in range(len(out)):
+        share, total = np.float32((n + 1) / len(out)), np.float32(0)
+        for m in range(len(first)):
+            total += (first[m] + share * (last[m] - first[m])) * changes[n, m]
+        out[n] += total / dt

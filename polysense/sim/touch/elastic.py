@@ -10,7 +10,7 @@ show no spike of pressure.
 
 import numpy as np
 
-from polysense.arrays import Array, Vector, inlined, kernel
+from polysense.arrays import Array, Vector, inlined, kernel, lean
 from polysense.sim.surfaces import distance, relief
 from polysense.sim.vectors import cross, dot, origin, plus, to_local, turn, unturn
 
@@ -42,20 +42,21 @@ def bed_stiffness(radius: float, layer: tuple[float, float, float], modulus: flo
     return 1 / (1 / skin + radius / (HERTZ * modulus))
 
 
-@kernel
+@lean
 def _depth(
     gaps: Array, areas: Array, force: float, layer: tuple[float, float, float], modulus: float
 ) -> float:
     """The level up to which `gaps` close under `force`."""
-    lowest = gaps.min()
+    lowest = np.inf
+    for gap in gaps:
+        lowest = min(lowest, gap)
     depth = lowest + 0.25 * layer[0]
     for _ in range(40):
         touching = volume = squares = 0.0
         for i in range(len(gaps)):
-            pressed = max(depth - gaps[i], 0.0)
-            touching += areas[i] if pressed > 0 else 0.0
-            volume += areas[i] * pressed
-            squares += areas[i] * pressed * pressed
+            pressed = depth - gaps[i]
+            area = areas[i] * (pressed > 0)
+            touching, volume, squares = touching + area, volume + area * pressed, squares + area * pressed**2
         # The radius of the paraboloid with these moments; unlike a count of points, it varies smoothly.
         radius = np.sqrt(4 * volume * volume / (3 * np.pi * squares))
         change = (force / bed_stiffness(radius, layer, modulus) - volume) / touching
@@ -78,7 +79,9 @@ def _covers(tiles: Array, at: Vector, facing: Vector, depth: float) -> bool:
 
 
 @inlined
-def _load(contacts: Array, link: int, other: int, paths: Array, tiles: Array) -> tuple[float, Vector, float, Vector]:
+def _load(
+    contacts: Array, link: int, other: int, paths: Array, tiles: Array
+) -> tuple[float, Vector, float, Vector]:
     """What a body does to a patch: the mean normal force and friction (in the link's frame), then the sliding
     speed and the overlap (in the world's), each times the force."""
     force, sliding, share = 0.0, 0.0, 1 / (len(paths) - 1)

@@ -71,9 +71,13 @@ class Camera(Sensor):
         renderer = make_renderer(self.renderer or "raster", world)
         fixed = look_at(self.position, self.target, self.up)
         body = None if self.on is None else body_named(world.scene, self.on)
-        fineness = 1 if self.output == "colour" else 2  # depth and masks cannot be blended, so they are drawn finer
+        fineness = (
+            1 if self.output == "colour" else 2
+        )  # depth and masks cannot be blended, so they are drawn finer
         lens, bent = (
-            _bending(self.lens, tuple(self.distortion), fineness) if any(self.distortion) else (self.lens, None)
+            _bending(self.lens, tuple(self.distortion), fineness)
+            if any(self.distortion)
+            else (self.lens, None)
         )
 
         def probe() -> Array:

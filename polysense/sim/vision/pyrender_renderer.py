@@ -29,7 +29,10 @@ def _opened() -> tuple[Any, Any, int]:
 
         # The PyOpenGL that pyrender pins mixes str with bytes, and trips if EGL was loaded first, as by MuJoCo.
         for querier in ExtensionQuerier.registered:
-            querier.prefix, querier.version_prefix = os.fsencode(querier.prefix), os.fsencode(querier.version_prefix)
+            querier.prefix, querier.version_prefix = (
+                os.fsencode(querier.prefix),
+                os.fsencode(querier.version_prefix),
+            )
         import pyrender
 
         return pyrender, pyrender.OffscreenRenderer(64, 64), os.getpid()

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from polysense.arrays import Array, inlined, kernel
+from polysense.arrays import Array, inlined, lean
 from polysense.assets.shape import Shape
 from polysense.geometry import look_at
 from polysense.sim.conditions import Conditions
@@ -127,7 +127,7 @@ class RasterRenderer(Renderer):
         )
 
     def _cast_shadows(self, lens: Pinhole) -> Array:
-        size = min(max(int(1.25 * max(lens.width, lens.height)), 256), 1024)
+        size = min(max(max(lens.width, lens.height), 256), 1024)
         if len(self._shadows) != size:
             self._shadows = np.empty((size, size), np.float32)
         self._shadows.fill(0)
@@ -174,7 +174,7 @@ def _normal(part: Array, vertices: Array, poses: Array, i: int) -> tuple[float, 
     return turn(poses[part["body"]], (vertices[i, 3], vertices[i, 4], vertices[i, 5]))
 
 
-@kernel
+@lean
 def _view(
     parts: Array, vertices: Array, poses: Array, eye: Array, lens: tuple[float, float, float], points: Array
 ) -> None:
@@ -186,16 +186,18 @@ def _view(
             project(points, i, *lens)
 
 
-@kernel
+@lean
 def _face_lamp(parts: Array, vertices: Array, poses: Array, lamp: Array, size: int, points: Array) -> None:
     """Put every vertex in a shadow map that just holds the bodies that cast shadows."""
-    low, high = np.full(3, np.inf), np.full(3, -np.inf)
+    low, high = (np.inf, np.inf, np.inf), (-np.inf, -np.inf, -np.inf)
     for part in parts:
         for i in range(part.vertices[0], part.vertices[1]):
-            for k, place in enumerate(to_local(lamp, _placed(part, vertices, poses, i))):
-                points[i, k] = place
-                if part.casts:
-                    low[k], high[k] = min(low[k], place), max(high[k], place)
+            x, y, z = points[i, 0], points[i, 1], points[i, 2] = to_local(
+                lamp, _placed(part, vertices, poses, i)
+            )
+            if part.casts:
+                low = min(low[0], x), min(low[1], y), min(low[2], z)
+                high = max(high[0], x), max(high[1], y), max(high[2], z)
     zoom = (size - 6) / max(high[0] - low[0], high[1] - low[1])
     for part in parts:
         for i in range(part.vertices[0], part.vertices[1]):
@@ -222,7 +224,7 @@ def _encode(table: Array, light: float) -> float:
     return table[np.uint64(np.sqrt(min(light / _BRIGHTEST, 1.0)) * (len(table) - 1) + 0.5)]
 
 
-@kernel
+@lean
 def _light(
     parts: Array,
     vertices: Array,
@@ -235,7 +237,7 @@ def _light(
     points: Array,
 ) -> None:
     """Each vertex's colour out of the lamp's light, and what that adds; or, with no shadows, their sum."""
-    towards, hue = origin(lamp), light[2:] ** (1 / GAMMA)
+    towards, hue = origin(lamp), (light[2] ** (1 / GAMMA), light[3] ** (1 / GAMMA), light[4] ** (1 / GAMMA))
     for part in parts:
         for i in range(part.vertices[0], part.vertices[1]):
             normal, view = (

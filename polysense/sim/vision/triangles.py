@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from polysense.arrays import Array, inlined, kernel
+from polysense.arrays import Array, inlined, lean
 from polysense.sim.vision.renderer import NEAR
 
 # Columns of a prepared vertex: on screen, in the camera, colour in shadow, what the lamp adds, texture
@@ -176,14 +176,15 @@ def _fill(
                     image[i, j, channel] = np.int32(min(max(value, _f(0)), _f(254.5)) + _f(0.5))
 
 
-@kernel
+@lean
 def _clip(points: Array, corners: Corners, spare: int, lens: tuple[float, float, float]) -> int:
     """Write the part of a triangle beyond the near plane, as a fan from row `spare`. Gives its corners."""
     count = 0
     for k in range(3):
         here, there = points[corners[k]], points[corners[(k + 1) % 3]]
         if here[NEARNESS] > 0:
-            points[spare + count] = here
+            for column in range(COLUMNS):
+                points[spare + count, column] = here[column]
             count += 1
         if (here[NEARNESS] > 0) != (there[NEARNESS] > 0):
             share = (NEAR - here[CAMERA + 2]) / (there[CAMERA + 2] - here[CAMERA + 2])
@@ -195,7 +196,7 @@ def _clip(points: Array, corners: Corners, spare: int, lens: tuple[float, float,
     return count
 
 
-@kernel
+@lean
 def draw(
     job: int,
     parts: Array,

@@ -1,0 +1,134 @@
+"""What every registered environment promises, on both engines."""
+
+import gc
+import pickle
+
+import gymnasium as gym
+import numpy as np
+import psutil
+import pytest
+from gymnasium.utils.env_checker import check_env
+
+import polysense
+from tests.helpers import assert_same, play
+
+STEPS = 160  # far enough for the hand to be squeezing
+
+
+@pytest.fixture(params=[name for name in gym.registry if name.startswith("polysense/")])
+def name(request):
+    return request.param
+
+
+@pytest.fixture
+def make(name, engine):
+    return lambda **arguments: gym.make(name, engine=engine, **arguments)
+
+
+def every_stream(make):
+    return list(make().unwrapped.rig.sensors)
+
+
+def test_gymnasium_finds_nothing_to_warn_of(make):
+    check_env(make(streams=every_stream(make), render_mode="rgb_array").unwrapped)
+
+
+def test_a_used_environment_reseeded_equals_a_fresh_one(make):
+    used, fresh = (make(streams=every_stream(make)) for _ in range(2))
+    other = play(used, 5, STEPS)[0]
+    again = play(used, 3, STEPS)[0]
+    assert_same(again, play(fresh, 3, STEPS)[0])
+    assert any(not np.array_equal(other[stream], again[stream]) for stream in again)
+
+
+def test_switching_streams_off_changes_no_other(make):
+    streams = every_stream(make)
+    together, _, actions = play(make(streams=streams), 1, STEPS)
+    for stream in streams:
+        assert_same(play(make(streams=[stream]), 1, actions=actions)[0], together, [stream])
+
+
+def test_two_environments_do_not_disturb_each_other(make):
+    alone, _, actions = play(make(), 2, STEPS)
+    ours, theirs = make(), make()
+    ours.reset(seed=2)
+    for step, action in enumerate(actions):
+        if step % 50 == 0:
+            theirs.close()
+            theirs.reset(seed=step)
+        theirs.step(theirs.action_space.sample())
+        assert_same(ours.step(action)[0], {stream: values[step + 1] for stream, values in alone.items()})
+
+
+@pytest.mark.parametrize("mode", ["sync", "async"])
+def test_vector_environments_match_single_ones(name, engine, make, mode):
+    singles = [play(make(duration=0.4), seed) for seed in (7, 8)]
+    envs = gym.make_vec(name, 2, mode, engine=engine, duration=0.4, truth=["poses", "contacts", "clean"])
+    envs.reset(seed=7)
+    for actions in zip(*(actions for *_, actions in singles), strict=True):
+        observations, _, _, truncated, info = envs.step(np.array(actions))
+    assert truncated.all() and info["_is_success"].all()
+    assert_same(
+        observations, {stream: np.array([run[stream][-1] for run, *_ in singles]) for stream in observations}
+    )
+    assert envs.step(np.array(actions))[-1]["time"].tolist() == [0, 0]
+    envs.close()
+
+
+def test_a_bad_action_is_refused_and_changes_nothing(make):
+    env = make().unwrapped
+    good, _, actions = play(env, 0, 1)
+    env.reset(seed=0)
+    count = len(actions[0])
+    for bad, cause in [
+        (np.zeros(count + 1), rf"shape \({count},\)"),
+        (np.zeros((1, count)), "shape"),
+        (None, "shape"),
+        ("grasp", "numbers"),
+        (np.r_[np.nan, np.zeros(count - 1)], f"finite.*{env.actions.names[0]}"),
+        (np.full(count, np.inf), "finite"),
+    ]:
+        with pytest.raises(polysense.InputError, match=cause):
+            env.step(bad)
+    assert_same(env.step(actions[0])[0], {stream: values[1] for stream, values in good.items()})
+
+
+def test_random_actions_give_finite_observations_within_their_spaces(make):
+    # Truth has the signals before they are clipped, which could hide a NaN.
+    env, rng = make(streams=every_stream(make), truth=["clean", "poses"]), np.random.default_rng(0)
+    for seed in range(6):
+        env.reset(seed=seed)
+        for step in range(200):
+            if step % (1, 15, 70)[seed % 3] == 0:  # jitter, lunges and long slams
+                action = rng.uniform(-1.3, 1.3, env.action_space.shape).astype(np.float32)
+            observation, reward, *_, info = env.step(action)
+            assert observation in env.observation_space and np.isfinite(reward)
+            assert all(np.isfinite(each["value"]).all() for each in info["truth"]["clean"].values())
+            assert np.abs(info["truth"]["poses"]).max() < 100
+
+
+def test_observations_are_fresh_arrays(make):
+    env = make()
+    kept, _, actions = play(env, 0, 3)
+    observation = env.reset(seed=0)[0]
+    for step, action in enumerate(actions):
+        for value in observation.values():
+            value[...] = 1
+        observation = env.step(action)[0]
+        assert_same(observation, {stream: values[step + 1] for stream, values in kept.items()})
+
+
+def test_memory_is_flat_over_many_resets(make):
+    env, sizes = make(), []
+    for resets in (range(60), [*range(60)] * 3):
+        for seed in resets:
+            play(env, seed, 2)
+        gc.collect()
+        sizes.append(psutil.Process().memory_info().rss)
+    assert sizes[1] - sizes[0] < 10e6
+
+
+def test_a_pickled_environment_is_the_same_environment(make):
+    env = make()
+    first = play(env, 4, 20)[0]
+    assert_same(play(pickle.loads(pickle.dumps(env.unwrapped)), 4, 20)[0], first)

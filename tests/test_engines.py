@@ -1,0 +1,90 @@
+import os
+
+import numpy as np
+import pytest
+
+import polysense
+from evidence import touch
+from evidence.bench import STAND, TABLE, TOOL, ball, block, gantry, ramp, run, world_of
+from polysense import Placement, pose
+from polysense.assets.families import FAMILIES
+from tests.helpers import hand, play, python
+
+
+@pytest.mark.parametrize("stiffness", [200, 600, 2000, 10_000])
+@pytest.mark.parametrize(("seamed", "load"), [(False, 2.5), (True, 1.5)])
+def test_a_fingers_force_against_its_travel_gives_back_the_stiffness(engine, stiffness, seamed, load):
+    travel, force = touch.finger_curve(engine, touch.slab_of(stiffness, seamed), load)
+    assert np.polyfit(travel, force, 1)[0] == pytest.approx(stiffness, rel=0.1)
+
+
+@pytest.mark.parametrize("stiffness", [200, 10_000])
+def test_stiffness_does_not_grow_with_the_number_of_contact_points(engine, stiffness):
+    world = touch.under_pad(touch.slab_of(stiffness), engine)
+    run(world, 1.5, ramp((0, 0), (0, -0.008), 0.5))
+    assert len(world.contacts) >= 3 * world.substeps
+    assert world.forces[TOOL, -1] / (0.005 - world.poses[TOOL, 2, 3]) == pytest.approx(stiffness, rel=0.1)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_an_object_lies_where_it_was_laid_and_the_table_bears_its_weight(engine, family):
+    thing = FAMILIES[family].make(1)
+    world = world_of(STAND, Placement(thing, polysense.resting_pose(thing)), TABLE, engine=engine)
+    start = world.poses[1, :3, 3].copy()
+    run(world, 1.0, ())
+    assert np.linalg.norm(world.poses[1, :3, 3] - start) < 1e-3
+    assert world.forces[1, 2] == pytest.approx(9.81 * thing.kilograms, rel=0.02)
+
+
+def test_a_thrown_block_slides_as_far_as_coulomb_says(engine):
+    world = world_of(
+        STAND,
+        Placement(block((0.1, 0.1, 0.02), "wood"), pose((0, 0, 0.01)), velocity=(1, 0, 0)),
+        TABLE,
+        engine=engine,
+    )
+    run(world, 0.1, ())
+    contacts = world.contacts
+    assert contacts["friction"][:, 0].sum() / contacts["force"].sum() == pytest.approx(-0.4, rel=0.03)
+    assert contacts["velocity"][-1, 0] == pytest.approx(1 - 0.4 * 9.81 * 0.095, rel=0.03)
+    run(world, 0.5, ())
+    assert world.poses[1, 0, 3] == pytest.approx(1 / (2 * 0.4 * 9.81), rel=0.03)
+
+
+def test_a_ball_set_sliding_ends_up_rolling_at_five_sevenths(engine):
+    world = world_of(
+        STAND, Placement(ball(0.02, "wood"), pose((0, 0, 0.02)), velocity=(0, 0.7, 0)), TABLE, engine=engine
+    )
+    run(world, 0.5, ())
+    assert world.twists[-1, 1] == pytest.approx([0, 0.5, 0, -25, 0, 0], rel=0.02, abs=0.01)
+
+
+def test_a_servo_sags_under_load_and_stops_at_its_limit(engine):
+    world = world_of(gantry(ball(0.01), 2.0), engine=engine, gravity=2 * 9.81)
+    run(world, 1.0, (0, 0))
+    assert world.joints[-1, 0, 1] == pytest.approx(-9.81 * 0.3 / 400, rel=0.01)
+    run(world, 2.0, (0, -1))
+    assert world.joints[-1, 0, 1] == pytest.approx(-1, abs=0.003)
+
+
+def test_our_kinematics_agree_with_mujocos_own():
+    env = hand(streams=["touch", "joints"])
+    play(env, steps=110)
+    from polysense.sim.engines.mujoco_engine import mujoco
+
+    world = env.unwrapped.world
+    model, data = world.engine.model, world.engine.data
+    mujoco.mj_forward(model, data)
+    for link in range(len(world.scene.robot.links)):
+        body, twist = data.body(str(link)), np.zeros(6)
+        mujoco.mj_objectVelocity(model, data, mujoco.mjtObj.mjOBJ_XBODY, body.id, twist, 0)
+        assert world.poses[link, :3] == pytest.approx(
+            np.column_stack([body.xmat.reshape(3, 3), body.xpos]), abs=1e-9
+        )
+        assert world.twists[-1, link] == pytest.approx(np.roll(twist, 3), abs=1e-9)
+
+
+def test_mujoco_loads_where_its_own_renderer_is_switched_on():
+    code = "from polysense.cli import main; main(['doctor'])"
+    printed = python(code, env={**os.environ, "MUJOCO_GL": "egl"})
+    assert "mujoco: 4" in printed and "no OpenGL" not in printed

@@ -1,0 +1,61 @@
+import base64
+import io
+import json
+import os
+import re
+import shutil
+import subprocess
+import wave
+from dataclasses import replace
+
+import pytest
+
+import polysense
+from polysense.assets.families import FAMILIES
+from polysense.cli import main
+from tests.helpers import hand
+
+LABEL = "</script><img src=x onerror=alert(1)> & {{ 7 * 7 }}"
+
+
+def test_the_demo_writes_self_contained_pages(tmp_path, capsys):
+    assert main(["demo", "--out", str(tmp_path), "--duration", "1"]) == 0
+    assert (tmp_path / "episode-0.html").as_uri() in capsys.readouterr().out
+    page = (tmp_path / "episode-0.html").read_text()
+    assert not re.search(r"https?://|(src|href)=\"(?!data:)", page)
+    data = json.loads(re.search(r'type="application/json">(.*?)</script>', page)[1])
+    panels = {panel["name"]: panel for panel in data["panels"]}
+    assert len(panels["camera"]["frames"]) == 13 and len(panels["touch"]["maps"]["frames"]) == 51
+    assert len(panels["smell"]["lines"]) == 6
+    with wave.open(io.BytesIO(base64.b64decode(panels["sound"]["wav"].partition(",")[2]))) as file:
+        assert file.getnframes() / file.getframerate() == pytest.approx(1, abs=1e-3)
+
+
+def test_a_browser_draws_every_kind_of_stream_and_labels_stay_text(tmp_path):
+    browser = shutil.which("chromium") or shutil.which("google-chrome")
+    if browser is None:
+        pytest.skip("no Chromium on PATH")
+    streams = list(hand().unwrapped.rig.sensors)
+    thing = replace(FAMILIES["stone"].make(0), name=LABEL)
+    polysense.generate(
+        "TouchSmell-v0",
+        tmp_path / "data",
+        1,
+        objects=[thing],
+        streams=streams,
+        duration=1.0,
+        faults=["dropout:stream=gyro"],
+    )
+    assert main(["view", str(tmp_path / "data")]) == 0
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
+    command = [browser, *flags.split(), f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom"]
+    command += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    shown = subprocess.run(
+        [*command, (tmp_path / "data/episode-0.html").as_uri() + "#t=0.5"],
+        capture_output=True,
+        text=True,
+        timeout=120,
+    ).stdout
+    assert '<span id="clock">0.50 s</span>' in shown
+    assert set(re.findall(r"<h2>(\w+) ", shown)) == set(streams)
+    assert "<h1>&lt;/script&gt;&lt;img src=x onerror=alert(1)&gt; &amp; {{ 7 * 7 }}</h1>" in shown
