@@ -23,7 +23,7 @@ from polysense.sim.smell.sources import saturation
 TRIALS = (1, 2)
 _BODY = ("ammonia", "acetone", "ethanol", "carbon_monoxide", "methane", "hydrogen_sulphide", "water")
 _DUST = ("acetone", "ethanol", "methanol", "ammonia", "carbon_monoxide", "methane")
-MAY_GIVE_OFF = {name: _DUST for name in families.FAMILIES} | dict.fromkeys(
+MAY_GIVE_OFF = dict.fromkeys(families.FAMILIES, _DUST) | dict.fromkeys(
     ("clothes", "mouse", "hair", "leg", "arm"), _BODY
 )
 MAY_GIVE_OFF["orange"] = ("limonene", "ethanol", "methanol", "water")
@@ -82,9 +82,18 @@ def main() -> None:
     fitted = {
         "credit": "Fitted by evidence/fit_odours.py to the recordings of Liu et al. (2022), github.com/wjcbob/BOT",
         "spread": short(optimize.brentq(too_wide, 0, 2)),
-        "elements": {e.name: {"humidity": short(e.humidity), "sensitivity": {g: short(k) for g, k in e.sensitivity.items()}} for e in elements},
-        "odours": {name: {g: short(rate) for g, rate in zip(GASES, ppm[i] / typical[i], strict=True) if rate} for i, name in enumerate(names)},
-    }  # fmt: skip
+        "elements": {
+            e.name: {
+                "humidity": short(e.humidity),
+                "sensitivity": {g: short(k) for g, k in e.sensitivity.items()},
+            }
+            for e in elements
+        },
+        "odours": {
+            name: {g: short(rate) for g, rate in zip(GASES, ppm[i] / typical[i], strict=True) if rate}
+            for i, name in enumerate(names)
+        },
+    }
     (Path(families.__file__).parents[1] / "star_nose.json").write_text(json.dumps(fitted, indent=1) + "\n")
     print(
         "RMS error on the fitted trials:",

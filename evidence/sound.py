@@ -128,6 +128,15 @@ def slide(engine: str, speed: float, **surface: float) -> tuple[np.ndarray, int]
     return np.concatenate(heard[50:])[:, 0], int(impacts[50:].sum())
 
 
+def pushed(engine: str, thing: Object, speed: float) -> int:
+    """The impacts while an object is pushed steadily across the table for 15 cm."""
+    placed = Placement(thing, polysense.resting_pose(thing, (0.16, 0)))
+    world = world_of(gantry(block((0.02, 0.4, 0.006), "plastic"), 0.012), placed, TABLE, engine=engine)
+    sounds = Vibrations(world, RATE, ())
+    impacts = run(world, 0.45 / speed, lambda time: (speed * time, 0), lambda: impacts_in(sounds))[0]
+    return int(impacts[len(impacts) * 2 // 3 :].sum())
+
+
 def impacts_in(sounds: Vibrations) -> int:
     """How many pulses sound in the block that has just passed."""
     drives = sounds.excite()[0]
@@ -135,11 +144,10 @@ def impacts_in(sounds: Vibrations) -> int:
 
 
 def resting(engine: str, thing: Object) -> np.ndarray:
-    """A second of sound in a table, half a second after an object was laid on it."""
+    """The first second of sound in a table that an object lies on."""
     world = world_of(STAND, Placement(thing, polysense.resting_pose(thing)), TABLE, engine=engine)
-    return np.concatenate(run(world, 1.5, (), ideal(ContactMicrophones((Mount("table"),)), world))[0][25:])[
-        :, 0
-    ]
+    world.settle()
+    return np.concatenate(run(world, 1.0, (), ideal(ContactMicrophones((Mount("table"),)), world))[0])[:, 0]
 
 
 def at_distances(engine: str, distances: tuple[float, ...]) -> np.ndarray:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import gymnasium as gym
 import numpy as np
+from scipy import signal
 
 import polysense
 from evidence import theory
@@ -146,9 +147,11 @@ def grasp_forces(engine: str, thing: Object, seed: int) -> np.ndarray:
     return steady[:, steady.mean(0) > 0.3]
 
 
-def ripple(forces: np.ndarray) -> float:
-    """The worst finger's standard deviation over its mean."""
-    return float((forces.std(0) / forces.mean(0)).max())
+def ripple(forces: np.ndarray, about_trend: bool = True) -> float:
+    """The worst finger's standard deviation over its mean: about a straight line, or with any slow settling too."""
+    return float(
+        (signal.detrend(forces, 0, "linear" if about_trend else "constant").std(0) / forces.mean(0)).max()
+    )
 
 
 def grasped_shapes() -> dict[str, Object]:

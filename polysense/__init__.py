@@ -38,7 +38,7 @@ _PUBLIC = {
     "streams": ("Reading", "Source", "StreamSpec"),
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
-__all__ = ["agents", "register", *_HOMES]  # noqa: PLE0604
+__all__ = ["agents", "register", *_HOMES]
 
 
 def register(name: str, rig: Any) -> None:

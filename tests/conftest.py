@@ -1,11 +1,21 @@
+import os
+
 import pytest
 
 from evidence import recordings
+from tests.helpers import python
 
 
 @pytest.fixture(params=["pybullet", "mujoco"])
 def engine(request):
     return request.param
+
+
+@pytest.fixture(scope="session")
+def opengl():
+    found = python("from polysense.cli import main; main(['doctor'])")
+    if "found no OpenGL" in found and not os.environ.get("CI"):
+        pytest.skip("no OpenGL; `polysense doctor` says what to install")
 
 
 @pytest.fixture(scope="session")

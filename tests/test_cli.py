@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 import trimesh
 
-from polysense import open_dataset
+from polysense import load_object, open_dataset
 from polysense.cli import COMMANDS, main
+from tests.helpers import hand, play
 
 MESHES = {
     "Banana/textured_simple_reoriented.obj": ["--material", "fruit"],
@@ -38,6 +39,13 @@ def test_the_fingers_touch_a_real_mesh_and_all_four_senses_respond(engine, real_
     )
     data = open_dataset(tmp_path)
     assert len(data) == count
+    flag, value = MESHES[mesh]
+    thing = load_object(
+        real_data / "meshes" / mesh, **{flag[2:]: float(value) if flag == "--size" else value}
+    )
+    env = hand(
+        objects=[thing], engine=engine, streams=["sound"], noise=False, sensors={"sound": {"motor_noise": 0}}
+    )
     for episode in data:
         contacts, bodies = episode.truth["contacts"], episode.truth["bodies"]
         holding = contacts[(contacts["step"] == 350) & (contacts["b"] == bodies.index(episode.label))]
@@ -45,10 +53,11 @@ def test_the_fingers_touch_a_real_mesh_and_all_four_senses_respond(engine, real_
         touch, smell, sound, camera = (episode[name].values for name in ("touch", "smell", "sound", "camera"))
         assert (touch[300:400].mean(0).max(1) > 4).sum() >= 2
         assert (smell[:5].mean(0) - smell[75:85].mean(0)).max() > 0.01  # five times the noise
-        first_touch = 882 * contacts["step"][contacts["a"] < bodies.index(episode.label)].min()
-        assert (
-            np.abs(sound[first_touch - 882 : first_touch + 66_150]).max() > 2 * np.abs(sound[:22_050]).max()
-        )
+        # Heard again with quiet motors and no noise, it is silent until the hand arrives, and then it is not.
+        quiet = play(env, episode.meta["seed"], actions=episode.actions[:220])[0]["sound"]
+        first_touch = contacts["step"][contacts["a"] < bodies.index(episode.label)].min()
+        assert not quiet[:first_touch].any() and np.abs(quiet).max() > 0.01
+        assert np.corrcoef(quiet[1:].ravel(), sound[: 220 * 882, 0])[0, 1] > 0.05
         assert (np.abs(camera[70].astype(int) - camera[0]).max(2) > 30).mean() > 0.02
         episode.path.unlink()
 

@@ -46,7 +46,9 @@ def test_a_thrown_block_slides_as_far_as_coulomb_says(engine):
     run(world, 0.1, ())
     contacts = world.contacts
     assert contacts["friction"][:, 0].sum() / contacts["force"].sum() == pytest.approx(-0.4, rel=0.03)
-    assert contacts["velocity"][-1, 0] == pytest.approx(1 - 0.4 * 9.81 * 0.095, rel=0.03)
+    twist, lever = world.twists[-2, 1], contacts["position"][-1] - world.paths[-2, 1, :3, 3]
+    assert contacts["velocity"][-1] == pytest.approx(twist[:3] + np.cross(twist[3:], lever))
+    assert twist[0] == pytest.approx(1 - 0.4 * 9.81 * 0.095, rel=0.03)
     run(world, 0.5, ())
     assert world.poses[1, 0, 3] == pytest.approx(1 / (2 * 0.4 * 9.81), rel=0.03)
 
@@ -84,7 +86,7 @@ def test_our_kinematics_agree_with_mujocos_own():
         assert world.twists[-1, link] == pytest.approx(np.roll(twist, 3), abs=1e-9)
 
 
-def test_mujoco_loads_where_its_own_renderer_is_switched_on():
+def test_mujoco_loads_where_its_own_renderer_is_switched_on(opengl):
     code = "from polysense.cli import main; main(['doctor'])"
     printed = python(code, env={**os.environ, "MUJOCO_GL": "egl"})
     assert "mujoco: 4" in printed and "no OpenGL" not in printed

@@ -61,7 +61,8 @@ def test_a_size_that_is_absurd_for_the_rig_names_the_likely_unit(tmp_path):
 @pytest.mark.parametrize("kept", [0, 0.02, 0.3, 0.75, 0.9])
 def test_an_empty_or_cut_off_file_is_refused(tmp_path, kind, kept):
     path = saved(tmp_path, trimesh.creation.icosphere(2, 0.03), kind)
-    path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
+    # An OBJ that lacks only whole lines at its very end is a valid open mesh, so the cut is never at a line's end.
+    path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)].rstrip())
     with pytest.raises(MeshError, match=rf"thing.{kind}.*(empty|cut off)"):
         load_object(path)
 

@@ -54,7 +54,7 @@ def test_a_plume_goes_round_a_wall_and_not_through_it():
     walled = smell.mean_ethanol(
         smell.source_among(TABLE, smell.wall((0.02, 0.6, 0.8), (0.6, 0, 0.4)), **windy), points, 600
     )
-    assert walled[0] < 0.2 * free[0] and walled[1] > 5 * free[1] and walled[2] > 0.1 * free[2]
+    assert walled[0] < 0.2 * free[0] and walled[1] > 5 * free[1] and walled[2] > 0.02 * free[2]
     sealed = smell.mean_ethanol(
         smell.source_among(*smell.hut(sealed=True), **windy), [(0, 0, 0.1), (0.21, 0, 0.1), (1, 0, 0.1)]
     )

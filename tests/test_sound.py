@@ -86,10 +86,23 @@ def test_smooth_sliding_makes_no_impacts_and_no_clicks(engine, speed):
         assert_no_clicks(heard)
 
 
+@pytest.mark.parametrize("family", ["carton", "towel", "mug"])
+@pytest.mark.parametrize("speed", [0.03, 0.2])
+def test_an_object_pushed_across_the_table_makes_no_impacts(engine, family, speed):
+    assert sound.pushed(engine, FAMILIES[family].make(0), speed) == 0
+
+
+def test_a_block_that_topples_is_heard_though_it_never_left_the_table(engine):
+    leaning = pose((0, 0, 0.05 * np.cos(0.5) + 0.01 * np.sin(0.5)), (0, 0.5, 0))
+    world = world_of(STAND, Placement(block((0.02, 0.05, 0.1), "wood"), leaning), TABLE, engine=engine)
+    sounds = Vibrations(world, sound.RATE, ())
+    assert run(world, 1.0, (), lambda: sound.impacts_in(sounds))[0][3:].any()
+
+
 def assert_no_clicks(heard):
     bends = np.diff(heard, 2) ** 2
     at_joins = bends[880::882].mean() + bends[881::882].mean()
-    assert at_joins / 2 < 3 * bends.mean()
+    assert at_joins / 2 < max(3 * bends.mean(), 1e-8 * heard.var())  # no rougher than the rest, or 80 dB down
 
 
 def test_ringing_and_motors_do_not_click(engine):

@@ -36,7 +36,7 @@ def test_a_spheres_print_has_the_radius_that_elasticity_gives(engine, material):
 def test_a_thick_skin_follows_hertz_up_to_a_fifth_of_its_thickness(engine):
     _, ours, _, hertz, _ = touch.sphere_prints(engine, "stone", [0.2, 2.0], thickness=0.02).T
     assert ours == pytest.approx(hertz, rel=0.15)
-    _, ours, exact, _, indentation = touch.sphere_prints(engine, "stone", [0.8, 8.0]).T
+    _, ours, exact, _, indentation = touch.sphere_prints(engine, "stone", [1.3, 13.0]).T
     assert indentation[-1] > 0.18 * 0.002
     assert ours == pytest.approx(exact, rel=0.15)
 
@@ -86,3 +86,4 @@ def test_a_steady_grasp_hardly_ripples(engine, shape, most):
     held = [forces for seed in range(6) if (forces := touch.grasp_forces(engine, thing, seed)).shape[1] >= 2]
     assert len(held) >= 5
     assert max(map(touch.ripple, held)) < most
+    assert np.median([touch.ripple(forces, about_trend=False) for forces in held]) < most

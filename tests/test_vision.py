@@ -13,11 +13,13 @@ from tests.helpers import SMALL_CAMERA, assert_same, contents, hand, play, pytho
 
 @pytest.fixture(params=["raster", "pyrender"])
 def renderer(request):
+    if request.param == "pyrender":
+        request.getfixturevalue("opengl")
     return request.param
 
 
 @pytest.mark.parametrize("thing", ["mug", "arm"])
-def test_the_renderers_agree(engine, thing):
+def test_the_renderers_agree(opengl, engine, thing):
     ours, theirs = (vision.grasp_views(name, thing, engine) for name in ("raster", "pyrender"))
     overlaps, depths = vision.agreement(ours, theirs)
     assert len(overlaps) > 10 and overlaps.min() >= 0.98 and depths.max() < 1e-3
@@ -108,7 +110,7 @@ def test_a_camera_on_a_link_moves_with_it():
     assert np.ptp(streams["eye"][:, 4, 4] - streams["joints"][:, 2]) < 1e-3
 
 
-def test_pyrender_serves_several_environments_at_once():
+def test_pyrender_serves_several_environments_at_once(opengl):
     first, second = (
         hand(renderer="pyrender", streams=["camera"], objects=[name]) for name in ("stone", "can")
     )
@@ -118,7 +120,7 @@ def test_pyrender_serves_several_environments_at_once():
     assert_same(first.reset(seed=0)[0], alone)
 
 
-def test_pyrender_works_in_worker_processes(tmp_path):
+def test_pyrender_works_in_worker_processes(opengl, tmp_path):
     settings = {
         "renderer": "pyrender",
         "streams": ["camera"],
@@ -133,14 +135,14 @@ def test_pyrender_works_in_worker_processes(tmp_path):
     assert_same(contents(one), contents(two))
 
 
-def test_pyrender_works_in_an_async_vector_environment():
+def test_pyrender_works_in_an_async_vector_environment(opengl):
     code = """import gymnasium as gym, polysense
 envs = gym.make_vec("polysense/TouchSmell-v0", 2, "async", renderer="pyrender", streams=["camera"])
 print(envs.reset(seed=0)[0]["camera"].std((1, 2, 3)).min()); envs.close()"""
     assert float(python(code, timeout=200)) > 10
 
 
-def test_doctor_names_the_opengl_or_what_to_install():
+def test_doctor_names_the_opengl_or_what_to_install(opengl):
     code = "from polysense.cli import main; main(['doctor'])"
     assert "OpenGL, for renderer='pyrender': " in python(code)
     assert "apt-get install libegl1" in python(code, env={**os.environ, "PYOPENGL_PLATFORM": "absent"})

@@ -103,6 +103,10 @@ def read_surfaces(path: Path) -> list[Surface]:
     area = np.linalg.norm(remeshing.area_vectors(vertices, faces), axis=1).sum()
     if area <= 1e-9 * np.ptp(vertices, axis=0).max() ** 2:
         raise MeshError(f"{path.name} has no area: its triangles are all points or lines")
+    if suffix == ".obj" and _obj_stops_short(data, vertices, faces):
+        raise MeshError(
+            f"{path.name} looks cut off: its faces stop and leave it open (if it is whole, add a last line `# end`)"
+        )
     return _facing_outwards(surfaces)
 
 
@@ -153,15 +157,17 @@ def _cut_off(suffix: str, data: bytes) -> str | None:
         forms = {(corner.count(b"/"), corner.endswith(b"/")) for corner in last[1:]}
         if last[0] == b"f" and (len(last) < 4 or len(forms) > 1):
             return "its last face is incomplete"
-        # OBJ states no counts, but faces that stop early leave a hole and many vertices unused.
-        defined = len(re.findall(rb"^[ \t]*v[ \t]", data, re.MULTILINE))
-        corners = re.sub(
-            rb"/\S*", b"", b" ".join(re.findall(rb"^[ \t]*f[ \t]([^#\\\n]*)", data, re.MULTILINE))
-        )
-        unused = defined - len(set(corners.split()))
-        if corners and b"-" not in corners and not data.endswith(b"\n") and unused > 0:
-            return f"it stops in mid-line, with {unused} vertices that no face uses"
     return None
+
+
+def _obj_stops_short(data: bytes, vertices: Array, faces: Array) -> bool:
+    """OBJ states no counts. But faces that stop early leave the mesh open, and either end in mid-line or leave
+    many vertices unused."""
+    if not data.rstrip().rsplit(b"\n", 1)[-1].startswith(b"f"):
+        return False
+    mid_line = len(faces) > 20 and not data[-1:].isspace()
+    unused = len(vertices) < 0.75 * data.count(b"\nv ")
+    return (mid_line or unused) and not remeshing.is_closed(remeshing.welded(vertices, faces)[1])
 
 
 def _surface(mesh: Any) -> Surface:

@@ -81,10 +81,14 @@ class RigEnv(gym.Env[Observation, Array]):
         self._check()
         self.actions = rig.robot.actions
         self.action_space = gym.spaces.Box(-1, 1, (len(self.actions.names),), np.float32)
-        self.observation_space = gym.spaces.Dict({
-            name: gym.spaces.Box(spec.low, spec.high, spec.observed_shape(rate), np.dtype(spec.dtype).type)
-            for name, spec in self.specs.items()
-        })  # fmt: skip
+        self.observation_space = gym.spaces.Dict(
+            {
+                name: gym.spaces.Box(
+                    spec.low, spec.high, spec.observed_shape(rate), np.dtype(spec.dtype).type
+                )
+                for name, spec in self.specs.items()
+            }
+        )
         self.world: World | None = None
         self._tick: int | None = None
 
@@ -132,6 +136,7 @@ class RigEnv(gym.Env[Observation, Array]):
             self._labels |= {"object": thing.name, "instance": instance}
             scene = rig.arrange(rig.robot, self.object, seeding.generator(seed, "scene"))
             self.world = World(scene, self.engine, rig.rate, rig.substeps, self._now.conditions(0), seed)
+            self.world.settle()
             self._judge = rig.task.attach(self.world, scene.body(0))
         elif labels := {source.label for source in self._given.values() if isinstance(source, Recording)}:
             self._labels |= {"object": labels.pop()} if len(labels) == 1 else {}

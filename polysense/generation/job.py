@@ -80,30 +80,37 @@ class Job:
         return {
             "environment": env.spec.id if env.spec else self.environment,
             "seed": self.seed,
-            "arguments": describe({
-                "engine": env.engine,
-                "streams": sorted(kept),
-                "objects": [e if isinstance(e, list) else e.name for e in env.catalogue.entries.values()],
-                "split": env.catalogue.split,
-                "noise": env.noise,
-                "truth": sorted(env.truth),
-                "duration": (env.steps or 0) / env.rig.rate,
-                "faults": env.setup.faults,
-                "air": env.setup.air,
-                "lighting": env.setup.lighting,
-                "randomize": env.ranges,
-                "sensors": {name: sensor for name, sensor in env.setup.sensors.items() if name in env.specs},
-                "sources": {name: sources[name] for name in sources if name in env.specs},
-            }),
+            "arguments": describe(
+                {
+                    "engine": env.engine,
+                    "streams": sorted(kept),
+                    "objects": [e if isinstance(e, list) else e.name for e in env.catalogue.entries.values()],
+                    "split": env.catalogue.split,
+                    "noise": env.noise,
+                    "truth": sorted(env.truth),
+                    "duration": (env.steps or 0) / env.rig.rate,
+                    "faults": env.setup.faults,
+                    "air": env.setup.air,
+                    "lighting": env.setup.lighting,
+                    "randomize": env.ranges,
+                    "sensors": {
+                        name: sensor for name, sensor in env.setup.sensors.items() if name in env.specs
+                    },
+                    "sources": {name: sources[name] for name in sources if name in env.specs},
+                }
+            ),
             "rig": describe({"task": env.rig.task, "arrange": env.rig.arrange, "agent": env.rig.agent}),
             "versions": {package: metadata.version(package) for package in packages},
             "control_rate": env.rig.rate,
             "actions": dataclasses.asdict(env.actions),
             "streams": {
-                name: {**dataclasses.asdict(spec), "origin": sources[name].origin if name in sources else "simulated"}
+                name: {
+                    **dataclasses.asdict(spec),
+                    "origin": sources[name].origin if name in sources else "simulated",
+                }
                 for name, spec in kept.items()
             },
-        }  # fmt: skip
+        }
 
     def run(self, number: int) -> None:
         """Simulate and store one episode. Objects take turns, so that classes stay balanced."""

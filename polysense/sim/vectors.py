@@ -22,6 +22,11 @@ def plus(a: Any, b: Any, times: float) -> Vector:
 
 
 @inlined
+def vector(array: Array) -> Vector:
+    return array[0], array[1], array[2]
+
+
+@inlined
 def row(array: Array, i: int) -> Vector:
     return array[i, 0], array[i, 1], array[i, 2]
 

@@ -77,6 +77,12 @@ class World(Actuator):
         _sum_contacts(self.contacts, self.paths, self.twists, self.forces)
         _relax(self.forces, self.matter, self._own_stiffness, self.dt, self.relaxed, engine.stiffness)
 
+    def settle(self, seconds: float = 0.2) -> None:
+        """Let objects bed down before time zero, so that an episode does not open with their thump."""
+        for _ in range(round(seconds * self.rate)):
+            self.send(self.scene.start)
+        self.tick = 0
+
     def close(self) -> None:
         self.engine.close()
 

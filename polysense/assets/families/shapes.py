@@ -148,11 +148,20 @@ def mug(rng: Generator) -> Shape:
     grips = [
         limb((a, (0.0045, 0.007, 0.0045)), (b, (0.0045, 0.007, 0.0045)), rings=8)
         for a, b in zip(arc, arc[1:])
-    ]  # noqa: B905, RUF007
+    ]
     vertices, faces = welded(*union([cup, *(hull_mesh(grip.points) for grip in grips)]))
     vertices, faces = refined(vertices, faces, 0.03)
     turns = np.linspace(0, 2 * np.pi / staves, 4)
-    stave = Part(np.array([(r * np.cos(t), r * np.sin(t), z) for t in turns for r in (radius - wall, radius) for z in (wall, height)]))  # fmt: skip
+    stave = Part(
+        np.array(
+            [
+                (r * np.cos(t), r * np.sin(t), z)
+                for t in turns
+                for r in (radius - wall, radius)
+                for z in (wall, height)
+            ]
+        )
+    )
     pieces = [[stave.at(rpy=(0, 0, i * turns[-1]))] for i in range(staves)]
     pieces += [[turned([(radius - wall, 0), (radius, wall)], sides=16)], grips[:3], grips[3:]]
     look = Surface(vertices, faces, np.tile(glaze, (len(vertices), 1)))
@@ -227,7 +236,7 @@ def leg(rng: Generator) -> Shape:
         ellipsoid((0.009, 0.018, 0.008), skin, 6).at((0.23, 0.15 + 0.004 * i, 0.01 + 0.0145 * i))
         for i in range(5)
     ]
-    return assemble([shin, foot, *map(decoration, toes)])
+    return assemble([_lying(shin), _lying(foot), *map(decoration, toes)])
 
 
 def arm(rng: Generator) -> Shape:
@@ -247,7 +256,12 @@ def arm(rng: Generator) -> Shape:
         digits.append(
             limb(((0.195, y, 0.013), 0.0095), ((reach, 1.25 * y, 0.008), 0.0075), paint=skin, rings=6)
         )
-    return assemble([forearm, hand, *map(decoration, digits)])
+    return assemble([_lying(forearm), _lying(hand), *map(decoration, digits)])
+
+
+def _lying(part: Part) -> Part:
+    """Flesh flattens where it lies, so that a limb does not rock."""
+    return Part(np.maximum(part.points, (-np.inf, -np.inf, 0.004)), part.paint)
 
 
 def _around(parts: list[Part]) -> Collider:

@@ -27,7 +27,10 @@ def write_urdf(scene: Scene, numbers: range, at: Array, folder: Path) -> Path:
         mass = scene.masses[number]
         if joint and joint.kind == "revolute":
             moments = moments + joint.armature  # Bullet has no rotors, so the link carries that inertia
-        pieces = (_collision(piece.placed(shift), folder / f"{number}_{i}.obj") for i, piece in enumerate(scene.colliders(number)))  # fmt: skip
+        pieces = (
+            _collision(piece.placed(shift), folder / f"{number}_{i}.obj")
+            for i, piece in enumerate(scene.colliders(number))
+        )
         text.append(
             f'<link name="{number}"><inertial>{_origin(shift @ frame)}<mass value="{mass}"/>'
             f'<inertia ixx="{moments[0]}" iyy="{moments[1]}" izz="{moments[2]}" ixy="0" ixz="0" iyz="0"/>'

@@ -94,10 +94,13 @@ class AirLattice:
         scene, self.walls = world.scene, walls_of(world)
         grounds = [scene.body(i) for i, each in enumerate(scene.placements) if each.is_ground]
         self.ground = bool(grounds)
-        spots = np.concatenate([
-            moved(world.poses[body], solid.shape.bounds[CORNERS, range(3)] * solid.scale)
-            for body, solid in enumerate(scene.solids) if solid and body not in grounds
-        ])  # fmt: skip
+        spots = np.concatenate(
+            [
+                moved(world.poses[body], solid.shape.bounds[CORNERS, range(3)] * solid.scale)
+                for body, solid in enumerate(scene.solids)
+                if solid and body not in grounds
+            ]
+        )
         margin = 0.25 * np.ptp(spots, axis=0).max()
         low, high = spots.min(0) - margin, spots.max(0) + margin
         low[2] = 0.0 if self.ground else low[2]

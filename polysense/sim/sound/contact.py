@@ -16,7 +16,7 @@ from polysense.sim.mounts import Mount, mounted
 from polysense.sim.sensor import Probe, Sensor
 from polysense.sim.sound.motors import motors, whine
 from polysense.sim.sound.vibration import Vibrations, shape_at
-from polysense.sim.vectors import to_world, turn
+from polysense.sim.vectors import to_local, unturn, vector
 from polysense.sim.world import World
 from polysense.streams import StreamSpec
 
@@ -30,7 +30,7 @@ class ContactMicrophones(Sensor):
     """One channel for each mount: its acceleration along the mount's direction, in m/s²."""
 
     mounts: tuple[Mount, ...]
-    motor_noise: float = 0.03  # m/s² in a link whose motor is at top speed
+    motor_noise: float = 0.015  # m/s² in a link whose motor is at top speed
     full_scale: float = 200.0
     rate: float | None = field(default=44_100.0, kw_only=True)
 
@@ -120,17 +120,9 @@ def _route(
                 taps[number, 0, k, m], tap[m] = tap[m], 0.0
             pose, pair = poses[number], pairs[min(number, by[number]), max(number, by[number])]
             if number == home:
-                shape_at(
-                    body,
-                    nodes,
-                    shapes,
-                    pose,
-                    to_world(pose, mounts[k].position),
-                    turn(pose, mounts[k].direction),
-                    tap,
-                )
+                shape_at(body, nodes, shapes, vector(mounts[k].position), vector(mounts[k].direction), tap)
             elif pair.load > 0:
-                shape_at(body, nodes, shapes, pose, pair.position, pair.normal, tap)
+                shape_at(body, nodes, shapes, to_local(pose, pair.position), unturn(pose, pair.normal), tap)
                 # A light body cannot shake a heavy one as hard as it shakes itself.
                 tap *= np.float32(passed[1, k, number] * min(1.0, body.mass / bodies[home].mass))
         for i in range(len(drives)):

@@ -11,9 +11,10 @@ from functools import cache
 import numpy as np
 
 from polysense.arrays import Array, inlined, kernel, lean
-from polysense.sim.vectors import cross, dot, plus, to_world, unturn
+from polysense.sim.vectors import cross, dot, plus, to_local, to_world, unturn
 
 GENTLEST = 0.01  # m/s: slower closings are not impacts
+ROCKING = 5 * 9.81  # m/s², which times a substep is the gentlest knock between bodies that touch
 CREEP = 5e-4  # m/s: slower sliding is the engine's, not the world's
 SMOOTH_SPEED = 0.1  # m/s; assumed
 RESTITUTION = 0.5  # assumed
@@ -27,11 +28,13 @@ PAIR = np.dtype(
         *((name, "f8") for name in ("load", "speed", "closing", "last_load", "last_speed")),
         *((name, "f8", 3) for name in ("position", "normal", "sliding")),
         *((name, "f8", 2) for name in ("travel", "ridges", "last_ridge_rate")),  # for each of the two
+        ("spots", "f8", (2, 2, 3)),
     ]
 )
 # A force between two bodies, for one block. An impact's pulse is kept until `start + length` has passed.
+# `spots` are where it acts, and which way, in each body's own frame; `last_spots` the same a block earlier.
 DRIVE = np.dtype(
-    [("a", "i8"), ("b", "i8"), ("position", "f8", 3), ("normal", "f8", 3)]
+    [("a", "i8"), ("b", "i8"), ("spots", "f8", (2, 2, 3)), ("last_spots", "f8", (2, 2, 3))]
     + [(name, "f8") for name in ("start", "length", "impulse")]
 )
 
@@ -51,6 +54,14 @@ def _give(body: Array, pose: Array, contact: Array) -> float:
     """One over the mass that a blow meets."""
     lever = cross(plus(contact["position"], to_world(pose, body["centre"]), -1.0), contact["normal"])
     return body["lightness"] + dot(lever, lever) * body["turning"]  # type: ignore[return-value]
+
+
+@inlined
+def _mark(poses: Array, a: int, b: int, position: Array, normal: Array, spots: Array) -> None:
+    for side, body in enumerate((a, b)):
+        point, way = to_local(poses[body], position), unturn(poses[body], normal)
+        for k in range(3):
+            spots[side, 0, k], spots[side, 1, k] = point[k], -way[k] if side else way[k]
 
 
 @kernel
@@ -85,13 +96,19 @@ def find_impacts(
         if speed - 2 * before < GENTLEST or fastest[c.substep, c.a, c.b] != i:
             continue
         speed -= before
+        # PyBullet renews one corner of a sliding face each substep, so the others keep dropping a hair's breadth.
+        # Between bodies that already touch, a knock has to be more than that could make.
+        if pairs[c.a, c.b].last_load > 0 and speed < ROCKING * step:
+            continue
         mass = 1 / (
             _give(bodies[c.a], paths[c.substep, c.a], c) + _give(bodies[c.b], paths[c.substep, c.b], c)
         )
         radius = 1 / (1 / bodies[c.a].radius + 1 / bodies[c.b].radius)
         modulus = 1 / (1 / matter[c.a].contact_modulus + 1 / matter[c.b].contact_modulus)
         pulse = pulses[np.argmin(pulses["impulse"])]
-        pulse.a, pulse.b, pulse.position[:], pulse.normal[:] = c.a, c.b, c.position, c.normal
+        pulse.a, pulse.b = c.a, c.b
+        _mark(paths[c.substep], c.a, c.b, c.position, c.normal, pulse.spots)
+        pulse.last_spots[:] = pulse.spots
         pulse.start = c.substep * step + min(max(-c.depth / speed, 0.0), step)
         pulse.length = 2.87 * (mass * mass / (radius * modulus * modulus * speed)) ** 0.2
         pulse.impulse = (1 + RESTITUTION) * mass * speed
@@ -159,7 +176,10 @@ def draw_forces(
                     across = unturn(poses[body], pair.sliding)[0] / matter[body].ridge_spacing
                     _rub(pair, side, matter[body], across, slopes, dt, forces[count])
                 drive = drives[count]
-                drive.a, drive.b, drive.position[:], drive.normal[:] = a, b, pair.position, pair.normal
+                drive.a, drive.b = a, b
+                _mark(poses, a, b, pair.position, pair.normal, drive.spots)
+                drive.last_spots[:] = pair.spots if pair.last_speed > 0 else drive.spots
+                pair.spots[:] = drive.spots
                 count += 1
     for pulse in pulses:
         if pulse.impulse > 0:

@@ -12,7 +12,7 @@ import numpy as np
 from polysense.arrays import Array, Vector, inlined, kernel, lean
 from polysense.assets.modes import MODES
 from polysense.sim.sound.excitation import DRIVE, MOST_PULSES, PAIR, draw_forces, find_impacts, slope_table
-from polysense.sim.vectors import dot, plus, row, to_local, unturn
+from polysense.sim.vectors import dot, plus, row, to_local
 from polysense.sim.world import World
 
 AT_REST = 1e-11  # modal speed below which a body is no longer computed
@@ -118,11 +118,9 @@ def nearest_node(body: Array, nodes: Array, point: Vector) -> int:
 
 
 @inlined
-def shape_at(
-    body: Array, nodes: Array, shapes: Array, pose: Array, point: Array, along: Array, out: Array
-) -> None:
-    """Each mode's displacement at a world point, along a world direction."""
-    node, (x, y, z) = nearest_node(body, nodes, to_local(pose, point)), unturn(pose, along)
+def shape_at(body: Array, nodes: Array, shapes: Array, point: Vector, along: Vector, out: Array) -> None:
+    """Each mode's displacement at a point and along a direction, both in the body's frame."""
+    node, (x, y, z) = nearest_node(body, nodes, point), along
     for m in range(len(out)):
         out[m] = body["weights"][m] * (
             x * shapes[node, 0, m] + y * shapes[node, 1, m] + z * shapes[node, 2, m]
@@ -186,20 +184,19 @@ def _ring(
         mine = [i for i in range(len(drives)) if number in (drives[i].a, drives[i].b)]
         if not mine and np.abs(body.state).max() < AT_REST:
             continue
-        pushes, own = (
-            np.zeros((max(len(mine), 1), MODES), np.float32),
-            np.zeros((max(len(mine), 1), n), np.float32),
-        )
+        # Each force fades from where it acted to where it acts now, or a slide would click at every block.
+        own = np.zeros((max(2 * len(mine), 1), n), np.float32)
+        pushes = np.zeros((len(own), MODES), np.float32)
         for k, i in enumerate(mine):
-            shape_at(body, nodes, shapes, poses[number], drives[i].position, drives[i].normal, pushes[k])
-            pushes[k] *= np.float32(dt if drives[i].a == number else -dt)
+            side = 0 if drives[i].a == number else 1
+            before, now = drives[i].last_spots[side], drives[i].spots[side]
+            shape_at(body, nodes, shapes, row(before, 0), row(before, 1), pushes[2 * k])
+            shape_at(body, nodes, shapes, row(now, 0), row(now, 1), pushes[2 * k + 1])
             for j in range(n):
-                own[k, j] = forces[i, j]
-        changes = own.T @ pushes
-        decays, poles = (
-            _decays(number, bodies, nodes, shapes, pairs, poses[number], matter),
-            np.empty((2, MODES), np.float32),
-        )
+                kick, share = forces[i, j] * np.float32(dt), np.float32((j + 1) / n)
+                own[2 * k, j], own[2 * k + 1, j] = kick - share * kick, share * kick
+        changes, poles = own.T @ pushes, np.empty((2, MODES), np.float32)
+        decays = _decays(number, bodies, nodes, shapes, pairs, poses[number], matter)
         for m in range(MODES):
             left, angle = np.exp(-decays[m] * dt), body.frequencies[m] * dt
             poles[0, m], poles[1, m] = left * np.cos(angle) - 1, left * np.sin(angle)

@@ -1,0 +1,38 @@
+# PyBullet has wheels only up to Python 3.11, so that is preferred where it is installed.
+PYTHON ?= $(shell python3.11 -c "" 2>/dev/null && echo python3.11 || echo python3)
+BIN := .venv/bin
+
+.PHONY: demo test lint bench evidence pins
+
+demo: .venv/ready
+	$(BIN)/polysense demo
+
+test: .venv/ready
+	$(BIN)/pytest -q -n 2
+
+lint: .venv/ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+bench: .venv/ready .venv-peers/ready
+	$(BIN)/python -m benchmarks --peer-python .venv-peers/bin/python
+
+evidence: .venv/ready
+	$(BIN)/python -m evidence
+
+pins: .venv/ready
+	$(BIN)/pip install -q uv
+	$(BIN)/uv pip compile -q pyproject.toml --extra dev --universal --python-version 3.11 --no-header --no-annotate -o requirements.txt
+
+.venv/ready: pyproject.toml requirements.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -r requirements.txt
+	$(BIN)/pip install -q --no-deps -e .
+	touch $@
+
+.venv-peers/ready: benchmarks/peers.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install -q -r $<
+	touch $@
