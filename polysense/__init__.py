@@ -9,15 +9,20 @@ from typing import Any
 import gymnasium
 
 _PUBLIC = {
+    "assets.collections": ("load_objects",),
     "assets.materials": ("MATERIALS", "Material"),
     "assets.mesh_files": ("load_object",),
     "assets.objects": ("Family", "Object"),
     "assets.resting": ("resting_pose",),
     "assets.shape": ("Shape", "Surface"),
-    "assets.robot": ("Joint", "Link", "Robot"),
+    "assets.robot": ("Joint", "Link", "Mimic", "Robot"),
+    "assets.parts": ("box", "cylinder", "sphere"),
+    "assets.table": ("table",),
+    "assets.urdf": ("load_robot",),
     "datasets": ("open_dataset",),
     "envs.config": ("load_config",),
     "envs.rig": ("OnTable", "Outcome", "Rig", "Task"),
+    "envs.tasks": ("GentleGrasp",),
     "errors": ("DatasetError", "InputError", "MeshError", "PolysenseError"),
     "generation": ("generate",),
     "geometry": ("pose",),
@@ -30,8 +35,10 @@ _PUBLIC = {
     "sim.scene": ("Placement", "Scene"),
     "sim.sensor": ("Sensor",),
     "sim.smell": ("GasElement", "GasSensors"),
+    "sim.smell.star_nose": ("STAR_NOSE_ELEMENTS", "STAR_NOSE_TRANSDUCER"),
     "sim.sound": ("AirMicrophones", "ContactMicrophones"),
     "sim.touch": ("Skin", "fingertip_patch", "flat_patch"),
+    "sim.touch.laying": ("lay_skin", "wrap_skin"),
     "sim.vision": ("Camera",),
     "sim.world": ("World",),
     "viewer": ("write_page",),
@@ -62,3 +69,4 @@ def __dir__() -> list[str]:
 
 
 register("polysense/TouchSmell-v0", "polysense.envs.touch_smell:touch_smell")
+register("polysense/OdorSearch-v0", "polysense.envs.odor_search:odor_search")

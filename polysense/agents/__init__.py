@@ -1,6 +1,8 @@
 """What acts. An agent sees only observations, and is made anew for each episode."""
 
 import pkgutil
+from collections.abc import Callable
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Protocol
 
 from polysense.arrays import Array
@@ -9,20 +11,33 @@ from polysense.errors import InputError
 if TYPE_CHECKING:
     import gymnasium as gym
 
+GENERIC = "polysense.agents.reach_and_close:ReachAndClose"
+Policy = str | Callable[..., Any]
+
 
 class Agent(Protocol):
     def act(self, observation: dict[str, Array]) -> Array:
         """The next action."""
 
 
-def agent_class(env: "gym.Env[Any, Any]") -> Any:
-    """The class of a rig's scripted agent. Its `reads` names the streams that it makes use of."""
-    agent = getattr(getattr(env.unwrapped, "rig", None), "agent", None)
-    if agent is None:
-        raise InputError(f"{env.spec.id if env.spec else env} has no scripted agent")
-    return pkgutil.resolve_name(agent) if isinstance(agent, str) else agent
+def resolved(env: "gym.Env[Any, Any]", policy: Policy | None = None) -> Any:
+    """The class or function that acts: `policy`, or else the rig's scripted agent, or else the generic one."""
+    policy = policy or env.unwrapped.rig.agent or GENERIC  # type: ignore[attr-defined]
+    try:
+        found = pkgutil.resolve_name(policy) if isinstance(policy, str) else policy
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"cannot find the policy {policy!r}, which should be module:name: {error}") from None
+    if not callable(found):
+        raise InputError(
+            f"a policy must be a function of the observation, or an agent's class, not {found!r}"
+        )
+    return found
 
 
-def scripted(env: "gym.Env[Any, Any]", seed: int = 0) -> Agent:
-    """The rig's own exploration, for one episode."""
-    return agent_class(env)(env.unwrapped, seed)
+def scripted(env: "gym.Env[Any, Any]", seed: int = 0, policy: Policy | None = None) -> Agent:
+    """An agent for one episode: by default the rig's own exploration.
+
+    A `policy` is a function from observation to action, or a class that takes (env, seed) and has `act`.
+    """
+    found = resolved(env, policy)
+    return found(env.unwrapped, seed) if isinstance(found, type) else SimpleNamespace(act=found)

@@ -49,7 +49,9 @@ def _closing_paths() -> Array:
 class HandExplorer:
     """`phase` names what it is doing."""
 
-    reads = ("touch", "joints")
+    @staticmethod
+    def reads(env: RigEnv) -> list[str]:
+        return ["touch", "joints"]
 
     def __init__(self, env: RigEnv, seed: int = 0) -> None:
         rng = seeding.generator(seed, "hand explorer")

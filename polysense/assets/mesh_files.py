@@ -1,4 +1,4 @@
-"""Users' meshes: OBJ, STL, PLY and GLB."""
+"""Users' meshes: OBJ, STL, PLY, GLB and COLLADA."""
 
 import io
 import re
@@ -18,7 +18,7 @@ from polysense.assets.shape import Shape, Surface, joined
 from polysense.assets.units import metres_per, unit_advice
 from polysense.errors import InputError, MeshError, check_positive
 
-FORMATS = (".obj", ".stl", ".ply", ".glb")
+FORMATS = (".obj", ".stl", ".ply", ".glb", ".dae")
 BELIEVABLE = (0.002, 3.0)  # m: outside this, a file with no stated unit is not taken to be in metres
 LARGEST_TEXTURE = 1024  # pixels a side
 _SAYS_NOTHING = re.compile(
@@ -37,6 +37,7 @@ def load_object(
     mass: float | None = None,
     wall_thickness: float | None = None,
     odour: Odour | None = None,
+    split: str | None = None,
 ) -> Object:
     """An object from a mesh file, with its origin moved to the middle of its box.
 
@@ -60,7 +61,15 @@ def load_object(
     shape = Shape([replace(surface, vertices=(surface.vertices - middle) / extent) for surface in surfaces])
     label = _label(path) if name is None else name
     return Object(
-        label, shape, made_of, float(size or extent * unit), mass, wall_thickness, odour, units_given=stated
+        label,
+        shape,
+        made_of,
+        float(size or extent * unit),
+        mass,
+        wall_thickness,
+        odour,
+        split=split,
+        units_given=stated,
     )
 
 
@@ -69,8 +78,8 @@ def _label(path: Path) -> str:
     return next((name for name in names if name and not _SAYS_NOTHING.fullmatch(name)), path.stem)
 
 
-def read_surfaces(path: Path) -> list[Surface]:
-    """The triangles in a file, in its own units, with z up and facing outwards."""
+def read_surfaces(path: Path, opened: list[Path] | None = None) -> list[Surface]:
+    """The triangles in a file, in its own units, z up and facing outwards. `opened` gains each file read."""
     import trimesh
 
     suffix = path.suffix.lower()
@@ -87,8 +96,10 @@ def read_surfaces(path: Path) -> list[Surface]:
         data = data.decode("utf-8-sig", errors="replace").encode()
     try:
         with np.errstate(all="ignore"):
-            resolver = trimesh.resolvers.FilePathResolver(str(path))
+            resolver = _resolver(path, [] if opened is None else opened)
             scene = trimesh.load_scene(io.BytesIO(data), suffix[1:], resolver, process=False)
+            if suffix == ".dae" and scene.units:  # COLLADA states its unit
+                scene = scene.convert_units("meters")
             meshes = [mesh for mesh in scene.dump() if isinstance(mesh, trimesh.Trimesh) and len(mesh.faces)]
             surfaces = [_surface(mesh) for mesh in meshes]
     except Exception as error:  # trimesh's parsers raise whatever they trip over
@@ -108,6 +119,27 @@ def read_surfaces(path: Path) -> list[Surface]:
             f"{path.name} looks cut off: its faces stop and leave it open (if it is whole, add a last line `# end`)"
         )
     return _facing_outwards(surfaces)
+
+
+def texture_of(picture: Any) -> Array:
+    """A Pillow image as a texture of a workable size."""
+    picture = picture.convert("RGB")
+    picture.thumbnail((LARGEST_TEXTURE, LARGEST_TEXTURE), reducing_gap=1.0)
+    return np.array(picture)
+
+
+def _resolver(path: Path, opened: list[Path]) -> Any:
+    """Finds the materials and textures that a mesh names, and notes them."""
+    from trimesh.resolvers import FilePathResolver
+
+    class Noting(FilePathResolver):
+        def get(self, name: str) -> bytes:
+            places = path.parent / name.strip(), path.parent / Path(name).name
+            opened.extend(place.resolve() for place in places if place.is_file())
+            return super().get(name)
+
+    opened.append(path)
+    return Noting(str(path))
 
 
 def write_glb(shape: Shape, path: Path) -> None:
@@ -178,13 +210,13 @@ def _surface(mesh: Any) -> Surface:
         return replace(surface, colours=np.array(visual.vertex_colors)[kept, :3] / 255)
     if visual.kind != "texture":
         return surface
+    if visual.uv is not None:
+        surface = replace(surface, uv=np.nan_to_num(np.array(visual.uv)[kept, :2]))
     paint = visual.material
     picture = getattr(paint, "image", None) or getattr(paint, "baseColorTexture", None)
     # Where a texture is absent, trimesh puts a 2 x 2 grey one in its place.
     if picture is not None and visual.uv is not None and max(picture.size) > 2:
-        picture = picture.convert("RGB")
-        picture.thumbnail((LARGEST_TEXTURE, LARGEST_TEXTURE), reducing_gap=1.0)
-        return replace(surface, uv=np.nan_to_num(np.array(visual.uv)[kept, :2]), texture=np.array(picture))
+        return replace(surface, texture=texture_of(picture))
     colour: Array = np.array(paint.main_color[:3]) / 255
     if np.ptp(colour) == 0 and visual.uv is not None:
         return surface  # a grey that was only meant to lie under the absent texture

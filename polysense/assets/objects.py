@@ -11,7 +11,8 @@ from polysense.assets.gases import Odour, mixture
 from polysense.assets.inertia import Bulk
 from polysense.assets.materials import PRESS_RADIUS, STIFFNESS_RANGE, Material
 from polysense.assets.shape import SHEET_THICKNESS, Shape
-from polysense.errors import InputError, check_positive
+from polysense.errors import InputError, check_positive, pick
+from polysense.seeding import SPLITS
 
 PINCHED_TUBE = (
     1.37  # a thin cylinder under a point load has k = 1.37 E t^2.5 / R^1.5; assumed for every shell
@@ -30,6 +31,7 @@ class Object:
     wall_thickness: float | None = None  # m; makes it a hollow shell
     odour: Odour | None = None  # by default the material's
     tint: Vector = (1.0, 1.0, 1.0)  # multiplies its colours
+    split: str | None = None  # train, validation or test, if the user has chosen
     units_given: bool = True  # False if its file was only assumed to be in metres
 
     def __post_init__(self) -> None:
@@ -44,6 +46,8 @@ class Object:
                 "thick; give wall_thickness in metres"
             )
         mixture(self.odour or {})
+        if self.split is not None:
+            object.__setattr__(self, "split", pick("split", self.split, SPLITS))
 
     @property
     def size(self) -> float:
@@ -87,6 +91,15 @@ class Object:
         """µmol/s of each gas from its whole surface."""
         odour = self.material.odour if self.odour is None else self.odour
         return mixture(odour) * self.shape.sheet.amount * self.scale**2
+
+    def prepare(self) -> None:
+        """Derive now, and cache, all that the engines and senses will ask of it."""
+        _ = (
+            self.shape.colliders,
+            self.shape.field,
+            self.bulk,
+            self.shape.modes(self.material.poisson, self.wall),
+        )
 
     def properties(self) -> dict[str, str | float]:
         """The truth about it, for a dataset's index."""

@@ -80,8 +80,18 @@ def _digit(digit: Digit) -> list[Link]:
     )
 
     def joint(name: str, limits: tuple[float, float], gain: float) -> Joint:
-        servo = {"gain": gain, "damping": 0.022, "effort": 0.4 * gain, "speed": 2.5, "armature": 2.2e-4}
-        return Joint(f"{digit.name}_{name}", "revolute", (0, 1, 0), limits, home=0.25, **servo)
+        return Joint(
+            f"{digit.name}_{name}",
+            "revolute",
+            (0, 1, 0),
+            limits,
+            0.4 * gain,
+            2.5,
+            gain,
+            0.022,
+            armature=2.2e-4,
+            home=0.25,
+        )
 
     return [
         Link(
@@ -131,11 +141,15 @@ def sensing_hand() -> Robot:
     """The hand. Its joints are the wrist's x, y, z and yaw, then two for each digit, thumb first."""
     hanging = _MASSES["carriage"] + _MASSES["palm"] + len(DIGITS) * (_MASSES["proximal"] + _MASSES["tip"])
 
-    def slide(name: str, parent: str, axis: Vector, limits: tuple[float, float], **rest: float) -> Link:
-        joint = Joint(f"wrist_{name}", "prismatic", axis, limits, 600.0, 36.0, 10.0, 0.3, **rest)
+    def slide(
+        name: str, parent: str, axis: Vector, limits: tuple[float, float], bias: float = 0, home: float = 0
+    ) -> Link:
+        joint = Joint(
+            f"wrist_{name}", "prismatic", axis, limits, 10.0, 0.3, 600.0, 36.0, bias=bias, home=home
+        )
         return Link(f"carriage_{name}", parent, joint=joint, mass=_MASSES["carriage"])
 
-    yaw = Joint("wrist_yaw", "revolute", (0, 0, 1), (-1.6, 1.6), 4.0, 0.25, 1.0, 2.0, armature=4e-3)
+    yaw = Joint("wrist_yaw", "revolute", (0, 0, 1), (-1.6, 1.6), 1.0, 2.0, 4.0, 0.25, armature=4e-3)
     links = [
         Link("mount"),
         slide("x", "mount", (1, 0, 0), (-0.15, 0.15)),

@@ -64,6 +64,10 @@ class Shape:
     def __deepcopy__(self, memo: Any) -> Self:
         return self
 
+    def __getstate__(self) -> dict[str, Any]:
+        """What is large stays behind: the other process reads it from the cache."""
+        return {**{name: value for name, value in vars(self).items() if name != "field"}, "_modes": {}}
+
     def __repr__(self) -> str:
         return f"Shape({len(self.faces)} faces, {self.key[:8]})"
 

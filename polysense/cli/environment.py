@@ -8,7 +8,7 @@ from typing import Any
 
 from polysense.errors import InputError
 
-_MESH_FLAGS = ("material", "units", "size", "mass", "wall_thickness", "name")
+_MESH_FLAGS = ("material", "units", "size", "mass", "wall_thickness", "name", "skip_bad")
 _PLAIN_FLAGS = ("engine", "renderer", "streams", "truth", "split", "duration", "noise", "faults")
 
 
@@ -36,13 +36,18 @@ def add_arguments(parser: ArgumentParser) -> None:
     flag("--randomize", action="append", metavar="PATH=LOW:HIGH", help="as lighting.intensity=0.3:1")
     flag = parser.add_argument_group("objects").add_argument
     flag(
-        "--object", action="extend", nargs="+", metavar="NAME_OR_FILE", help="built-in objects, or mesh files"
+        "--object",
+        action="extend",
+        nargs="+",
+        metavar="NAME_OR_FILE",
+        help="built-in objects, mesh files, folders of meshes, or tables of them",
     )
     flag("--material", help="what the meshes are made of (default: plastic)")
     flag("--units", help="of the mesh files: m, cm, mm, in or ft")
     flag("--size", type=float, metavar="METRES", help="scale each mesh to this longest side")
     flag("--mass", type=float, metavar="KG", help="of each mesh (default: from its material)")
     flag("--wall-thickness", type=float, metavar="METRES", help="makes the meshes hollow")
+    flag("--skip-bad", action="store_true", default=None, help="go on without meshes that cannot be used")
     flag("--name", help="the meshes' label (default: each file's name)")
 
 
@@ -60,21 +65,19 @@ def arguments_of(options: Namespace) -> dict[str, Any]:
             map(_range, options.randomize)
         )
     mesh = {name: value for name in _MESH_FLAGS if (value := getattr(options, name)) is not None}
-    files = [entry for entry in options.object or () if config.is_file_name(entry)]
+    files = [entry for entry in options.object or () if config.is_file_name(entry, Path())]
     if mesh and not files:
         raise InputError(
             f"--{next(iter(mesh)).replace('_', '-')} applies to mesh files, and --object names none"
         )
     if options.object:
-        loaded: dict[str, Any] = {
-            file: config.as_object({"file": file, **mesh}, Path(), materials) for file in files
-        }
-        labels = [thing.name for thing in loaded.values()]
+        loaded = {file: config.as_objects({"file": file, **mesh}, Path(), materials) for file in files}
+        labels = [label for things in loaded.values() for label in {thing.name for thing in things}]
         if options.name is None and (twice := {label for label in labels if labels.count(label) > 1}):
             raise InputError(
                 f"several meshes would be labelled {twice.pop()!r}; rename them, or agree with --name"
             )
-        arguments["objects"] = [loaded.get(entry, entry) for entry in options.object]
+        arguments["objects"] = [each for entry in options.object for each in loaded.get(entry, [entry])]
     return arguments
 
 

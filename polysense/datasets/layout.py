@@ -7,7 +7,8 @@ from typing import Any
 from polysense.errors import DatasetError
 
 FORMAT, VERSION = "polysense-dataset", 1
-MANIFEST, INDEX, EPISODES, OBJECTS = "manifest.json", "index.parquet", "episodes", "objects"
+MANIFEST, INDEX = "manifest.json", "index.parquet"
+EPISODES, OBJECTS, ROBOT = "episodes", "objects", "robot"
 
 
 def episode_path(folder: Path, number: int) -> Path:

@@ -31,13 +31,27 @@ class Catalogue:
                 known.append(item)
             elif known != item:
                 raise InputError(f"{item.name!r} names both a family and another object; rename one")
+        self.entries = {n: e for n, e in self.entries.items() if isinstance(e, Family) or self.instances(n)}
         if not self.entries:
-            raise InputError("an environment needs at least one object")
+            where = f" in the {self.split} split" if self.split else ""
+            raise InputError(f"an environment needs at least one object{where}")
 
     @property
     def own(self) -> list[Object]:
         """The objects that come from no family."""
         return [thing for entry in self.entries.values() if isinstance(entry, list) for thing in entry]
+
+    def instances(self, name: str) -> list[int]:
+        """The numbers of the user's objects with this name that the split allows; none for a family."""
+        entry = self.entries[name]
+        return [i for i in range(len(entry)) if self._allows(name, i)] if isinstance(entry, list) else []
+
+    def turn(self, number: int) -> dict[str, Any]:
+        """Reset options by which names take turns, and so do the user's objects that share one."""
+        lap, place = divmod(number, len(self.entries))
+        name = list(self.entries)[place]
+        instances = self.instances(name)
+        return {"object": name, "instance": instances[lap % len(instances)] if instances else None}
 
     def draw(self, options: Mapping[str, Any], rng: np.random.Generator) -> tuple[Object, int]:
         """The object for an episode, and its instance number."""
@@ -45,25 +59,32 @@ class Catalogue:
             pick("reset option", option, ("object", "instance"))
         names = list(self.entries)
         name = pick("object", options.get("object", names[rng.integers(len(names))]), names)
-        entry, instance = self.entries[name], options.get("instance")
+        entry, asked = self.entries[name], options.get("instance")
         count = INSTANCES if isinstance(entry, Family) else len(entry)
-        if instance is None:
-            instance = int(rng.integers(count))
-            while self.split and self.split_of(name, instance) not in (None, self.split):
-                instance = int(rng.integers(count))
-        elif not isinstance(instance, int | np.integer) or instance < 0:
-            raise InputError(f"an instance must be a whole number from 0, not {instance!r}")
-        elif isinstance(entry, list) and instance >= count:
+        if asked is not None and (not isinstance(asked, int | np.integer) or asked < 0):
+            raise InputError(f"an instance must be a whole number from 0, not {asked!r}")
+        instance = int(rng.integers(count) if asked is None else asked)
+        if isinstance(entry, list) and instance >= count:
             raise InputError(f"{name} has {count} instance(s), numbered from 0, so there is no {instance}")
-        elif self.split and self.split_of(name, instance) not in (None, self.split):
-            raise InputError(
-                f"{name} {instance} is in the {self.split_of(name, instance)} split, not {self.split}"
-            )
-        return entry.make(int(instance)) if isinstance(entry, Family) else entry[instance], int(instance)
+        while not self._allows(name, instance):
+            if asked is not None:
+                raise InputError(
+                    f"{name} {instance} is in the {self.split_of(name, instance)} split, not {self.split}"
+                )
+            instance = int(rng.integers(count))
+        return entry.make(instance) if isinstance(entry, Family) else entry[instance], instance
 
     def split_of(self, name: str, instance: int) -> str | None:
-        """An instance's split. Users' objects have none: they are in every split."""
-        return seeding.split_of(name, instance) if isinstance(self.entries[name], Family) else None
+        """An instance's split. An object that is alone under its name, and was given none, is in them all."""
+        entry = self.entries[name]
+        if isinstance(entry, Family):
+            return seeding.split_of(name, instance)
+        return entry[instance].split or (
+            seeding.split_of(entry[instance].shape.key) if len(entry) > 1 else None
+        )
+
+    def _allows(self, name: str, instance: int) -> bool:
+        return not self.split or self.split_of(name, instance) in (None, self.split)
 
 
 def _family(name: object) -> Family:
@@ -78,5 +99,6 @@ def _check_size(thing: Object, sizes: tuple[float, float]) -> None:
     if not sizes[0] <= thing.size <= sizes[1]:
         advice = "check its units or size" if thing.units_given else unit_advice(thing.size, sizes)
         raise MeshError(
-            f"{thing.name} is {thing.size:.3g} m across, but this rig takes {sizes[0]:g} to {sizes[1]:g} m; {advice}"
+            f"{thing.name} is {thing.size:.3g} m across, but this rig takes {sizes[0]:g} to {sizes[1]:g} m; "
+            f"{advice}"
         )

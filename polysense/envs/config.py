@@ -9,17 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from polysense.assets import materials
+from polysense.assets.collections import is_collection, load_objects
 from polysense.assets.families import FAMILIES
 from polysense.assets.materials import MATERIALS, Material
 from polysense.assets.mesh_files import load_object
-from polysense.assets.objects import Object
 from polysense.datasets import open_dataset
 from polysense.envs.env import RigEnv
 from polysense.errors import InputError, PolysenseError, pick
 from polysense.settings import changed
 
 ARGUMENTS = tuple(inspect.signature(RigEnv).parameters)[1:]
-_OBJECT_KEYS = ("file", *tuple(inspect.signature(load_object).parameters)[1:])
+_OBJECT_KEYS = ("file", "skip_bad", *tuple(inspect.signature(load_object).parameters)[1:])
 _TABLES = ("materials", "sensors", "sources", "air", "lighting", "randomize")
 
 
@@ -40,7 +40,7 @@ def read_config(path: Path) -> tuple[dict[str, Any], dict[str, Material]]:
         }
         if "objects" in table:
             listed = table["objects"] if isinstance(table["objects"], list) else [table["objects"]]
-            table["objects"] = [as_object(entry, path.parent, known) for entry in listed]
+            table["objects"] = [each for entry in listed for each in as_objects(entry, path.parent, known)]
         if "sources" in table:
             table["sources"] = {
                 name: _recording(name, each, path.parent) for name, each in table["sources"].items()
@@ -54,20 +54,25 @@ def read_config(path: Path) -> tuple[dict[str, Any], dict[str, Material]]:
     return table, known
 
 
-def is_file_name(entry: str) -> bool:
-    """Whether an object's name means a mesh file rather than a family."""
-    return entry.strip().lower() not in FAMILIES and any(mark in entry for mark in "./\\")
+def is_file_name(entry: str, folder: Path) -> bool:
+    """Whether an object's name means a path rather than a family."""
+    looks_like = any(mark in entry for mark in "./\\") or (folder / entry).is_dir()
+    return entry.strip().lower() not in FAMILIES and looks_like
 
 
-def as_object(entry: str | Mapping[str, Any], folder: Path, known: Mapping[str, Material]) -> str | Object:
-    """A family's name as it is, or a mesh from its path or from a table of `load_object`'s arguments."""
-    if isinstance(entry, str) and not is_file_name(entry):
-        return entry
+def as_objects(entry: str | Mapping[str, Any], folder: Path, known: Mapping[str, Material]) -> list[Any]:
+    """A family's name as it is; or the objects of a mesh, folder or table, from its path or from a mapping of
+    `load_object`'s arguments."""
+    if isinstance(entry, str) and not is_file_name(entry, folder):
+        return [entry]
     given = _keyed("setting of an object", {"file": entry} if isinstance(entry, str) else entry, _OBJECT_KEYS)
     if not isinstance(given.get("file"), str):
         raise InputError(f'an object needs file = "...", but has only {", ".join(given) or "nothing"}')
+    path, skip_bad = folder / Path(given.pop("file")).expanduser(), given.pop("skip_bad", False)
     given["material"] = known[pick("material", given.get("material", "plastic"), known)]
-    return load_object(folder / Path(given.pop("file")).expanduser(), **given)
+    if is_collection(path):
+        return load_objects(path, materials=known, skip_bad=skip_bad, **given)
+    return [load_object(path, **given)]
 
 
 def _table(what: str, value: Any) -> Mapping[str, Any]:

@@ -48,6 +48,7 @@ class Job:
     arguments: Mapping[str, Any]
     seed: int
     folder: Path
+    policy: agents.Policy | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
@@ -63,12 +64,11 @@ class Job:
         stored = self.stored
         if not stored.simulated:
             raise InputError("there is nothing to generate: every stream has another source")
-        reads = [
-            name for name in getattr(agents.agent_class(stored), "reads", ()) if name not in stored.specs
-        ]
+        reads = getattr(agents.resolved(stored, self.policy), "reads", lambda env: ())(stored)
+        extra = [name for name in reads if name not in stored.specs]
         return (
-            make_env(self.environment, {**self.arguments, "streams": [*stored.specs, *reads]})
-            if reads
+            make_env(self.environment, {**self.arguments, "streams": [*stored.specs, *extra]})
+            if extra
             else stored
         )
 
@@ -99,7 +99,14 @@ class Job:
                     "sources": {name: sources[name] for name in sources if name in env.specs},
                 }
             ),
-            "rig": describe({"task": env.rig.task, "arrange": env.rig.arrange, "agent": env.rig.agent}),
+            "rig": describe(
+                {
+                    "task": env.rig.task,
+                    "arrange": env.rig.arrange,
+                    "robot": env.rig.robot,
+                    "agent": agents.resolved(env, self.policy),
+                }
+            ),
             "versions": {package: metadata.version(package) for package in packages},
             "control_rate": env.rig.rate,
             "actions": dataclasses.asdict(env.actions),
@@ -112,15 +119,12 @@ class Job:
             },
         }
 
-    def run(self, number: int) -> None:
+    def __call__(self, number: int) -> None:
         """Simulate and store one episode. Objects take turns, so that classes stay balanced."""
-        env, seed, names = (
-            self.env,
-            seeding.derive("episode", self.seed, number),
-            list(self.env.catalogue.entries),
-        )
-        observation, info = env.reset(seed=seed, options={"object": names[number % len(names)]})
-        agent, recorder, earned, steps = agents.scripted(env, seed), Recorder(self.stored.specs), 0.0, 0
+        env, seed = self.env, seeding.derive("episode", self.seed, number)
+        observation, info = env.reset(seed=seed, options=env.catalogue.turn(number))
+        agent, recorder = agents.scripted(env, seed, self.policy), Recorder(self.stored.specs)
+        earned, steps = 0.0, 0
         recorder.observe(observation, info)
         while "is_success" not in info:
             action = agent.act(observation)

@@ -20,8 +20,7 @@ def tree(scene: Scene) -> Array:
         parent = robot.index(link.parent) if link.parent else -1
         if joint := link.joint:
             kind = REVOLUTE if joint.kind == "revolute" else PRISMATIC
-            axis = np.divide(joint.axis, np.linalg.norm(joint.axis))
-            nodes.append((parent, kind, robot.joints.index(joint), axis, link.origin))
+            nodes.append((parent, kind, robot.joint_index(joint.name), joint.axis, link.origin))
         else:
             nodes.append((parent, FIXED, 0, still, link.origin))
     for body, placement in enumerate(scene.placements, len(robot.links)):
@@ -30,6 +29,16 @@ def tree(scene: Scene) -> Array:
         else:
             nodes.append((-1, FREE, scene.free.index(body), still, np.linalg.inv(scene.principal(body)[0])))
     return np.array(nodes, NODE)
+
+
+def link_poses(nodes: Array, positions: Array) -> Array:
+    """(links, 4, 4) for a robot's `tree` at these joint positions. It needs no engine."""
+    poses, state = (
+        np.tile(np.eye(4), (1, len(nodes), 1, 1)),
+        np.array([[positions, np.zeros_like(positions)]]),
+    )
+    place_bodies(nodes, state, np.zeros((1, 0, 13)), poses, np.zeros((1, len(nodes), 6)))
+    return poses[0]
 
 
 @inlined

@@ -53,7 +53,7 @@ class Scene:
     def start(self) -> Array:
         """The joints' first positions."""
         home = [joint.home for joint in self.robot.joints]
-        return np.array(home if self.joints is None else self.joints, dtype=float)
+        return self.robot.coupled(np.array(home if self.joints is None else self.joints, dtype=float))
 
     @cached_property
     def masses(self) -> Array:

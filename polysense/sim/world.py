@@ -41,6 +41,7 @@ class World(Actuator):
         self.spec, self.dt, self.tick = scene.robot.actions, 1 / rate, 0
         self.engine = engine_class(engine)(scene, self.dt / substeps, substeps)
         self.joints, self._targets = self.engine.joints, self.engine.servos["target"]
+        self._driven = np.array(scene.robot.driven, int)
         bodies, links = len(scene.solids), len(scene.robot.links)
         self.nodes = tree(scene)
         self.paths = np.tile(np.eye(4), (substeps + 1, bodies, 1, 1))
@@ -70,7 +71,7 @@ class World(Actuator):
 
     def send(self, targets: Array) -> None:
         engine = self.engine
-        self._targets[:] = targets
+        self._targets[self._driven] = targets
         self.contacts = engine.step()
         self.tick += 1
         place_bodies(self.nodes, self.joints, engine.free, self.paths, self.twists)
@@ -80,7 +81,7 @@ class World(Actuator):
     def settle(self, seconds: float = 0.2) -> None:
         """Let objects bed down before time zero, so that an episode does not open with their thump."""
         for _ in range(round(seconds * self.rate)):
-            self.send(self.scene.start)
+            self.send(self.scene.start[self._driven])
         self.tick = 0
 
     def close(self) -> None:

@@ -6,29 +6,16 @@ as an implicit spring and damper, with the lift (friction x sliding speed) taken
 correction one substep late.
 """
 
-import os
-from importlib import import_module
-from typing import Any
-from unittest.mock import patch
-
 import numpy as np
 
 from polysense.arrays import Array, lean
-from polysense.geometry import quaternion
-from polysense.sim.engines.seam import CONTACT, CONTACT_TIME, EFFORT, POSITION, VELOCITY, Engine, drive
+from polysense.sim.engines.mujoco_model import compile_scene, mujoco
+from polysense.sim.engines.seam import CONTACT, CONTACT_TIME, POSITION, VELOCITY, Engine, drive
 from polysense.sim.scene import Scene
-
-try:
-    mujoco: Any = import_module("mujoco")
-except (
-    AttributeError
-):  # MUJOCO_GL=egl or osmesa, with the old PyOpenGL that pyrender pins. No OpenGL is used here.
-    with patch.dict(os.environ, MUJOCO_GL="disable"):
-        mujoco = import_module("mujoco")
 
 RIGID = 2e5  # N/m at each point of a rigid contact
 STICKING = 1000.0  # kg: a gripped surface creeps at friction force x dt / this
-REACH = 0.001  # m: contacts are found this early, so that a body does not sink in before it is stopped
+UNYIELDING = 1e4  # a stiff servo acts like this many times its joint's inertia
 _FIELDS = {"dist": "f8", "pos": "3f8", "frame": "(3,3)f8", "friction": "5f8", "mu": "f8"}
 _FIELDS |= {"geom": "2i4", "efc_address": "i4"}
 
@@ -36,7 +23,7 @@ _FIELDS |= {"geom": "2i4", "efc_address": "i4"}
 class MuJoCoEngine(Engine):
     def __init__(self, scene: Scene, dt: float, substeps: int) -> None:
         super().__init__(scene, dt, substeps)
-        self.model, self._owner = _compile(scene, dt)
+        self.model, self._owner = compile_scene(scene, dt)
         self.data = data = mujoco.MjData(self.model)
         data.qpos[:] = np.concatenate([scene.start, self.free[0, :, :7].ravel()])
         data.qvel[len(scene.start) :] = self.free[0, :, 7:].ravel()
@@ -60,9 +47,13 @@ class MuJoCoEngine(Engine):
         for substep in range(substeps):
             _servo(qpos, qvel, applied, self.servos, self.joints, self.free, substep, dt)
             mujoco.mj_step1(model, data)
+            rows = data.efc_vel, data.efc_aref, data.efc_R, data.efc_D
+            if len(self.stiff):
+                _stiff_servos(
+                    self.servos, self.stiff, data.ne, model.dof_invweight0, dt, rows, data.efc_frictionloss
+                )
             if found := data.ncon:
                 points = self._contact_points()
-                rows = data.efc_vel, data.efc_aref, data.efc_R, data.efc_D
                 _springs(points, found, self._owner, self.stiffness, self._friction, dt, *rows)
             mujoco.mj_step2(model, data)
             if found and collect:
@@ -82,56 +73,6 @@ class MuJoCoEngine(Engine):
             words = np.lib.stride_tricks.as_strided(views[0], (len(views[0]) * record.itemsize // 8,), (8,))
             self._points = words.view(record)
         return self._points
-
-
-def _compile(scene: Scene, dt: float) -> tuple[Any, Array]:
-    """The model, and the body number of each of its geoms."""
-    spec = mujoco.MjSpec()
-    spec.compiler.degree = False
-    spec.compiler.usethread = False
-    spec.memory = 2**20 * (4 + len(scene.free))
-    option = spec.option
-    option.timestep, option.gravity, option.cone = dt, (0, 0, -scene.gravity), mujoco.mjtCone.mjCONE_ELLIPTIC
-    off = mujoco.mjtDisableBit
-    # Islands would copy the rows before they are rewritten.
-    option.disableflags = off.mjDSBL_ISLAND | off.mjDSBL_SENSOR | off.mjDSBL_ACTUATION | off.mjDSBL_EULERDAMP
-    links, made = scene.robot.links, {}
-    for number in range(len(scene.solids)):
-        frame, moments = scene.principal(number)
-        shift = frame if number in scene.free else np.eye(4)
-        if number < len(links):
-            parent, origin = made.get(links[number].parent, spec.worldbody), links[number].origin
-        else:
-            parent, origin = spec.worldbody, scene.placement(number).pose @ shift
-        inner = np.linalg.inv(shift) @ frame
-        body = parent.add_body(name=str(number), pos=origin[:3, 3], quat=quaternion(origin))
-        body.explicitinertial, body.mass, body.inertia = True, scene.masses[number], moments
-        body.ipos, body.iquat = inner[:3, 3], quaternion(inner)
-        if number in scene.free:
-            body.add_freejoint()
-        elif number < len(links):
-            made[links[number].name] = body
-            if joint := links[number].joint:
-                kind = (
-                    mujoco.mjtJoint.mjJNT_HINGE if joint.kind == "revolute" else mujoco.mjtJoint.mjJNT_SLIDE
-                )
-                body.add_joint(type=kind, axis=joint.axis, range=joint.limits, armature=joint.armature)
-        for i, piece in enumerate(scene.colliders(number, shift)):
-            # Links collide with everything but each other.
-            geom = body.add_geom(pos=piece.pose[:3, 3], quat=quaternion(piece.pose), contype=1, conaffinity=0)
-            if number >= len(links):
-                geom.conaffinity = 1
-            if piece.kind == "hull":
-                geom.type, geom.meshname = mujoco.mjtGeom.mjGEOM_MESH, f"{number}_{i}"
-                spec.add_mesh(name=geom.meshname, uservert=piece.size.ravel())
-            else:
-                geom.type = getattr(mujoco.mjtGeom, f"mjGEOM_{piece.kind.upper()}")
-                geom.size = (
-                    (1, 1, 1) if piece.kind == "plane" else np.pad(piece.size, (0, 3 - len(piece.size)))
-                )
-                geom.margin = REACH
-    model = spec.compile()
-    return model, np.array([int(model.body(body).name) for body in model.geom_bodyid], int)
 
 
 @lean
@@ -163,8 +104,25 @@ def _servo(
         state[12] = r + w * c + x * b - y * a
     if row < last:
         drive(servos, joints[row], dt, last - row)
-    for j in range(count):
-        applied[j] = joints[row, EFFORT, j] = joints[min(row, last - 1), EFFORT, j]
+        for j in range(count):
+            applied[j] = 0.0 if np.isinf(servos[j].gain) else servos[j].push
+
+
+@lean
+def _stiff_servos(
+    servos: Array,
+    stiff: Array,
+    first: int,
+    lightness: Array,
+    dt: float,
+    rows: tuple[Array, ...],
+    limit: Array,
+) -> None:
+    """MuJoCo's dry friction holds a joint's speed at zero with a bounded force. Aim it at a servo's pace."""
+    velocity, reference, softness, mass = rows
+    for row, j in enumerate(stiff, first):
+        reference[row], limit[row] = (servos[j].pace - velocity[row]) / dt, servos[j].push
+        mass[row], softness[row] = UNYIELDING / lightness[j], lightness[j] / UNYIELDING
 
 
 @lean

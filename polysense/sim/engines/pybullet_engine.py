@@ -22,7 +22,7 @@ import numpy as np
 from polysense.arrays import Array, kernel
 from polysense.geometry import pose
 from polysense.sim.engines.pybullet_files import write_urdf
-from polysense.sim.engines.seam import CONTACT, CONTACT_TIME, EFFORT, POSITION, VELOCITY, Engine, drive
+from polysense.sim.engines.seam import CONTACT, CONTACT_TIME, Engine, drive
 from polysense.sim.scene import Scene
 
 
@@ -83,6 +83,11 @@ class PyBulletEngine(Engine):
         for body, state in zip(self._loose, self.free[0], strict=True):
             bullet.resetBasePositionAndOrientation(body, state[:3], np.roll(state[3:7], -1), client)
             bullet.resetBaseVelocity(body, state[7:10], state[10:], client)
+        self._pushes, self._soft = self.servos["push"], np.flatnonzero(np.isfinite(self.servos["gain"]))
+        self._stiff_links, self._soft_links = (
+            [self._moving[j] for j in each] for each in (self.stiff, self._soft)
+        )
+        self._tie()
         self._wanted, self._given = np.full(len(self._handles), np.nan), np.full(len(self._handles), RIGID)
 
     def _load(self, folder: Path) -> list[tuple[int, int]]:
@@ -103,6 +108,25 @@ class PyBulletEngine(Engine):
             )
         return handles
 
+    def _tie(self) -> None:
+        """Gear each mimic joint to its leader, and let parts that cannot move overlap, as MuJoCo does."""
+        robot, client, frames = self.scene.robot, self._client, ((1, 0, 0), (0, 0, 0), (0, 0, 0))
+        for link, joint in zip(self._moving, robot.joints, strict=True):
+            if mimic := joint.mimic:
+                leader = self._moving[robot.joint_index(mimic.joint)]
+                gear = bullet.createConstraint(
+                    0, link, 0, leader, bullet.JOINT_GEAR, *frames, physicsClientId=client
+                )
+                ratio = {"gearRatio": -mimic.multiplier, "relativePositionTarget": mimic.offset}
+                bullet.changeConstraint(gear, erp=0.5, maxForce=1e6, physicsClientId=client, **ratio)
+        fixed = [
+            self._handles[self.scene.body(i)][0] for i, each in enumerate(self.scene.placements) if each.fixed
+        ]
+        for number in range(1, len(robot.links)):
+            if not robot.chain(number):
+                for body in fixed:
+                    bullet.setCollisionFilterPair(0, body, self._handles[number][1], -1, False, client)
+
     def _change(self, number: int, **dynamics: float) -> None:
         bullet.changeDynamics(*self._handles[number], physicsClientId=self._client, **dynamics)
 
@@ -111,19 +135,25 @@ class PyBulletEngine(Engine):
             self._change(number, lateralFriction=coefficient**0.5)  # Bullet multiplies the two
 
     def _substep(self, substep: int) -> None:
-        client, state = self._client, self.joints[substep]
-        if self._moving:
-            drive(self.servos, state, self.dt, self.substeps - substep)
-            efforts = state[EFFORT].tolist()
+        client, pushes, stiff, soft = self._client, self._pushes, self._stiff_links, self._soft_links
+        drive(self.servos, self.joints[substep], self.dt, self.substeps - substep)
+        if soft:
+            efforts = (pushes[self._soft] if stiff else pushes).tolist()
             bullet.setJointMotorControlArray(
-                0, self._moving, bullet.TORQUE_CONTROL, forces=efforts, physicsClientId=client
+                0, soft, bullet.TORQUE_CONTROL, forces=efforts, physicsClientId=client
+            )
+        if stiff:
+            wanted = {
+                "targetVelocities": self.servos["pace"][self.stiff].tolist(),
+                "forces": pushes[self.stiff].tolist(),
+            }
+            bullet.setJointMotorControlArray(
+                0, stiff, bullet.VELOCITY_CONTROL, physicsClientId=client, **wanted
             )
         bullet.stepSimulation(client)
         if self._moving:
-            after = self.joints[substep + 1]
-            after[POSITION], after[VELOCITY], _, _ = zip(
-                *bullet.getJointStates(0, self._moving, client), strict=True
-            )
+            positions, velocities, _, _ = zip(*bullet.getJointStates(0, self._moving, client), strict=True)
+            self.joints[substep + 1] = positions, velocities
 
     def coast(self) -> None:
         self.joints[0] = self.joints[-1]
@@ -131,43 +161,32 @@ class PyBulletEngine(Engine):
             self._substep(substep)
 
     def step(self) -> Array:
-        client, rows, free = self._client, [], []
+        client = self._client
+        rows: list[float] = []
+        free: list[float] = []
         self.joints[0], self.free[0] = self.joints[-1], self.free[-1]
         if _stale(self.stiffness, self._wanted, self._given):
-            for number in np.flatnonzero(self._given < 0).tolist():
-                spring = self._given[number] = -self._given[number]
-                self._change(number, contactStiffness=spring, contactDamping=spring * CONTACT_TIME)
-                if (
-                    number in self._anchored
-                ):  # setting its filter again makes Bullet forget the link's contacts
-                    bullet.setCollisionFilterGroupMask(*self._handles[number], 1, -1, client)
+            self._give_stiffness()
         for substep in range(self.substeps):
             self._substep(substep)
             for c in bullet.getContactPoints(-1, -1, -2, -2, client):
-                rows += (
-                    substep,
-                    c[1],
-                    c[3],
-                    c[2],
-                    c[4],
-                    *c[5],
-                    *c[7],
-                    c[8],
-                    c[9],
-                    c[10],
-                    *c[11],
-                    c[12],
-                    *c[13],
-                )
+                # Bodies and links; point, normal, distance and force; two frictions with their directions.
+                rows += (substep, *c[1:5], *c[5], *c[7], *c[8:11], *c[11], c[12], *c[13])
             for body in self._loose:
                 position, (x, y, z, w) = bullet.getBasePositionAndOrientation(body, client)
                 velocity, spin = bullet.getBaseVelocity(body, client)
                 free += (*position, w, x, y, z, *velocity, *spin)
-        self.free[1:].flat = free
-        self.joints[-1, EFFORT] = self.joints[-2, EFFORT]
+        self.free[1:].reshape(-1)[:] = free
         found = np.zeros(len(rows) // _WIDTH, CONTACT)
         count = _collect(np.array(rows, dtype=float), self._numbers, self.stiffness, self._wanted, found)
         return found[:count]
+
+    def _give_stiffness(self) -> None:
+        for number in np.flatnonzero(self._given < 0).tolist():
+            spring = self._given[number] = -self._given[number]
+            self._change(number, contactStiffness=spring, contactDamping=spring * CONTACT_TIME)
+            if number in self._anchored:  # setting its filter again makes Bullet forget its contacts
+                bullet.setCollisionFilterGroupMask(*self._handles[number], 1, -1, self._client)
 
     def close(self) -> None:
         self._disconnect()
@@ -194,7 +213,7 @@ def _collect(flat: Array, numbers: Array, stiffness: Array, wanted: Array, out: 
     rows, count, bodies = flat.reshape(-1, _WIDTH), 0, len(wanted)
     deepest, total = np.full((bodies, bodies), -np.inf), np.zeros((bodies, bodies))
     for row in rows:
-        first, second = numbers[int(row[1]), int(row[2]) + 1], numbers[int(row[3]), int(row[4]) + 1]
+        first, second = numbers[int(row[1]), int(row[3]) + 1], numbers[int(row[2]), int(row[4]) + 1]
         a, b, depth = min(first, second), max(first, second), -row[11]
         if row[0] == rows[-1, 0]:
             deepest[a, b] = max(deepest[a, b], depth)

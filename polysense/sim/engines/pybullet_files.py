@@ -38,13 +38,14 @@ def write_urdf(scene: Scene, numbers: range, at: Array, folder: Path) -> Path:
         )
         if link and link.parent:
             parent = scene.robot.index(link.parent)
+            origin = link.origin if parent else at @ link.origin
             motion = joint and (
                 f'<axis xyz="{_spaced(joint.axis)}"/>'
-                f'<limit lower="{joint.limits[0]}" upper="{joint.limits[1]}" effort="0" velocity="0"/>'
+                f'<limit lower="{joint.stops[0]}" upper="{joint.stops[1]}" effort="0" velocity="0"/>'
             )
             text.append(
                 f'<joint name="{number}" type="{joint.kind if joint else "fixed"}"><parent link="{parent}"/>'
-                f'<child link="{number}"/>{_origin(link.origin if parent else at @ link.origin)}{motion or ""}</joint>'
+                f'<child link="{number}"/>{_origin(origin)}{motion or ""}</joint>'
             )
     path = folder / f"{numbers[0]}.urdf"
     # Bullet breaks long lines wherever it likes, so each tag gets its own.

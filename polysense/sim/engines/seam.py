@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from polysense.arrays import Array, kernel
+from polysense.arrays import Array, lean
 from polysense.geometry import quaternion
 from polysense.sim.scene import Scene
 
@@ -22,9 +22,12 @@ CONTACT = np.dtype(
     ],
     align=True,
 )
-SERVO = np.dtype([(name, "f8") for name in ("gain", "damping", "effort", "speed", "bias", "target", "aim")])
+_GIVEN = ("gain", "damping", "effort", "speed", "bias", "drag", "friction")
+# `drive` sets `push`. A stiff servo, whose gain is infinite, goes at `pace` instead, with at most `push`.
+SERVO = np.dtype([(name, "f8") for name in (*_GIVEN, "target", "aim", "push", "pace")])
+CATCHING_UP = 0.5  # share of its error that a stiff servo makes good in a substep
 CONTACT_TIME = 0.004  # s: a contact's damping is its stiffness times this
-POSITION, VELOCITY, EFFORT = range(3)
+POSITION, VELOCITY = range(2)
 
 
 class Engine(ABC):
@@ -36,14 +39,17 @@ class Engine(ABC):
 
     def __init__(self, scene: Scene, dt: float, substeps: int) -> None:
         self.scene, self.dt, self.substeps = scene, dt, substeps
-        rows = [
-            (j.gain, j.damping, j.effort, j.speed, j.bias, start, start)
-            for j, start in zip(scene.robot.joints, scene.start, strict=True)
-        ]
-        self.servos = np.array(rows, SERVO)
+        joints = scene.robot.joints
+        self.servos = np.zeros(len(joints), SERVO)
+        for name in _GIVEN:
+            self.servos[name] = [getattr(joint, name) for joint in joints]
+        self.servos["target"] = self.servos["aim"] = scene.start
+        for passive in ("gain", "damping"):  # a joint that mimics another is moved by that one
+            self.servos[passive][[joint.mimic is not None for joint in joints]] = 0
+        self.stiff = np.flatnonzero(np.isinf(self.servos["gain"]))
         # N/m between bodies a < b, whatever their mass and number of contact points; infinite is rigid.
         self.stiffness = np.full((len(scene.solids),) * 2, np.inf)
-        self.joints = np.zeros((substeps + 1, 3, len(rows)))  # POSITION, VELOCITY and EFFORT
+        self.joints = np.zeros((substeps + 1, 2, len(joints)))  # POSITION and VELOCITY
         self.joints[:, POSITION] = scene.start
         # For each free body's principal frame: position, quaternion, velocity and spin, in the world.
         self.free = np.zeros((substeps + 1, len(scene.free), 13))
@@ -67,12 +73,18 @@ class Engine(ABC):
         """Free whatever the engine holds."""
 
 
-@kernel
+@lean
 def drive(servos: Array, state: Array, dt: float, remaining: int) -> None:
-    """Fill in `state[EFFORT]` for one substep. The set point reaches its target in `remaining` of them."""
+    """Work out what each servo does in one substep. The set point reaches its target in `remaining` of them."""
     for j in range(len(servos)):
         servo = servos[j]
         reach = servo.speed * dt
         servo.aim += min(max((servo.target - servo.aim) / remaining, -reach), reach)
-        push = servo.gain * (servo.aim - state[POSITION, j]) - servo.damping * state[VELOCITY, j]
-        state[EFFORT, j] = servo.bias + min(max(push, -servo.effort), servo.effort)
+        error, velocity = servo.aim - state[POSITION, j], state[VELOCITY, j]
+        if np.isinf(servo.gain):
+            servo.pace = min(max(CATCHING_UP * error / dt, -servo.speed), servo.speed)
+            servo.push = max(servo.effort - servo.friction - servo.drag * abs(velocity), 1e-9)
+        else:
+            push = min(max(servo.gain * error - servo.damping * velocity, -servo.effort), servo.effort)
+            losses = servo.drag * velocity + servo.friction * np.tanh(10 * velocity / servo.speed)
+            servo.push = servo.bias + push - (losses if servo.gain > 0 else 0.0)

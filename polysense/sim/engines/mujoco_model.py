@@ -1,0 +1,89 @@
+"""A scene as a MuJoCo model."""
+
+import os
+from importlib import import_module
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+
+from polysense.arrays import Array
+from polysense.assets.colliders import Collider
+from polysense.assets.robot import Joint
+from polysense.geometry import quaternion
+from polysense.sim.scene import Scene
+
+try:
+    mujoco: Any = import_module("mujoco")
+except AttributeError:
+    # MUJOCO_GL is egl or osmesa, and the PyOpenGL that pyrender pins is too old for that. None is needed here.
+    with patch.dict(os.environ, MUJOCO_GL="disable"):
+        mujoco = import_module("mujoco")
+
+REACH = 0.001  # m: contacts are found this early, so that a body does not sink in before it is stopped
+_FIRM = (0.999, 0.999, 0.001, 0.5, 2)  # solimp
+
+
+def compile_scene(scene: Scene, dt: float) -> tuple[Any, Array]:
+    """The model, and the body number of each of its geoms. Bodies are named by number."""
+    spec, off = mujoco.MjSpec(), mujoco.mjtDisableBit
+    spec.compiler.degree = spec.compiler.usethread = False
+    spec.memory = 2**20 * (4 + len(scene.free))
+    option = spec.option
+    option.timestep, option.gravity, option.cone = dt, (0, 0, -scene.gravity), mujoco.mjtCone.mjCONE_ELLIPTIC
+    # Islands would copy the constraint rows before the engine has rewritten them.
+    option.disableflags = off.mjDSBL_ISLAND | off.mjDSBL_SENSOR | off.mjDSBL_ACTUATION | off.mjDSBL_EULERDAMP
+    links = scene.robot.links
+    made: dict[str | None, Any] = {None: spec.worldbody}
+    for number in range(len(scene.solids)):
+        link = links[number] if number < len(links) else None
+        frame, moments = scene.principal(number)
+        shift = frame if number in scene.free else np.eye(4)
+        origin, inner = (
+            link.origin if link else scene.placement(number).pose @ shift,
+            np.linalg.inv(shift) @ frame,
+        )
+        body = made[link.parent if link else None].add_body(
+            name=str(number), pos=origin[:3, 3], quat=quaternion(origin)
+        )
+        body.explicitinertial, body.mass, body.inertia = True, scene.masses[number], moments
+        body.ipos, body.iquat = inner[:3, 3], quaternion(inner)
+        if number in scene.free:
+            body.add_freejoint()
+        if link:
+            made[link.name] = body
+        if link and link.joint:
+            _add_joint(spec, body, link.joint, dt)
+        for i, piece in enumerate(scene.colliders(number, shift)):
+            # Links collide with everything but each other.
+            _add_geom(spec, body, piece, f"{number}_{i}").conaffinity = int(link is None)
+    model = spec.compile()
+    return model, np.array([int(model.body(body).name) for body in model.geom_bodyid], int)
+
+
+def _add_joint(spec: Any, body: Any, joint: Joint, dt: float) -> None:
+    kind = mujoco.mjtJoint.mjJNT_HINGE if joint.kind == "revolute" else mujoco.mjtJoint.mjJNT_SLIDE
+    added = body.add_joint(
+        name=joint.name, type=kind, axis=joint.axis, range=joint.stops, armature=joint.armature
+    )
+    added.solref_limit, added.solimp_limit = (2 * dt, 1), _FIRM
+    if mimic := joint.mimic:
+        gear = spec.add_equality(type=mujoco.mjtEq.mjEQ_JOINT, name1=joint.name, name2=mimic.joint)
+        gear.data[:5], gear.solref, gear.solimp = (
+            (mimic.offset, mimic.multiplier, 0, 0, 0),
+            (2 * dt, 1),
+            _FIRM,
+        )
+    elif np.isinf(joint.gain):
+        added.frictionloss = joint.effort  # makes the row that a stiff servo works through
+
+
+def _add_geom(spec: Any, body: Any, piece: Collider, name: str) -> Any:
+    geom = body.add_geom(pos=piece.pose[:3, 3], quat=quaternion(piece.pose))
+    if piece.kind == "hull":
+        geom.type, geom.meshname = mujoco.mjtGeom.mjGEOM_MESH, name
+        spec.add_mesh(name=name, uservert=piece.size.ravel())
+    else:
+        geom.type, geom.margin = getattr(mujoco.mjtGeom, f"mjGEOM_{piece.kind.upper()}"), REACH
+        geom.size = (1, 1, 1) if piece.kind == "plane" else np.pad(piece.size, (0, 3 - len(piece.size)))
+    return geom
