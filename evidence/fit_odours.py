@@ -17,7 +17,9 @@ from evidence.smell import held_over, trial_spread
 from polysense.assets import families
 from polysense.assets.gases import GASES, WATER
 from polysense.sim.conditions import Air
-from polysense.sim.smell.nose import Atmosphere, GasElement, respond, response_laws
+from polysense.sim.smell import GasElement
+from polysense.sim.smell.atmosphere import Atmosphere
+from polysense.sim.smell.nose import respond, response_laws
 from polysense.sim.smell.sources import saturation
 
 TRIALS = (1, 2)

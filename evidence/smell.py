@@ -12,13 +12,12 @@ from polysense import Air, GasSensors, Mount, Object, Placement, World, pose
 from polysense.assets.families import FAMILIES
 from polysense.assets.gases import GASES
 from polysense.sim.sensor import SimulatedSource
-from polysense.sim.smell.nose import Atmosphere
-from polysense.sim.smell.star_nose import STAR_NOSE_ELEMENTS, STAR_NOSE_TRANSDUCER
+from polysense.sim.smell.atmosphere import Atmosphere
 
 ETHANOL, DIFFUSIVITY = GASES.index("ethanol"), 1.2e-5
 RADIUS, FLUX = 0.01, 10.0  # the source: m, and µmol/(m² s)
 RATE = FLUX * 4 * np.pi * RADIUS**2 * 0.02405  # ppm m³/s: a mole of gas fills 24.05 litres at 20 °C
-NOSE = GasSensors((Mount("stand"),) * 6, STAR_NOSE_ELEMENTS, transducer=STAR_NOSE_TRANSDUCER)
+NOSE = GasSensors((Mount("stand"),))
 
 
 def source_among(

@@ -20,8 +20,8 @@ pads = [
 sensors = {
     "skin": ps.Skin(pads),
     "sound": ps.ContactMicrophones([ps.Mount("panda_hand")]),
-    "smell": ps.GasSensors([ps.Mount("panda_hand", (0.03, 0, 0.06))] * 6, ps.STAR_NOSE_ELEMENTS, rate=10),
-    "wrist_camera": ps.Camera((0.08, 0, 0.02), (0, 0, 0.13), on="panda_hand", up=(1, 0, 0), fov=70, rate=10),
+    "smell": ps.GasSensors([ps.Mount("panda_hand", (0.03, 0, 0.06))], rate=10),
+    "wrist_camera": ps.Camera((0.09, 0, 0.05), (0, 0, 0.13), on="panda_hand", up=(1, 0, 0), fov=70, rate=10),
     "camera": ps.Camera((0.7, -0.8, 0.6), (-0.2, 0, 0.25), rate=10),
     "joints": ps.Encoders(),
 }

@@ -35,7 +35,7 @@ _PUBLIC = {
     "sim.scene": ("Placement", "Scene"),
     "sim.sensor": ("Sensor",),
     "sim.smell": ("GasElement", "GasSensors"),
-    "sim.smell.star_nose": ("STAR_NOSE_ELEMENTS", "STAR_NOSE_TRANSDUCER"),
+    "sim.smell.elements": ("STAR_NOSE_ELEMENTS", "STAR_NOSE_TRANSDUCER"),
     "sim.sound": ("AirMicrophones", "ContactMicrophones"),
     "sim.touch": ("Skin", "fingertip_patch", "flat_patch"),
     "sim.touch.laying": ("lay_skin", "wrap_skin"),

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 else:
     Array = Any
 
+Record = Any  # one element of a record array, as a kernel sees it
 Vector = tuple[float, float, float]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 

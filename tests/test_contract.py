@@ -120,12 +120,12 @@ def test_observations_are_fresh_arrays(make):
 
 def test_memory_is_flat_over_many_resets(make):
     env, sizes = make(), []
-    for resets in (range(60), [*range(60)] * 3):
+    for resets in (range(40), [*range(40)] * 3):
         for seed in resets:
             play(env, seed, 2)
         gc.collect()
         sizes.append(psutil.Process().memory_info().rss)
-    assert sizes[1] - sizes[0] < 10e6
+    assert sizes[1] - sizes[0] < 6e6
 
 
 def test_a_pickled_environment_is_the_same_environment(make):

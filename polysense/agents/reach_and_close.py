@@ -59,7 +59,7 @@ class ReachAndClose:
         self._home = np.array([joint.home for joint in robot.joints])
         self._open, self._shut = self._grip_ends()
         self._way = self._plan(env, rng)
-        self._grip, self._closed, self.phase = rng.uniform(3, 6), 0.0, "reach"
+        self._grip, self._closed, self.phase = rng.uniform(1.5, 3), 0.0, "reach"
 
     def act(self, observation: dict[str, Array]) -> Array:
         self._time += self._dt
@@ -78,17 +78,20 @@ class ReachAndClose:
         targets[self._arm] = [
             np.interp(place.get(self.phase, WAYPOINTS), range(WAYPOINTS + 1), each) for each in self._way.T
         ]
-        if self.phase == "close":
-            felt = (
-                observation[name] * (observation[name] > NOISE_FLOOR) * areas
-                for name, areas in self._areas.items()
-                if name in observation
-            )
-            if sum(each.sum() for each in felt) < self._grip:
-                self._closed = min(self._closed + self._dt / ((end - start) * self._duration), 1)
+        if self.phase == "close" and not self._gripping(observation):
+            self._closed = min(self._closed + self._dt / ((end - start) * self._duration), 1)
         opened = through if self.phase == "open" else float(self.phase == "rise")
         targets[self._fingers] = self._open + self._closed * (1 - opened) * (self._shut - self._open)
         return self._actions.action(targets[self._robot.driven])
+
+    def _gripping(self, observation: dict[str, Array]) -> bool:
+        """Whether two pads feel enough, or one feels too much."""
+        forces = [0.0, 0.0]
+        for name in self._areas.keys() & observation.keys():
+            cells = observation[name] * (observation[name] > NOISE_FLOOR) * self._areas[name]
+            forces.extend(cells.reshape(len(cells), -1).sum(1))
+        second, most = sorted(forces)[-2:]
+        return second > self._grip or most > 4 * self._grip
 
     def _poses(self, positions: Array) -> Array:
         return link_poses(self._nodes, self._robot.coupled(positions))

@@ -1,6 +1,7 @@
 """A table of objects, as CSV, TSV or xlsx: a row for each mesh."""
 
 import csv
+import difflib
 import io
 import re
 import zipfile
@@ -42,7 +43,13 @@ _MEASURES: dict[str, Callable[[str], float]] = {
 def read_table(path: Path) -> list[dict[str, Any]]:
     """`load_object`'s arguments for each row, with `file` found from the table's folder."""
     rows, found = _from_heading(path), []
-    headings = [_heading(cell) for cell in next(rows)[1]]
+    titles = [str(cell) for cell in next(rows)[1]]
+    headings = [_heading(title) for title in titles]
+    for title in (title for title in titles if _heading(title)[0] is None):
+        if meant := difflib.get_close_matches(title.lower(), COLUMNS, 1, 0.75):
+            raise InputError(
+                f"{path.name} has a column {title!r}; call it {meant[0]}, or something less like it"
+            )
     names = [name for name, _ in headings if name]
     if twice := [name for name in names if names.count(name) > 1]:
         raise InputError(f"{path.name} has two columns for {twice[0]}")

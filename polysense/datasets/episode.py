@@ -38,7 +38,7 @@ class Recording(Source):
     """
 
     def __init__(self, path: Path, description: Mapping[str, Any], control_rate: float, label: str) -> None:
-        fields = {
+        fields: dict[str, Any] = {
             key: tuple(value) if isinstance(value, list) else value for key, value in description.items()
         }
         self.origin, self.spec = fields.pop("origin"), StreamSpec(**fields)

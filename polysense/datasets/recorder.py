@@ -29,21 +29,16 @@ class Recorder:
         step, times, valid = len(self._valid), info["sample_time"], info["valid"]
         self._valid.append(valid)
         for name, samples in self._samples.items():
-            if valid[name] and (not samples or samples[-1][1] != times[name]):
-                samples.append((observation[name], times[name], step))
+            if valid[name]:
+                _keep(samples, observation[name], times[name], step)
         truth = info.get("truth", {})
         if "poses" in truth:
             self._poses.append(truth["poses"])
         if "contacts" in truth:
             self._contacts.append(np.concatenate(truth["contacts"]))
         for name, reading in truth.get("clean", {}).items():
-            samples = self._clean.setdefault(name, []) if name in self._specs else None
-            if (
-                samples is not None
-                and reading["valid"]
-                and (not samples or samples[-1][1] != reading["time"])
-            ):
-                samples.append((reading["value"], reading["time"], step))
+            if name in self._specs and reading["valid"]:
+                _keep(self._clean.setdefault(name, []), reading["value"], reading["time"], step)
 
     def act(self, action: Array, reward: float, terminated: bool, truncated: bool) -> None:
         """Take a step's action and what came of it."""
@@ -88,3 +83,8 @@ class Recorder:
         for name in names:
             table[name] = contacts[name]
         return table
+
+
+def _keep(samples: list[tuple[Array, float, int]], value: Array, time: float, step: int) -> None:
+    if not samples or samples[-1][1] != time:
+        samples.append((value, time, step))

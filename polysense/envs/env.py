@@ -31,7 +31,7 @@ from polysense.streams import Source
 Observation = dict[str, Array]
 
 
-class RigEnv(gym.Env[Observation, Array]):
+class RigEnv(gym.Env[Any, Array]):
     """A rig as a Gymnasium environment. `docs/environments.md` describes its arguments and `info`."""
 
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 50}  # noqa: RUF012
@@ -71,6 +71,7 @@ class RigEnv(gym.Env[Observation, Array]):
             wiring.fitted(rig, sensors or {}, self.renderer),
             tuple(map(as_fault, [faults] if isinstance(faults, str | Fault | Mapping) else faults)),
         )
+        streams = wiring.usual(rig, sensors or {}, sources or {}) if streams is None else streams
         self.specs, self._given = wiring.chosen(rig, self.setup.sensors, streams, sources or {})
         self.simulated = not self._given or len(self._given) < len(self.specs)
         if duration is not None:

@@ -96,9 +96,7 @@ def odor_search() -> ps.Rig:
     return ps.Rig(
         robot=robot,
         sensors={
-            "smell": ps.GasSensors(
-                (ps.Mount("snout", (0, 0, 0.02)),) * 6, ps.STAR_NOSE_ELEMENTS, transducer=quick
-            ),
+            "smell": ps.GasSensors((ps.Mount("snout", (0, 0, 0.02)),), transducer=quick),
             "wind": WindVane(transducer=ps.Transducer(noise=0.1)),
             "joints": ps.Encoders(transducer=ps.Transducer(noise=0.002)),
             "bumper": ps.Skin((ps.wrap_skin(robot, "body", (0, 0, 1), (1, 12), facing=(-1, 0, 0)),)),

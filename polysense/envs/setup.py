@@ -47,7 +47,7 @@ def checked_ranges(ranges: Ranges, prefix: str = "") -> dict[str, tuple[float, f
     """Ranges by dotted path. Nested mappings, as TOML makes of dotted keys, are flattened."""
     if not isinstance(ranges, Mapping):
         raise InputError(f"randomize must map settings to [low, high], not {ranges!r}")
-    flat = {}
+    flat: dict[str, tuple[float, float]] = {}
     for key, ends in ranges.items():
         path = f"{prefix}{key}"
         if isinstance(ends, Mapping):

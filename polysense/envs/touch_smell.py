@@ -11,7 +11,6 @@ from polysense.signals.transducer import Transducer
 from polysense.sim.motion import Encoders, Gyroscope
 from polysense.sim.mounts import Mount
 from polysense.sim.smell import GasSensors
-from polysense.sim.smell.star_nose import STAR_NOSE_ELEMENTS, STAR_NOSE_TRANSDUCER
 from polysense.sim.sound import AirMicrophones, ContactMicrophones
 from polysense.sim.touch import Skin, fingertip_patch
 from polysense.sim.vision import Camera
@@ -36,12 +35,7 @@ def touch_smell() -> Rig:
         robot=hand.sensing_hand(),
         sensors={
             "touch": Skin(pads, transducer=FORCE_CELLS),
-            "smell": GasSensors(
-                tuple(Mount("palm", place) for place in hand.GAS_SENSORS),
-                STAR_NOSE_ELEMENTS,
-                rate=10.0,
-                transducer=STAR_NOSE_TRANSDUCER,
-            ),
+            "smell": GasSensors(tuple(Mount("palm", place) for place in hand.GAS_SENSORS), rate=10.0),
             "sound": ContactMicrophones((Mount("palm", hand.MICROPHONE),), transducer=Transducer(noise=3e-4)),
             "camera": replace(camera, transducer=Transducer(noise=0.7, shot_noise=0.01)),
             "joints": Encoders(transducer=Transducer(noise=5e-5)),

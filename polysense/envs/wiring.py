@@ -43,14 +43,19 @@ def spec_of(rig: Rig, name: str, sensor: Sensor) -> StreamSpec:
     return sensor.spec(name, rig.robot, rig.rate if sensor.rate is None else sensor.rate)
 
 
+def usual(rig: Rig, sensors: Mapping[str, Any], sources: Mapping[str, Source]) -> list[str]:
+    """The streams that are on unless the user lists them: the rig's own, and any that they gave a sensor or a
+    source for. A whole stored episode brings just its own."""
+    if isinstance(sources, Episode):
+        return list(sources)
+    return [*(rig.streams or rig.sensors), *(name for name in sensors if isinstance(sensors[name], Sensor)), *sources]
+
+
 def chosen(
-    rig: Rig, sensors: Mapping[str, Sensor], streams: Sequence[str] | None, sources: Mapping[str, Source]
+    rig: Rig, sensors: Mapping[str, Sensor], streams: Sequence[str], sources: Mapping[str, Source]
 ) -> tuple[dict[str, StreamSpec], dict[str, Source]]:
     """The specs of the streams that are on, and the sources that stand in for sensors."""
     whole_episode = isinstance(sources, Episode)
-    if streams is None:
-        usual = [name for name in sensors if name in (rig.streams or rig.sensors) or name not in rig.sensors]
-        streams = list(sources) if whole_episode else [*usual, *sources]
     names = pick_all("stream", streams, {**sensors, **sources})
     if not names:
         raise InputError(f"at least one stream must be on; choose from: {', '.join(sensors)}")

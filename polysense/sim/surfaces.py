@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from polysense.arrays import Array, Vector, inlined
+from polysense.arrays import Array, Record, Vector, inlined
 from polysense.sim.scene import Scene
 
 GRID = np.dtype([("first", "i8"), ("counts", "i8", 3), ("origin", "f8", 3), ("step", "f8"), ("scale", "f8")])
@@ -44,7 +44,7 @@ def _within(place: float, count: int) -> tuple[int, float, float]:
 
 
 @inlined
-def distance(grid: Array, values: Array, point: Vector) -> float:
+def distance(grid: Record, values: Array, point: Vector) -> float:
     """Metres from a point in a body's frame to its surface; negative inside."""
     i, u, dx = _within((point[0] - grid["origin"][0]) / grid["step"], grid["counts"][0])
     j, v, dy = _within((point[1] - grid["origin"][1]) / grid["step"], grid["counts"][1])
@@ -69,7 +69,7 @@ def distance(grid: Array, values: Array, point: Vector) -> float:
     found, beyond = _between(low, high, u) * grid["scale"], dx * dx + dy * dy + dz * dz
     if beyond > 0:  # the least that it can be, since the surface lies within the grid
         return np.sqrt(found * found + beyond * grid["step"] ** 2)
-    return found  # type: ignore[return-value]
+    return found
 
 
 @inlined
@@ -86,7 +86,7 @@ def _blend(place: float) -> tuple[int, float]:
 
 
 @inlined
-def relief(matter: Array, point: Vector, finest: float) -> float:
+def relief(matter: Record, point: Vector, finest: float) -> float:
     """How far the surface stands proud at a point in a body's frame. Roughness below `finest` is left out."""
     height = 0.0
     if matter["ridge_height"] > 0:

@@ -37,7 +37,7 @@ function plot(box, ticks, draw) {
     const [context, width, height] = surface(canvas);
     const x = (t) => LEFT + (t / duration) * (width - LEFT - RIGHT);
     const y = (share) => TOP + (1 - share) * (height - TOP - BOTTOM);
-    const every = 10 ** Math.ceil(Math.log10(duration / 20));
+    const every = [1, 2, 5, 10].map((n) => n * 10 ** Math.floor(Math.log10(duration / 12))).find((step) => duration / step <= 12);
     for (let t = 0; t <= duration + 1e-9; t += every) context.fillText(t ? short(t) : "0 s", x(t), height - 4);
     context.textAlign = "right";
     for (const [share, label] of ticks) {

@@ -21,7 +21,7 @@ except AttributeError:
         mujoco = import_module("mujoco")
 
 REACH = 0.001  # m: contacts are found this early, so that a body does not sink in before it is stopped
-_FIRM = (0.999, 0.999, 0.001, 0.5, 2)  # solimp
+_FIRM = (0.9999, 0.9999, 0.001, 0.5, 2)  # solimp
 
 
 def compile_scene(scene: Scene, dt: float) -> tuple[Any, Array]:

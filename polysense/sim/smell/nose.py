@@ -5,23 +5,21 @@
 R0 is the resistance in clean air at 20 °C and 40% humidity. Their slowness and drift are the transducer's.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from polysense.arrays import Array, kernel
 from polysense.assets.gases import WATER, mixture
 from polysense.assets.robot import Robot
-from polysense.errors import InputError, check_positive
-from polysense.sim.conditions import Air, Conditions
+from polysense.errors import InputError
+from polysense.signals.transducer import Transducer
+from polysense.sim.conditions import Air
 from polysense.sim.mounts import Mount, mounted
 from polysense.sim.sensor import Probe, Sensor
-from polysense.sim.smell.obstacles import obstacle_bodies
-from polysense.sim.smell.plume import Plume
-from polysense.sim.smell.sources import gas_sources, saturation
-from polysense.sim.smell.still_air import StillAir
-from polysense.sim.smell.voids import Voids
+from polysense.sim.smell.atmosphere import Atmosphere
+from polysense.sim.smell.elements import STAR_NOSE_ELEMENTS, STAR_NOSE_TRANSDUCER, GasElement
+from polysense.sim.smell.sources import saturation
 from polysense.sim.vectors import to_world
 from polysense.sim.world import World
 from polysense.streams import StreamSpec
@@ -31,54 +29,20 @@ HIGHEST = 10.0  # R/R0
 
 
 @dataclass(frozen=True)
-class GasElement:
-    """One sensing material."""
-
-    name: str
-    sensitivity: Mapping[str, float]  # for each ppm of each gas
-    exponent: float = 0.5
-    humidity: float = -0.18  # change in log resistance from dry air to saturated
-    temperature: float = -0.013  # and for each °C
-
-    def __post_init__(self) -> None:
-        mixture(self.sensitivity)
-        check_positive("a gas element's exponent", self.exponent)
-
-
-class Atmosphere:
-    """The gas in a world, carried by whichever model suits its air and obstacles."""
-
-    def __init__(self, world: World) -> None:
-        self._world = world
-        self._conditions: Conditions | None = None
-
-    def concentrations(self, points: Array) -> Array:
-        """ppm of each gas at world points (n, 3), background included. Water is what exceeds the air's."""
-        world, old = self._world, self._conditions
-        if world.conditions is not old:
-            air, self._conditions = world.conditions.air, world.conditions
-            if old is None or _motion(old.air) != _motion(air):
-                self.field = (Plume if any(air.wind) else Voids if obstacle_bodies(world) else StillAir)(
-                    world
-                )
-            self.sources, self._background = gas_sources(world), mixture(air.background)
-        return self.field.concentrations(self.sources, points) + self._background
-
-
-def _motion(air: Air) -> tuple[object, ...]:
-    return air.wind, air.turbulence, air.gust_time, air.temperature
-
-
-@dataclass(frozen=True)
 class GasSensors(Sensor):
-    """One element at each mount. The stream is each one's R/R0, which falls as gas arrives."""
+    """An array of elements, each at its own mount or all at one. The stream is each one's R/R0."""
 
     mounts: tuple[Mount, ...]
-    elements: tuple[GasElement, ...]
+    elements: tuple[GasElement, ...] = STAR_NOSE_ELEMENTS
+    transducer: Transducer = field(default=STAR_NOSE_TRANSDUCER, kw_only=True)
 
     def __post_init__(self) -> None:
+        if len(self.mounts) == 1:
+            object.__setattr__(self, "mounts", tuple(self.mounts) * len(self.elements))
         if len(self.mounts) != len(self.elements):
-            raise InputError(f"{len(self.elements)} gas elements need as many mounts, not {len(self.mounts)}")
+            raise InputError(
+                f"{len(self.elements)} gas elements need one mount or as many, not {len(self.mounts)}"
+            )
 
     def spec(self, name: str, robot: Robot, rate: float) -> StreamSpec:
         names = tuple(element.name for element in self.elements)

@@ -9,7 +9,7 @@ flow, which has no wake. Filaments are dropped `REACH` metres downwind.
 import numpy as np
 
 from polysense import seeding
-from polysense.arrays import Array, Vector, inlined, kernel, lean
+from polysense.arrays import Array, Record, Vector, inlined, kernel, lean
 from polysense.signals.transducer import normal
 from polysense.sim.smell.obstacles import (
     AirLattice,
@@ -105,7 +105,7 @@ def _above(point: Vector, ground: int) -> Vector:
 
 
 @lean
-def _past_walls(at: Vector, gust: Vector, dt: float, weather: Array, walls: Walls, flow: Array) -> Vector:
+def _past_walls(at: Vector, gust: Vector, dt: float, weather: Record, walls: Walls, flow: Array) -> Vector:
     """Where a filament gets to among obstacles. One that would meet a wall slides along it."""
     real = _above(at, weather["ground"])
     first, shares = cell_of(real, weather["low"], weather["step"], weather["counts"])

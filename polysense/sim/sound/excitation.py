@@ -7,6 +7,7 @@ a tone. Rolling and stick-slip squeal are not modelled.
 """
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -53,7 +54,7 @@ def slope_table() -> Array:
 def _give(body: Array, pose: Array, contact: Array) -> float:
     """One over the mass that a blow meets."""
     lever = cross(plus(contact["position"], to_world(pose, body["centre"]), -1.0), contact["normal"])
-    return body["lightness"] + dot(lever, lever) * body["turning"]  # type: ignore[return-value]
+    return body["lightness"] + dot(lever, lever) * body["turning"]
 
 
 @inlined
@@ -118,7 +119,7 @@ def find_impacts(
 
 
 @inlined
-def wave(cycles: float) -> float:
+def wave(cycles: Any) -> float:
     """Nearly a sine, with a third harmonic 29 dB down, at a small part of the cost."""
     x = cycles - np.rint(cycles)
     return 8 * x * (1 - 2 * abs(x))

@@ -1,5 +1,6 @@
 """Shapes made ready to draw: smooth where the surface is, sharp at its creases."""
 
+import hashlib
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -13,12 +14,26 @@ from polysense.sim.vectors import dot, plus, row
 CREASE = np.cos(np.radians(40))
 
 
+class Texture:
+    """A picture that equals any other with the same pixels, since the parts of a robot often share one."""
+
+    def __init__(self, pixels: Array) -> None:
+        self.pixels = pixels
+        self._key = pixels.shape, hashlib.sha256(np.ascontiguousarray(pixels).data).digest()
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Texture) and self._key == other._key
+
+
 class Drawable(NamedTuple):
     """Triangles that share a texture, or have none."""
 
     vertices: Array  # (n, 11) float32: position, normal, colour and uv
     faces: Array  # (m, 3) int32
-    texture: Array | None
+    texture: Texture | None
     painted: bool  # False if it takes its material's colour
     closed: bool  # then its back faces can never be seen
 
@@ -26,15 +41,17 @@ class Drawable(NamedTuple):
 @lru_cache(maxsize=128)
 def drawables(shape: Shape) -> tuple[Drawable, ...]:
     """A shape's look in as few pieces as its textures allow."""
-    groups: dict[tuple[int, bool], list[Surface]] = {}
+    groups: dict[tuple[Texture | None, bool], list[Surface]] = {}
     for surface in shape.look:
         painted = surface.texture is not None or surface.colours is not None
-        groups.setdefault((id(surface.texture), painted), []).append(surface)
+        groups.setdefault(
+            (None if surface.texture is None else Texture(surface.texture), painted), []
+        ).append(surface)
     closed = remeshing.is_closed(remeshing.welded(*joined(shape.look))[1])
-    return tuple(_drawable(surfaces, painted, closed) for (_, painted), surfaces in groups.items())
+    return tuple(_drawable(surfaces, *kind, closed) for kind, surfaces in groups.items())
 
 
-def _drawable(surfaces: list[Surface], painted: bool, closed: bool) -> Drawable:
+def _drawable(surfaces: list[Surface], texture: Texture | None, painted: bool, closed: bool) -> Drawable:
     points, faces = joined(surfaces)
     colours = np.concatenate([np.ones_like(s.vertices) if s.colours is None else s.colours for s in surfaces])
     uv = np.concatenate([np.zeros((len(s.vertices), 2)) if s.uv is None else s.uv for s in surfaces])
@@ -55,9 +72,7 @@ def _drawable(surfaces: list[Surface], painted: bool, closed: bool) -> Drawable:
     vertices = np.column_stack([points[source], normals[first], colours[source], uv[source]]).astype(
         np.float32
     )
-    return Drawable(
-        vertices, renumbered.reshape(-1, 3).astype(np.int32), surfaces[0].texture, painted, closed
-    )
+    return Drawable(vertices, renumbered.reshape(-1, 3).astype(np.int32), texture, painted, closed)
 
 
 @kernel

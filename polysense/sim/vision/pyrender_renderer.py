@@ -121,11 +121,8 @@ class OpenGLRenderer(Renderer):
             colours = data[:, 6:9] * solid.tint * (1 if piece.painted else np.array(solid.material.colour))
             colours += coat.cover * (coat.colour - colours)
             # pyrender takes a picture's width to be a multiple of four bytes, so give it four channels.
-            texture = (
-                piece.texture
-                if piece.texture is None
-                else np.pad(piece.texture, ((0, 0), (0, 0), (0, 1)), constant_values=255)
-            )
+            opaque = {"pad_width": ((0, 0), (0, 0), (0, 1)), "constant_values": 255}
+            texture = piece.texture and np.pad(piece.texture.pixels, **opaque)  # type: ignore[call-overload]
             paint = pyrender.MetallicRoughnessMaterial(
                 baseColorFactor=np.ones(4),
                 baseColorTexture=texture,

@@ -8,25 +8,24 @@ from functools import lru_cache
 
 import numpy as np
 
-from polysense.arrays import Array, inlined, lean
-from polysense.assets.shape import Shape
+from polysense.arrays import Array, Record, inlined, lean
 from polysense.geometry import look_at
 from polysense.sim.conditions import Conditions
 from polysense.sim.vectors import dot, origin, plus, row, to_local, to_world, turn
 from polysense.sim.vision import triangles
-from polysense.sim.vision.meshes import drawables
+from polysense.sim.vision.meshes import Texture, drawables
 from polysense.sim.vision.renderer import FAR, GAMMA, Pinhole, Renderer, backdrop
 from polysense.sim.vision.triangles import CAMERA, COLUMNS, LAMP, SHADE, SHADOW, UV, draw, project
 from polysense.sim.world import World
 
-MOST_MIPS = 8
+MIPS = 8
 PART = np.dtype(
     [
         *((name, "i8") for name in ("body", "closed", "casts", "mips")),
         *((name, "i8", 2) for name in ("vertices", "faces")),
         *((name, "f8") for name in ("scale", "gloss", "cover")),
         *((name, "f8", 3) for name in ("tint", "coat")),
-        ("levels", "i8", (MOST_MIPS, 3)),
+        ("levels", "i8", (MIPS, 3)),
     ]
 )
 _BRIGHTEST = 8
@@ -46,31 +45,22 @@ class RasterRenderer(Renderer):
         # The ground is drawn last, so that none of it is shaded only to be hidden.
         bodies = sorted(range(len(scene.solids)), key=grounds.__contains__)
         solids = [(body, solid) for body in bodies if (solid := scene.solids[body])]
-        pieces = [
-            (body, solid, i, piece)
-            for body, solid in solids
-            for i, piece in enumerate(drawables(solid.shape))
-        ]
-        self._parts, texels = np.zeros(len(pieces), PART), [np.zeros(0, np.uint64)]
-        vertices = faces = 0
-        for part, (body, solid, i, piece) in zip(self._parts, pieces, strict=True):
+        pieces = [(body, solid, piece) for body, solid in solids for piece in drawables(solid.shape)]
+        textures = {piece.texture: _mipmaps(piece.texture) for *_, piece in pieces if piece.texture}
+        starts = dict(zip(textures, np.cumsum([0, *(len(t) for t, _ in textures.values())]), strict=False))
+        self._parts, vertices, faces = np.zeros(len(pieces), PART), 0, 0
+        for part, (body, solid, piece) in zip(self._parts, pieces, strict=True):
             part["body"], part["closed"], part["casts"] = body, piece.closed, body not in grounds
             part["vertices"] = vertices, (vertices := vertices + len(piece.vertices))
             part["faces"] = faces, (faces := faces + len(piece.faces))
             part["scale"], part["gloss"] = solid.scale, solid.material.gloss
             part["tint"] = np.multiply(solid.tint, 1 if piece.painted else solid.material.colour)
-            if piece.texture is not None:
-                packed, levels = _mipmaps(solid.shape, i)
-                part["mips"], part["levels"][: len(levels)] = (
-                    len(levels),
-                    levels + np.array([sum(map(len, texels)), 0, 0]),
-                )
-                texels.append(packed)
-        self._vertices = np.concatenate(
-            [np.zeros((0, 11), np.float32), *(piece.vertices for *_, piece in pieces)]
-        )
-        self._faces = np.concatenate([np.zeros((0, 3), np.int32), *(piece.faces for *_, piece in pieces)])
-        self._texels = np.concatenate(texels)
+            if piece.texture:
+                part["mips"] = MIPS
+                part["levels"] = textures[piece.texture][1] + np.array([starts[piece.texture], 0, 0])
+        self._vertices = np.concatenate([np.zeros((0, 11), np.float32), *(p.vertices for *_, p in pieces)])
+        self._faces = np.concatenate([np.zeros((0, 3), np.int32), *(p.faces for *_, p in pieces)])
+        self._texels = np.concatenate([np.zeros(0, np.uint64), *(texels for texels, _ in textures.values())])
         self._points = np.zeros((vertices + 4, COLUMNS), np.float32)
         self._depth = self._shadows = _NO_SHADOWS
         self._conditions: Conditions | None = None
@@ -147,30 +137,28 @@ class RasterRenderer(Renderer):
 
 
 @lru_cache(maxsize=32)
-def _mipmaps(shape: Shape, piece: int) -> tuple[Array, Array]:
+def _mipmaps(texture: Texture) -> tuple[Array, Array]:
     """A texture at halving sizes, each with a border that repeats it, and where each level starts."""
     import cv2
 
-    picture, packed, levels = drawables(shape)[piece].texture, [], []
-    assert picture is not None
-    for _ in range(MOST_MIPS):
+    picture, first, packed, levels = texture.pixels, 0, [], []
+    for _ in range(MIPS):
         height, width = picture.shape[:2]
-        levels.append((sum(map(len, packed)), width, height))
-        packed.append(
-            np.pad(picture, ((1, 1), (1, 1), (0, 0)), "wrap").reshape(-1, 3)
-            @ np.array([1, 1 << 16, 1 << 32], np.uint64)
-        )
+        bordered = np.pad(picture, ((1, 1), (1, 1), (0, 0)), "wrap").reshape(-1, 3)
+        packed.append(bordered @ np.array([1, 1 << 16, 1 << 32], np.uint64))
+        levels.append((first, width, height))
+        first += len(bordered)
         picture = cv2.resize(picture, (max(width // 2, 1), max(height // 2, 1)), interpolation=cv2.INTER_AREA)
     return np.concatenate(packed), np.array(levels)
 
 
 @inlined
-def _placed(part: Array, vertices: Array, poses: Array, i: int) -> tuple[float, float, float]:
+def _placed(part: Record, vertices: Array, poses: Array, i: int) -> tuple[float, float, float]:
     return to_world(poses[part["body"]], plus((0.0, 0.0, 0.0), row(vertices, i), part["scale"]))
 
 
 @inlined
-def _normal(part: Array, vertices: Array, poses: Array, i: int) -> tuple[float, float, float]:
+def _normal(part: Record, vertices: Array, poses: Array, i: int) -> tuple[float, float, float]:
     return turn(poses[part["body"]], (vertices[i, 3], vertices[i, 4], vertices[i, 5]))
 
 

@@ -1,5 +1,7 @@
 """Filling triangles: row by row, with a depth test and perspective-correct attributes."""
 
+from typing import Any
+
 import numpy as np
 
 from polysense.arrays import Array, inlined, lean
@@ -9,7 +11,8 @@ from polysense.sim.vision.renderer import NEAR
 # coordinates, and place in the shadow map.
 X, Y, NEARNESS, CAMERA, SHADE, LAMP, UV, SHADOW, COLUMNS = 0, 1, 2, 3, 6, 9, 12, 14, 17
 COLOUR, GEOMETRY, OCCLUDERS = range(3)
-_f, _u = np.float32, np.uint64
+_f: Any = np.float32  # so that arithmetic stays in single precision
+_u: Any = np.uint64  # so that an index needs no check for being negative
 Corners = tuple[int, int, int]
 
 
@@ -51,14 +54,14 @@ def _texel(texels: Array, level: Array, u: float, v: float) -> tuple[float, floa
     bottom = (texels[at + stride] * (whole - across) + texels[at + stride + _u(1)] * across) >> _u(8) & keep
     both = np.int64(top * (whole - down) + bottom * down)
     scale = _f(1 / (255 * 256))
-    return _f(both & 0xFFFF) * scale, _f(both >> 16 & 0xFFFF) * scale, _f(both >> 32) * scale  # type: ignore[return-value]
+    return _f(both & 0xFFFF) * scale, _f(both >> 16 & 0xFFFF) * scale, _f(both >> 32) * scale
 
 
 @inlined
 def _sunlit(shadows: Array, x: float, y: float, nearness: float) -> float:
     """How much of the lamp a point sees, blended over four texels of the shadow map."""
     if not (0 <= x < shadows.shape[1] - 1 and 0 <= y < shadows.shape[0] - 1):
-        return _f(1)  # type: ignore[return-value]
+        return _f(1)
     i, j, one = _u(y), _u(x), _u(1)
     down, across, nearness = y - _f(i), x - _f(j), max(nearness, _f(0))
     top = _f(shadows[i, j] <= nearness) * (_f(1) - across) + _f(shadows[i, j + one] <= nearness) * across

@@ -1,0 +1,35 @@
+"""The gas in a world."""
+
+from polysense.arrays import Array
+from polysense.assets.gases import mixture
+from polysense.sim.conditions import Air, Conditions
+from polysense.sim.smell.obstacles import obstacle_bodies
+from polysense.sim.smell.plume import Plume
+from polysense.sim.smell.sources import gas_sources
+from polysense.sim.smell.still_air import StillAir
+from polysense.sim.smell.voids import Voids
+from polysense.sim.world import World
+
+
+class Atmosphere:
+    """The gas in a world, carried by whichever model suits its air and obstacles."""
+
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._conditions: Conditions | None = None
+
+    def concentrations(self, points: Array) -> Array:
+        """ppm of each gas at world points (n, 3), background included. Water is what exceeds the air's."""
+        world, old = self._world, self._conditions
+        if world.conditions is not old:
+            air, self._conditions = world.conditions.air, world.conditions
+            if old is None or _motion(old.air) != _motion(air):
+                self.field = (Plume if any(air.wind) else Voids if obstacle_bodies(world) else StillAir)(
+                    world
+                )
+            self.sources, self._background = gas_sources(world), mixture(air.background)
+        return self.field.concentrations(self.sources, points) + self._background
+
+
+def _motion(air: Air) -> tuple[object, ...]:
+    return air.wind, air.turbulence, air.gust_time, air.temperature
