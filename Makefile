@@ -4,10 +4,10 @@ BIN := .venv/bin
 
 .PHONY: demo test lint bench evidence pins
 
-demo: .venv/ready
+demo: .venv/kernels
 	$(BIN)/polysense demo
 
-test: .venv/ready
+test: .venv/kernels
 	$(BIN)/pytest -q -n 2
 
 lint: .venv/ready
@@ -16,10 +16,10 @@ lint: .venv/ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-bench: .venv/ready .venv-peers/ready
+bench: .venv/kernels .venv-peers/ready
 	$(BIN)/python -m benchmarks --peer-python .venv-peers/bin/python
 
-evidence: .venv/ready
+evidence: .venv/kernels
 	$(BIN)/python -m evidence
 
 pins: .venv/ready
@@ -30,6 +30,11 @@ pins: .venv/ready
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q -r requirements.txt
 	$(BIN)/pip install -q --no-deps -e .
+	touch $@
+
+# numba does not notice when a kernel's helper in another file has changed.
+.venv/kernels: .venv/ready $(shell grep -rlE --include='*.py' '^@inlined|^@lean|np\.dtype' polysense)
+	find polysense -name '*.nb[ic]' -delete
 	touch $@
 
 .venv-peers/ready: benchmarks/peers.txt

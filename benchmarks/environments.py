@@ -44,9 +44,7 @@ class Hand:
     def bare(self) -> float:
         """Simulated seconds a second for the same scenes and targets, with no contact read and no sense."""
         env = self.env.unwrapped
-        plans = [
-            (scene, [env.actions.targets(action) for action in actions]) for scene, actions in self.episodes
-        ]
+        plans = [(scene, [env.actions.targets(action) for action in actions]) for scene, actions in self.episodes]
 
         def work() -> float:
             for scene, plan in plans:
@@ -86,9 +84,4 @@ def touch_smell(peer_python: str) -> Iterator[Row]:
             f"{speed / theirs:.1f}x the peer; {bare / speed:.2f}x the bare time",
         )
     for engine in hands:
-        yield (
-            f"The same with its camera, {engine}",
-            f"{_timed(Hand(engine, None).run):.0f}x real time",
-            "none",
-            "",
-        )
+        yield (f"The same with its camera, {engine}", f"{_timed(Hand(engine, None).run):.0f}x real time", "none", "")

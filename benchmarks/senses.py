@@ -9,18 +9,7 @@ import trimesh
 from benchmarks.opengl import mujoco
 from benchmarks.timing import race
 from evidence import bench, smell, touch
-from polysense import (
-    MATERIALS,
-    Camera,
-    ContactMicrophones,
-    Lighting,
-    Mount,
-    Object,
-    Placement,
-    Shape,
-    Surface,
-    pose,
-)
+from polysense import MATERIALS, Camera, ContactMicrophones, Lighting, Mount, Object, Placement, Shape, Surface, pose
 from polysense.sim.engines.pybullet_engine import bullet
 from polysense.sim.sensor import SimulatedSource
 
@@ -40,9 +29,7 @@ def _real_time(work: str, seconds: float, step: float) -> Row:
 def camera(width: int, height: int) -> Iterator[Row]:
     """A lit, untextured ball of 5,120 faces that fills 70% of the picture's height. No one antialiases."""
     ball, eye, fov = trimesh.creation.icosphere(4, 0.05), (0.0, -0.18, 0.0), 45.0
-    thing = Object(
-        "ball", Shape([Surface(np.array(ball.vertices), np.array(ball.faces))]), MATERIALS["plastic"]
-    )
+    thing = Object("ball", Shape([Surface(np.array(ball.vertices), np.array(ball.faces))]), MATERIALS["plastic"])
     world = bench.world_of(bench.STAND, Placement(thing, fixed=True), lighting=Lighting(shadows=False))
     ours, shaded = (
         bench.ideal(Camera(eye, (0, 0, 0), width=width, height=height, fov=fov, renderer=name), world)
@@ -83,9 +70,7 @@ def camera(width: int, height: int) -> Iterator[Row]:
 
         covered = [
             (
-                np.ptp(image.astype(int) - image[0, 0], axis=2)
-                + np.abs(image[..., 0] - image[0, 0, 0].astype(int))
-                > 0
+                np.ptp(image.astype(int) - image[0, 0], axis=2) + np.abs(image[..., 0] - image[0, 0, 0].astype(int)) > 0
             ).mean()
             for image in (ours(), draw())
         ]
@@ -130,18 +115,13 @@ def plume() -> Iterator[Row]:
 
 def sound() -> Iterator[Row]:
     """The contacts of one step of a slide over ridges, heard again and again."""
-    board = Placement(
-        bench.block((1.0, 0.1, 0.02), "wood", ridge_height=2e-4), pose((0, 0, -0.01)), fixed=True
-    )
+    board = Placement(bench.block((1.0, 0.1, 0.02), "wood", ridge_height=2e-4), pose((0, 0, -0.01)), fixed=True)
     world = bench.world_of(bench.gantry(bench.ball(0.009, "plastic"), 0.009), board, bench.TABLE)
     bench.run(world, 1.0, lambda time: (0.1 * time, -0.005))
     ears = ContactMicrophones(
         (Mount("tool"), Mount("block", (0.4, 0, 0)), Mount("block", (-0.3, 0, 0)), Mount("table"))
     )
-    source, ticks = (
-        SimulatedSource(ears, ears.spec("sound", world.scene.robot, 44_100), world),
-        itertools.count(1),
-    )
+    source, ticks = (SimulatedSource(ears, ears.spec("sound", world.scene.robot, 44_100), world), itertools.count(1))
     assert source.read(next(ticks) * world.dt).value[:, :3].std(0).all(), "the slide must be heard"
     yield _real_time(
         "Sound, four microphones, sliding",

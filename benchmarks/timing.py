@@ -5,9 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 
 
-def race(
-    rivals: Mapping[str, Callable[[], object]], rounds: int = 7, seconds: float = 0.2
-) -> dict[str, float]:
+def race(rivals: Mapping[str, Callable[[], object]], rounds: int = 7, seconds: float = 0.2) -> dict[str, float]:
     """Median seconds for a call of each. They take turns, so that a busy spell slows them all alike."""
     times: dict[str, list[float]] = {name: [] for name in rivals}
     for work in rivals.values():

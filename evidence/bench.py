@@ -4,20 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from polysense import (
-    MATERIALS,
-    Conditions,
-    Joint,
-    Link,
-    Material,
-    Object,
-    Placement,
-    Robot,
-    Scene,
-    Sensor,
-    World,
-    pose,
-)
+from polysense import MATERIALS, Conditions, Joint, Link, Material, Object, Placement, Robot, Scene, Sensor, World, pose
 from polysense.assets import parts
 from polysense.assets.table import table
 from polysense.sim.sensor import Probe
@@ -35,9 +22,7 @@ def ball(radius: float, material: str | Material = "steel", **changes: object) -
     return Object("ball", UNIT_SPHERE, made_of(material, **changes), 2 * radius)
 
 
-def block(
-    extents: tuple[float, float, float], material: str | Material = "steel", **changes: object
-) -> Object:
+def block(extents: tuple[float, float, float], material: str | Material = "steel", **changes: object) -> Object:
     return Object("block", parts.box(extents), made_of(material, **changes))
 
 
@@ -54,16 +39,9 @@ TOOL = 2  # the gantry's body number for its tool; placements follow
 
 
 def world_of(
-    robot: Robot,
-    *placed: Placement,
-    engine: str = "mujoco",
-    gravity: float = 9.81,
-    seed: int = 0,
-    **conditions: object,
+    robot: Robot, *placed: Placement, engine: str = "mujoco", gravity: float = 9.81, seed: int = 0, **conditions: object
 ) -> World:
-    return World(
-        Scene(robot, placed, gravity=gravity), engine, conditions=Conditions(**conditions), seed=seed
-    )
+    return World(Scene(robot, placed, gravity=gravity), engine, conditions=Conditions(**conditions), seed=seed)
 
 
 def ideal(sensor: Sensor, world: World) -> Probe:

@@ -43,9 +43,7 @@ def main() -> None:
     real = np.array([[recordings.odour_response(name, trial) for trial in TRIALS] for name in names])
     allowed = np.array([[gas in MAY_GIVE_OFF[name] for gas in GASES] for name in names])
     cross = special.logit([[LIKE.get((own, gas), CROSS) for gas in GASES[:WATER]] for own in GASES[:6]])
-    usual = np.log(np.where(np.arange(len(GASES)) == WATER, USUAL_WATER, USUAL_PPM)) * np.ones(
-        (len(names), 1)
-    )
+    usual = np.log(np.where(np.arange(len(GASES)) == WATER, USUAL_WATER, USUAL_PPM)) * np.ones((len(names), 1))
     assumed = np.concatenate([usual[allowed], cross.ravel(), np.full(6, np.log(OWN)), HUMIDITY * DAMP])
 
     def unpack(values: np.ndarray) -> tuple[np.ndarray, tuple[GasElement, ...]]:
@@ -54,8 +52,7 @@ def main() -> None:
         ppm[allowed] = np.exp(amounts)
         rows = np.where(np.eye(6, WATER), 1, special.expit(shares.reshape(6, -1))) * np.exp(own)[:, None]
         return ppm, tuple(
-            GasElement(GASES[i], dict(zip(GASES, rows[i], strict=False)), humidity=damp[i] / DAMP)
-            for i in range(6)
+            GasElement(GASES[i], dict(zip(GASES, rows[i], strict=False)), humidity=damp[i] / DAMP) for i in range(6)
         )
 
     def responses(ppm: np.ndarray, elements: tuple[GasElement, ...]) -> np.ndarray:
@@ -63,9 +60,7 @@ def main() -> None:
         return -np.log([respond(laws, np.tile(each, (6, 1)), *weather) for each in ppm])
 
     def errors(values: np.ndarray) -> np.ndarray:
-        return np.concatenate(
-            [(responses(*unpack(values)) - np.nanmean(real, 1)).ravel(), PULL * (values - assumed)]
-        )
+        return np.concatenate([(responses(*unpack(values)) - np.nanmean(real, 1)).ravel(), PULL * (values - assumed)])
 
     ppm, elements = unpack(optimize.least_squares(errors, assumed).x)
     reach = np.array([_ppm_for_unit_emission(name) for name in names])  # (objects, instances, gases)
@@ -85,10 +80,7 @@ def main() -> None:
         "credit": "Fitted by evidence/fit_odours.py to the recordings of Liu et al. (2022), github.com/wjcbob/BOT",
         "spread": short(optimize.brentq(too_wide, 0, 2)),
         "elements": {
-            e.name: {
-                "humidity": short(e.humidity),
-                "sensitivity": {g: short(k) for g, k in e.sensitivity.items()},
-            }
+            e.name: {"humidity": short(e.humidity), "sensitivity": {g: short(k) for g, k in e.sensitivity.items()}}
             for e in elements
         },
         "odours": {
@@ -97,17 +89,12 @@ def main() -> None:
         },
     }
     (Path(families.__file__).parents[1] / "star_nose.json").write_text(json.dumps(fitted, indent=1) + "\n")
-    print(
-        "RMS error on the fitted trials:",
-        np.sqrt(np.mean((responses(ppm, elements) - np.nanmean(real, 1)) ** 2)),
-    )
+    print("RMS error on the fitted trials:", np.sqrt(np.mean((responses(ppm, elements) - np.nanmean(real, 1)) ** 2)))
 
 
 def _ppm_for_unit_emission(name: str) -> list[np.ndarray]:
     """What reaches the palm in a hold, for each of some instances that give off 1 µmol/(m² s) of every gas."""
-    things = [
-        replace(families.FAMILIES[name].make(i), odour=dict.fromkeys(GASES, 1.0)) for i in range(100, 112)
-    ]
+    things = [replace(families.FAMILIES[name].make(i), odour=dict.fromkeys(GASES, 1.0)) for i in range(100, 112)]
     worlds = (held_over(thing, seed)[0] for seed, thing in enumerate(things))
     return [Atmosphere(w).concentrations(w.poses[[w.scene.robot.index("palm")], :3, 3])[0] for w in worlds]
 

@@ -22,9 +22,7 @@ def simulated_still(seconds: float, gyroscope: Gyroscope | None = None, seed: in
     gyroscope, block = gyroscope or Gyroscope("stand", rate=recordings.IMU_RATE), 100
     world = World(Scene(STAND, ()), "mujoco", recordings.IMU_RATE / block, seed=seed)
     source = SimulatedSource(gyroscope, gyroscope.spec("gyro", STAND, recordings.IMU_RATE), world)
-    return np.concatenate(
-        [source.read(tick / world.rate).value for tick in range(1, int(seconds * world.rate))]
-    )
+    return np.concatenate([source.read(tick / world.rate).value for tick in range(1, int(seconds * world.rate))])
 
 
 def fit() -> dict[str, float]:

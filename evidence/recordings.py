@@ -19,9 +19,7 @@ def folder() -> Path | None:
 def _inside(*parts: str) -> Path:
     root = folder()
     if root is None:
-        raise SystemExit(
-            "set POLYSENSE_REAL_DATA to the folder of recordings; docs/validation.md says where from"
-        )
+        raise SystemExit("set POLYSENSE_REAL_DATA to the folder of recordings; docs/validation.md says where from")
     return root.joinpath(*parts)
 
 
@@ -36,9 +34,7 @@ def odour_response(name: str, trial: int) -> np.ndarray:
     fall = np.maximum.accumulate(logs[:, 1]) - logs[:, 1]
     end = int(fall.argmax())
     start = int(np.flatnonzero(fall[: end + 1] <= 0.05 * fall[end])[-1])
-    response = np.median(logs[max(start - 4, 0) : start + 1], 0) - np.median(
-        logs[max(end - 4, start) : end + 1], 0
-    )
+    response = np.median(logs[max(start - 4, 0) : start + 1], 0) - np.median(logs[max(end - 4, start) : end + 1], 0)
     if (name, trial) == ("hair", 2):
         response[4] = np.nan  # this channel steps to a quarter and never comes back
     return response
@@ -53,6 +49,4 @@ def still_gyroscope(recording: int) -> np.ndarray:
 
 def knocks(material: str) -> list[np.ndarray]:
     """One-second knocks at 44.1 kHz."""
-    return [
-        wavfile.read(path)[1] / 32768 for path in sorted(_inside("knocks", material.title()).glob("*.wav"))
-    ]
+    return [wavfile.read(path)[1] / 32768 for path in sorted(_inside("knocks", material.title()).glob("*.wav"))]

@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 
-import gymnasium as gym
 import numpy as np
 
-import polysense
 from evidence import recordings
 from evidence.bench import STAND, TABLE, ball, block, ideal, run, world_of
+from evidence.episodes import hand, play
 from polysense import Air, GasSensors, Mount, Object, Placement, World, pose
 from polysense.assets.families import FAMILIES
 from polysense.assets.gases import GASES
@@ -21,11 +20,7 @@ NOSE = GasSensors((Mount("stand"),))
 
 
 def source_among(
-    *others: Placement,
-    at: tuple[float, float, float] = (0, 0, 0),
-    engine: str = "mujoco",
-    seed: int = 0,
-    **air,
+    *others: Placement, at: tuple[float, float, float] = (0, 0, 0), engine: str = "mujoco", seed: int = 0, **air
 ) -> World:
     """A small floating ball that gives off ethanol."""
     source = Placement(ball(RADIUS, odour={"ethanol": FLUX}), pose(at))
@@ -58,9 +53,7 @@ def still_air(lattice: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 def plume_profile(downwind: float, seconds: float = 6000.0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Offsets across a 1 m/s wind, ppm over time at each, and the Gaussian plume with Taylor's spread."""
     speed, gust, lasting, height = 1.0, 0.2, 1.0, 0.5
-    world = source_among(
-        TABLE, at=(0, 0, height), wind=(speed, 0, 0), turbulence=gust / speed, gust_time=lasting
-    )
+    world = source_among(TABLE, at=(0, 0, height), wind=(speed, 0, 0), turbulence=gust / speed, gust_time=lasting)
     age = downwind / speed
     variance = 2 * (gust * lasting) ** 2 * (age / lasting - 1 + np.exp(-age / lasting))
     offsets = np.linspace(-1.5, 1.5, 7) * np.sqrt(variance)
@@ -84,9 +77,7 @@ def plume_flux(*obstacles: Placement) -> float:
     for _ in range(120):
         world.tick += 37
         total.append(
-            air.concentrations(np.column_stack([np.full(y.size, 3.0), y.ravel(), z.ravel()]))[
-                :, ETHANOL
-            ].sum()
+            air.concentrations(np.column_stack([np.full(y.size, 3.0), y.ravel(), z.ravel()]))[:, ETHANOL].sum()
         )
     return float(np.mean(total) * step**2 / RATE)
 
@@ -95,9 +86,7 @@ def diffusion_flux(*obstacles: Placement) -> float:
     """The gas that diffuses out through a dome round an open hut, as a share of what is given off."""
     world = source_among(*obstacles, at=(0, 0, 0.1))
     up, turn = np.meshgrid((np.arange(40) + 0.5) / 40, np.arange(80) * np.pi / 40)
-    ways = np.stack([np.sqrt(1 - up**2) * np.cos(turn), np.sqrt(1 - up**2) * np.sin(turn), up], -1).reshape(
-        -1, 3
-    )
+    ways = np.stack([np.sqrt(1 - up**2) * np.cos(turn), np.sqrt(1 - up**2) * np.sin(turn), up], -1).reshape(-1, 3)
     inner, outer = 0.44, 0.5
     # Between concentric domes, the mean concentration falls as Q / (2 pi D r), whatever its pattern.
     means = ethanol(world, np.concatenate([inner * ways, outer * ways])).reshape(2, -1).mean(1)
@@ -133,17 +122,9 @@ def step_response(seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
 
 def held_over(thing: Object, seed: int, engine: str = "mujoco") -> tuple[World, np.ndarray]:
     """The world, and the steady -ln(R/R0), once the scripted hand holds an object."""
-    env = gym.make(
-        "polysense/TouchSmell-v0",
-        objects=[thing],
-        streams=["touch", "joints", "smell"],
-        engine=engine,
-        noise=False,
-    )
-    observation, agent = env.reset(seed=seed)[0], polysense.agents.scripted(env, seed)
-    for _ in range(230):
-        observation = env.step(agent.act(observation))[0]
-    return env.unwrapped.world, -np.log(observation["smell"])
+    env = hand(objects=[thing], streams=["touch", "joints", "smell"], engine=engine, noise=False)
+    smelt = play(env, seed, 230)[0]["smell"][-1]
+    return env.unwrapped.world, -np.log(smelt)
 
 
 def simulated_responses(instances: int = 12, engine: str = "mujoco") -> np.ndarray:

@@ -41,9 +41,7 @@ def tube(both_sides: bool) -> Object:
     return loaded(mesh.apply_transform(pose(rpy=(np.pi / 2, 0, 0))), wall_thickness=thickness)
 
 
-def pellet_at(
-    thing: Object, along: float, speed: float, material: object = "steel", after: float = 0.05
-) -> Placement:
+def pellet_at(thing: Object, along: float, speed: float, material: object = "steel", after: float = 0.05) -> Placement:
     """A small ball that will meet the top of `thing`, at the share `along` of its length."""
     length, _, height = thing.shape.extents * thing.scale
     start = pose(((along - 0.5) * length, 0, height / 2 + PELLET + speed * after))
@@ -51,12 +49,7 @@ def pellet_at(
 
 
 def strike(
-    thing: Object,
-    engine: str,
-    along: float = 0.97,
-    speed: float = 0.2,
-    pellet: object = "steel",
-    ear: object = None,
+    thing: Object, engine: str, along: float = 0.97, speed: float = 0.2, pellet: object = "steel", ear: object = None
 ) -> np.ndarray:
     """A second of sound from a floating object that is hit once; by default from a microphone at its far end."""
     length, _, height = thing.shape.extents * thing.scale
@@ -64,12 +57,7 @@ def strike(
         (Mount(thing.name, ((-0.5 if along != 0.5 or length > 0.1 else 0) * length, 0, height / 2)),)
     )
     world = world_of(
-        STAND,
-        Placement(thing),
-        pellet_at(thing, along, speed, pellet),
-        engine=engine,
-        gravity=0,
-        air=Air(noise=-100),
+        STAND, Placement(thing), pellet_at(thing, along, speed, pellet), engine=engine, gravity=0, air=Air(noise=-100)
     )
     return np.concatenate(run(world, 1.0, (), ideal(ear, world))[0]).squeeze()
 
@@ -97,10 +85,7 @@ def level_at(sound: np.ndarray, pitch: float) -> float:
 
 def gripped_strike(engine: str, grip: float) -> np.ndarray:
     """A ceramic bar between two rubber balls that squeeze with `grip` newtons, hit once after 0.6 s."""
-    thing, pad = (
-        block((0.12, 0.02, 0.006), "ceramic"),
-        replace(block((0.03, 0.03, 0.02), "rubber"), name="pad"),
-    )
+    thing, pad = (block((0.12, 0.02, 0.006), "ceramic"), replace(block((0.03, 0.03, 0.02), "rubber"), name="pad"))
     gap = 0.0 if grip else 0.005
     placed = (
         Placement(thing),
@@ -118,13 +103,8 @@ def slide(engine: str, speed: float, **surface: float) -> tuple[np.ndarray, int]
     """A second of a smooth ball sliding steadily over a board, and the number of impacts in it."""
     board = Placement(block((1.0, 0.1, 0.02), "wood", **surface), pose((0, 0, -0.01)), fixed=True)
     world = world_of(gantry(ball(0.009, "rubber", roughness=0.0), 0.009), board, engine=engine)
-    ear, sounds = (
-        ideal(ContactMicrophones((Mount("tool"),), motor_noise=0), world),
-        Vibrations(world, RATE, ()),
-    )
-    heard, impacts = run(
-        world, 2.0, lambda t: (speed * t, -0.005 * min(t / 0.2, 1)), ear, lambda: impacts_in(sounds)
-    )
+    ear, sounds = (ideal(ContactMicrophones((Mount("tool"),), motor_noise=0), world), Vibrations(world, RATE, ()))
+    heard, impacts = run(world, 2.0, lambda t: (speed * t, -0.005 * min(t / 0.2, 1)), ear, lambda: impacts_in(sounds))
     return np.concatenate(heard[50:])[:, 0], int(impacts[50:].sum())
 
 
@@ -160,25 +140,18 @@ def band_decays(sound: np.ndarray) -> np.ndarray:
     rates, onset = [], int(np.abs(sound).argmax())
     for band in BANDS:
         power = (
-            signal.sosfilt(signal.butter(4, band, "band", fs=RATE, output="sos"), sound)[
-                onset + 220 : onset + 6835
-            ]
+            signal.sosfilt(signal.butter(4, band, "band", fs=RATE, output="sos"), sound)[onset + 220 : onset + 6835]
             ** 2
         )
         levels = 10 * np.log10(power[: len(power) // 88 * 88].reshape(-1, 88).mean(1) + 1e-30)
         end = int(np.argmax(np.append(levels < levels[:3].max(initial=-300) - 25, True)))
-        rates.append(
-            -np.polyfit(np.arange(end) * 88 / RATE, levels[:end], 1)[0] / 8.686 if end >= 2 else np.nan
-        )
+        rates.append(-np.polyfit(np.arange(end) * 88 / RATE, levels[:end], 1)[0] / 8.686 if end >= 2 else np.nan)
     return np.array(rates)
 
 
 def simulated_knocks(engine: str, material: str) -> list[np.ndarray]:
     """Plates of several sizes, heard through the air."""
-    ear, plate = (
-        AirMicrophones((Mount("stand", (0, 0.1, 0.3)),)),
-        block((0.2, 0.13, 0.008), made_of(material)),
-    )
+    ear, plate = (AirMicrophones((Mount("stand", (0, 0.1, 0.3)),)), block((0.2, 0.13, 0.008), made_of(material)))
     return [strike(replace(plate, scale=scale), engine, 0.9, ear=ear) for scale in (0.8, 1.0, 1.25, 1.5)]
 
 

@@ -26,38 +26,25 @@ def layer_contact(
 
 
 def layer_radius(force: float, radius: float, *layer_and_sphere: float) -> float:
-    return optimize.brentq(
-        lambda a: layer_contact(a, radius, *layer_and_sphere)[0] - force, 1e-5, radius, rtol=1e-3
-    )
+    return optimize.brentq(lambda a: layer_contact(a, radius, *layer_and_sphere)[0] - force, 1e-5, radius, rtol=1e-3)
 
 
 def free_beam(length: float, thickness: float, youngs: float, density: float) -> np.ndarray:
     """Euler and Bernoulli's first three bending frequencies, in Hz."""
     return (
-        np.array([4.730, 7.853, 10.996]) ** 2
-        / (2 * np.pi * length**2)
-        * thickness
-        * np.sqrt(youngs / (12 * density))
+        np.array([4.730, 7.853, 10.996]) ** 2 / (2 * np.pi * length**2) * thickness * np.sqrt(youngs / (12 * density))
     )
 
 
 def ring_mode(radius: float, thickness: float, youngs: float, density: float, poisson: float) -> float:
     """A long thin tube's oval mode, in Hz."""
-    return (
-        6
-        / np.sqrt(5)
-        * thickness
-        / (2 * np.pi * radius**2)
-        * np.sqrt(youngs / (12 * density * (1 - poisson**2)))
-    )
+    return 6 / np.sqrt(5) * thickness / (2 * np.pi * radius**2) * np.sqrt(youngs / (12 * density * (1 - poisson**2)))
 
 
 def allan_deviation(samples: np.ndarray, spans: np.ndarray) -> np.ndarray:
     """Overlapping Allan deviation at each span of samples, pooled over the columns."""
     sums = np.cumsum(samples, axis=0, dtype=float)
-    return np.array(
-        [np.sqrt(np.mean((sums[2 * m :] - 2 * sums[m:-m] + sums[: -2 * m]) ** 2) / 2) / m for m in spans]
-    )
+    return np.array([np.sqrt(np.mean((sums[2 * m :] - 2 * sums[m:-m] + sums[: -2 * m]) ** 2) / 2) / m for m in spans])
 
 
 def markov_allan_variance(taus: np.ndarray, lasting: float) -> np.ndarray:

@@ -3,13 +3,13 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-import gymnasium as gym
 import numpy as np
 from scipy import signal
 
 import polysense
 from evidence import theory
 from evidence.bench import TABLE, TOOL, ball, block, gantry, ideal, made_of, ramp, run, world_of
+from evidence.episodes import hand, play
 from polysense import MATERIALS, Object, Placement, Skin, flat_patch, pose
 from polysense.assets import parts, sensing_hand
 from polysense.assets.resting import resting_pose
@@ -35,19 +35,11 @@ class Press(NamedTuple):
 def under_pad(thing: Object, engine: str, gain: float = GAIN, turned: tuple[float, float, float] = (0, 0, 0)):
     """A world in which the flat pad just touches the top of a fixed object."""
     top = (thing.shape.vertices @ pose(rpy=turned)[2, :3]).max() * thing.scale
-    return world_of(
-        gantry(PAD, 0.005, gain), Placement(thing, pose((0, 0, -top), turned), fixed=True), engine=engine
-    )
+    return world_of(gantry(PAD, 0.005, gain), Placement(thing, pose((0, 0, -top), turned), fixed=True), engine=engine)
 
 
 def press(
-    thing: Object,
-    engine: str,
-    load: float,
-    skin: Skin = SKIN,
-    seconds: float = 1.0,
-    gain: float = GAIN,
-    **how,
+    thing: Object, engine: str, load: float, skin: Skin = SKIN, seconds: float = 1.0, gain: float = GAIN, **how
 ) -> Press:
     """Press the dense skin on an object with about `load` newtons, and hold that position."""
     world = under_pad(thing, engine, gain, **how)
@@ -89,15 +81,9 @@ def drag(engine: str, speed: float = 0.05) -> dict[str, np.ndarray]:
     """Press on a sphere, wait a second, then slide along x: newtons of pressure and shear, and the slip."""
     world = under_pad(ball(SPHERE, "wood"), engine)
     probes = [ideal(replace(SKIN, output=output), world) for output in ("pressure", "shear", "slip")]
-    pressure, shear, slip = run(
-        world, 1.24, lambda t: (speed * max(t - 1, 0), -0.005 * min(t / 0.2, 1)), *probes
-    )
+    pressure, shear, slip = run(world, 1.24, lambda t: (speed * max(t - 1, 0), -0.005 * min(t / 0.2, 1)), *probes)
     newtons = 1000 * CELL_AREA
-    return {
-        "normal": pressure.sum((1, 2, 3)) * newtons,
-        "shear": shear.sum((1, 2, 3)) * newtons,
-        "slip": slip[:, 0],
-    }
+    return {"normal": pressure.sum((1, 2, 3)) * newtons, "shear": shear.sum((1, 2, 3)) * newtons, "slip": slip[:, 0]}
 
 
 def slab_of(stiffness: float, seamed: bool = False) -> Object:
@@ -105,9 +91,7 @@ def slab_of(stiffness: float, seamed: bool = False) -> Object:
     material = made_of("foam", stiffness=stiffness, relaxation=0.0, density=500.0)
     if not seamed:
         return block((0.12, 0.12, 0.04), material)
-    quarters = [
-        parts.slab((0.062, 0.062, 0.04)).at((x, y, 0)) for x in (-0.029, 0.029) for y in (-0.029, 0.029)
-    ]
+    quarters = [parts.slab((0.062, 0.062, 0.04)).at((x, y, 0)) for x in (-0.029, 0.029) for y in (-0.029, 0.029)]
     return Object("slab", parts.assemble(quarters), material)
 
 
@@ -135,23 +119,21 @@ def finger_curve(engine: str, thing: Object, load: float = 2.5) -> tuple[np.ndar
 
 def grasp_forces(engine: str, thing: Object, seed: int) -> np.ndarray:
     """Newtons on each loaded fingertip, from the ideal touch stream, over the last two seconds of a hold."""
-    env = gym.make(
-        "polysense/TouchSmell-v0", objects=[thing], streams=["touch", "joints"], engine=engine, noise=False
-    )
-    observation, agent, forces = env.reset(seed=seed)[0], polysense.agents.scripted(env, seed), []
+    env = hand(objects=[thing], streams=["touch", "joints"], engine=engine, noise=False)
     areas = np.array([patch.cell_areas for patch in touch_smell().sensors["touch"].patches])
-    for _ in range(420):
-        observation = env.step(agent.act(observation))[0]
-        forces.append(1000 * (observation["touch"] * areas).sum(1))
-    steady = np.array(forces[-100:])
+    steady = 1000 * (play(env, seed, 420)[0]["touch"][-100:] * areas).sum(2)
     return steady[:, steady.mean(0) > 0.3]
+
+
+def steady_grasps(engine: str, thing: Object, seeds: range) -> list[np.ndarray]:
+    """`grasp_forces` of the grasps that keep hold. A smooth ball sometimes squirts out."""
+    grasps = (grasp_forces(engine, thing, seed) for seed in seeds)
+    return [forces for forces in grasps if (forces[-1] > 0.3).sum() >= 2]
 
 
 def ripple(forces: np.ndarray, about_trend: bool = True) -> float:
     """The worst finger's standard deviation over its mean: about a straight line, or with any slow settling too."""
-    return float(
-        (signal.detrend(forces, 0, "linear" if about_trend else "constant").std(0) / forces.mean(0)).max()
-    )
+    return float((signal.detrend(forces, 0, "linear" if about_trend else "constant").std(0) / forces.mean(0)).max())
 
 
 def grasped_shapes() -> dict[str, Object]:

@@ -3,11 +3,10 @@
 from dataclasses import replace
 
 import cv2
-import gymnasium as gym
 import numpy as np
 
-import polysense
 from evidence.bench import STAND, ball, ideal, world_of
+from evidence.episodes import hand, play
 from polysense import Camera, Placement, pose
 from polysense.geometry import look_at
 
@@ -20,21 +19,14 @@ def grasp_views(renderer: str, thing: object = "mug", engine: str = "mujoco") ->
     size = {"width": 480, "height": 360, "rate": 0.4}
     views = ("camera", "depth", "mask")
     settings = {"renderer": renderer, "engine": engine, "noise": False, "sensors": dict.fromkeys(views, size)}
-    env = gym.make(
-        "polysense/TouchSmell-v0", objects=[thing], streams=[*views, "touch", "joints"], **settings
-    )
-    observation, agent = env.reset(seed=1)[0], polysense.agents.scripted(env, 1)
-    for _ in range(125):
-        observation = env.step(agent.act(observation))[0]
-    return observation
+    streams = play(hand(objects=[thing], streams=[*views, "touch", "joints"], **settings), 1, 125)[0]
+    return {name: streams[name][-1] for name in views}
 
 
 def agreement(first: dict[str, np.ndarray], second: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """Each body's intersection over union, and the depth difference at each pixel that shows the same body."""
     a, b = first["mask"], second["mask"]
-    overlaps = [
-        ((a == body) & (b == body)).sum() / ((a == body) | (b == body)).sum() for body in np.unique(a)
-    ]
+    overlaps = [((a == body) & (b == body)).sum() / ((a == body) | (b == body)).sum() for body in np.unique(a)]
     return np.array(overlaps), np.abs(first["depth"] - second["depth"])[(a == b) & (a > 0)]
 
 

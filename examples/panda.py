@@ -29,6 +29,4 @@ objects = [
     ps.Object("block", ps.box((0.04, 0.04, 0.04)), ps.MATERIALS["wood"]),
     ps.Object("roll", ps.cylinder(0.025, 0.04), ps.MATERIALS["foam"]),
 ]
-ps.register(
-    "Panda-v0", ps.Rig(robot, sensors, ps.GentleGrasp(FINGERS, hard=25), objects, ps.OnTable(scatter=0.004))
-)
+ps.register("Panda-v0", ps.Rig(robot, sensors, ps.GentleGrasp(FINGERS, hard=25), objects, ps.OnTable(scatter=0.004)))

@@ -35,9 +35,7 @@ def pick_all(kind: str, names: Iterable[str], known: Iterable[str]) -> tuple[str
     """`pick` for each of `names`, or for just one, without repeats."""
     if not isinstance(names, Iterable):
         raise InputError(f"expected a list of {kind} names, not {names!r}")
-    return tuple(
-        dict.fromkeys(pick(kind, name, known) for name in ([names] if isinstance(names, str) else names))
-    )
+    return tuple(dict.fromkeys(pick(kind, name, known) for name in ([names] if isinstance(names, str) else names)))
 
 
 def check_range(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> None:

@@ -14,7 +14,8 @@ from threadpoolctl import threadpool_limits
 
 from polysense.errors import PolysenseError
 
-_Item, _Result = TypeVar("_Item"), TypeVar("_Result")
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 _work: Callable[[Any], Any]
 
 
@@ -33,9 +34,7 @@ def in_parallel(
     import cloudpickle
 
     # Forking would copy OpenGL contexts and thread pools, which do not survive it.
-    pool = ProcessPoolExecutor(
-        workers, multiprocessing.get_context("spawn"), _start, (cloudpickle.dumps(work),)
-    )
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start, (cloudpickle.dumps(work),))
     waiting = enumerate(items)
     try:
         running = {pool.submit(_run, *each) for each in islice(waiting, 2 * workers)}

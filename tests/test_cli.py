@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import trimesh
 
+from evidence.episodes import hand, play
 from polysense import load_object, open_dataset
 from polysense.cli import COMMANDS, main
-from tests.helpers import hand, play
 
 MESHES = {
     "Banana/textured_simple_reoriented.obj": ["--material", "fruit"],
@@ -25,27 +25,13 @@ def run(*arguments):
 @pytest.mark.parametrize("mesh", MESHES)
 def test_the_fingers_touch_a_real_mesh_and_all_four_senses_respond(engine, real_data, tmp_path, mesh):
     count = 20 if "Banana" in mesh else 3
-    flags = [
-        "--object",
-        real_data / "meshes" / mesh,
-        *MESHES[mesh],
-        "--engine",
-        engine,
-        "--truth",
-        "contacts",
-    ]
-    assert (
-        run("generate", "TouchSmell-v0", *flags, "--episodes", count, "--workers", 1, "--out", tmp_path) == 0
-    )
+    flags = ["--object", real_data / "meshes" / mesh, *MESHES[mesh], "--engine", engine, "--truth", "contacts"]
+    assert run("generate", "TouchSmell-v0", *flags, "--episodes", count, "--workers", 1, "--out", tmp_path) == 0
     data = open_dataset(tmp_path)
     assert len(data) == count
     flag, value = MESHES[mesh]
-    thing = load_object(
-        real_data / "meshes" / mesh, **{flag[2:]: float(value) if flag == "--size" else value}
-    )
-    env = hand(
-        objects=[thing], engine=engine, streams=["sound"], noise=False, sensors={"sound": {"motor_noise": 0}}
-    )
+    thing = load_object(real_data / "meshes" / mesh, **{flag[2:]: float(value) if flag == "--size" else value})
+    env = hand(objects=[thing], engine=engine, streams=["sound"], noise=False, sensors={"sound": {"motor_noise": 0}})
     for episode in data:
         contacts, bodies = episode.truth["contacts"], episode.truth["bodies"]
         holding = contacts[(contacts["step"] == 350) & (contacts["b"] == bodies.index(episode.label))]
@@ -116,13 +102,15 @@ air.humidity = [0.2, 0.3]
         encoding="utf-8-sig",
     )
     flags = ["--config", tmp_path / "rig.toml", "--engine", "mujoco", "--randomize", "lighting.ambient=0:1"]
+    flags += ["--fault", "dropout:stream=camera,start=0.2", "--fault", "darkness:start=0.1"]
     assert run("generate", "TouchSmell-v0", *flags, "--episodes", 2, "--out", tmp_path / "out") == 0
     assert "2/2" in capsys.readouterr().err
     episode = open_dataset(tmp_path / "out")[1]
     assert (episode.label, episode.meta["material"], episode["camera"].values.shape) == (
         "part",
         "soap",
-        (1, 192, 32, 3),
+        (2, 192, 32, 3),
     )
     assert episode.manifest["arguments"]["engine"] == "mujoco" and episode["smell"].values.min() < 0.7
+    assert episode["camera"].values[1].mean() < 1 < episode["camera"].values[0].mean()
     assert {"randomized.air.humidity", "randomized.lighting.ambient"} < set(episode.meta)

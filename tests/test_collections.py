@@ -3,9 +3,9 @@ import pytest
 import trimesh
 
 import polysense as ps
+from evidence.episodes import hand
 from polysense.assets.object_table import read_table
 from polysense.cli import main
-from tests.helpers import hand
 
 CLEAN = """file,label,material,units,mass,wall thickness,split
 a.stl,tin,aluminium,mm,0.015,0.0002,train
@@ -27,16 +27,9 @@ def table(folder, text):
 def test_a_table_gives_objects_and_their_splits(tmp_path):
     boxes(tmp_path, "a.stl", "parts/b.stl")
     tin, block = objects = ps.load_objects(table(tmp_path, CLEAN), progress=False)
-    assert (tin.name, tin.material.name, tin.kilograms, tin.wall_thickness) == (
-        "tin",
-        "aluminium",
-        0.015,
-        0.0002,
-    )
+    assert (tin.name, tin.material.name, tin.kilograms, tin.wall_thickness) == ("tin", "aluminium", 0.015, 0.0002)
     assert block.kilograms == pytest.approx(750 * 0.06 * 0.05 * 0.032)
-    assert {hand(objects=objects, split="test").reset(seed=seed)[1]["object"] for seed in range(5)} == {
-        "block"
-    }
+    assert {hand(objects=objects, split="test").reset(seed=seed)[1]["object"] for seed in range(5)} == {"block"}
     with pytest.raises(ps.InputError, match="validation split"):
         hand(objects=objects, split="validation")
 

@@ -10,7 +10,8 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import polysense
-from tests.helpers import assert_same, play
+from evidence.episodes import play
+from tests.helpers import assert_same
 
 STEPS = 160  # far enough for the hand to be squeezing
 
@@ -68,9 +69,7 @@ def test_vector_environments_match_single_ones(name, engine, make, mode):
     for actions in zip(*(actions for *_, actions in singles), strict=True):
         observations, _, _, truncated, info = envs.step(np.array(actions))
     assert truncated.all() and info["_is_success"].all()
-    assert_same(
-        observations, {stream: np.array([run[stream][-1] for run, *_ in singles]) for stream in observations}
-    )
+    assert_same(observations, {stream: np.array([run[stream][-1] for run, *_ in singles]) for stream in observations})
     assert envs.step(np.array(actions))[-1]["time"].tolist() == [0, 0]
     envs.close()
 

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -14,8 +15,9 @@ import trimesh
 from filelock import FileLock
 
 import polysense
+from evidence.episodes import SMALL_CAMERA, hand, play
 from polysense import DatasetError, open_dataset
-from tests.helpers import SMALL_CAMERA, assert_same, contents, hand, play, python
+from tests.helpers import assert_same, contents, python
 
 SETTINGS = {"engine": "mujoco", "objects": ["stone", "orange"], "sensors": SMALL_CAMERA, "duration": 4.0}
 
@@ -77,9 +79,7 @@ def test_workers_and_kept_streams_change_nothing(engine, tmp_path):
 
 
 def test_neighbouring_seeds_share_no_episode(data, tmp_path):
-    assert not set(generate(tmp_path, 4, seed=1).table["seed"].to_pylist()) & set(
-        data.table["seed"].to_pylist()
-    )
+    assert not set(generate(tmp_path, 4, seed=1).table["seed"].to_pylist()) & set(data.table["seed"].to_pylist())
 
 
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGINT])
@@ -135,14 +135,10 @@ def test_settings_are_never_mixed(data, copy, change, named):
 def test_a_users_mesh_is_kept_and_a_changed_one_is_noticed(tmp_path):
     def run(mesh):
         mesh.export(tmp_path / "part.stl")
-        return generate(
-            tmp_path / "out", 1, objects=[polysense.load_object(tmp_path / "part.stl")], duration=0.1
-        )
+        return generate(tmp_path / "out", 1, objects=[polysense.load_object(tmp_path / "part.stl")], duration=0.1)
 
     described = run(trimesh.creation.box((0.06, 0.05, 0.04))).manifest["arguments"]["objects"][0][0]
-    kept = polysense.load_object(
-        tmp_path / "out/objects" / f"{described['shape']}.glb", size=described["scale"]
-    )
+    kept = polysense.load_object(tmp_path / "out/objects" / f"{described['shape']}.glb", size=described["scale"])
     assert kept.shape.extents * kept.scale == pytest.approx((0.06, 0.05, 0.04))
     with pytest.raises(DatasetError, match="shape"):
         run(trimesh.creation.box((0.06, 0.05, 0.03)))
@@ -203,10 +199,23 @@ print(*sys.modules)"""
 
 
 def test_one_stream_can_be_replayed_among_simulated_ones(data):
-    mixed, _, actions = play(
-        hand(sources={"smell": data[1]["smell"]}, faults=["dead:stream=smell,share=1,start=2"])
-    )
+    mixed, _, actions = play(hand(sources={"smell": data[1]["smell"]}, faults=["dead:stream=smell,share=1,start=2"]))
     assert (mixed["smell"][:100:5] == data[1]["smell"].values[:20]).all() and not mixed["smell"][100:].any()
     assert_same(mixed, play(hand(), actions=actions)[0], ["touch", "sound", "camera", "joints"])
     with pytest.raises(polysense.InputError, match=r"shape \(6,\).*\(5, 14\)"):
         hand(sources={"touch": data[1]["smell"]})
+
+
+def test_a_dataset_of_format_1_opens_whole():
+    folder = Path(__file__).with_name("stored") / "format-1"
+    (episode,) = open_dataset(folder)
+    assert (episode.label, episode.actions.shape, set(episode.truth)) == (
+        "stone",
+        (5, 14),
+        {"poses", "contacts", "clean", "bodies"},
+    )
+    with h5py.File(episode.path) as file:
+        assert set(episode) == set(file["streams"]) == {"touch", "smell", "sound", "camera", "joints"}
+        for name, recording in episode.items():
+            assert (recording.values == file[f"streams/{name}/values"][()]).all() and recording.times[-1] == 0.1
+    assert (play(hand(sources=episode), actions=episode.actions)[0]["joints"] == episode["joints"].values).all()

@@ -6,9 +6,10 @@ import pytest
 import polysense
 from evidence import touch
 from evidence.bench import STAND, TABLE, TOOL, ball, block, gantry, ramp, run, world_of
+from evidence.episodes import hand, play
 from polysense import Placement, pose
 from polysense.assets.families import FAMILIES
-from tests.helpers import hand, play, python
+from tests.helpers import python
 
 
 @pytest.mark.parametrize("stiffness", [200, 600, 2000, 10_000])
@@ -38,10 +39,7 @@ def test_an_object_lies_where_it_was_laid_and_the_table_bears_its_weight(engine,
 
 def test_a_thrown_block_slides_as_far_as_coulomb_says(engine):
     world = world_of(
-        STAND,
-        Placement(block((0.1, 0.1, 0.02), "wood"), pose((0, 0, 0.01)), velocity=(1, 0, 0)),
-        TABLE,
-        engine=engine,
+        STAND, Placement(block((0.1, 0.1, 0.02), "wood"), pose((0, 0, 0.01)), velocity=(1, 0, 0)), TABLE, engine=engine
     )
     run(world, 0.1, ())
     contacts = world.contacts
@@ -80,9 +78,7 @@ def test_our_kinematics_agree_with_mujocos_own():
     for link in range(len(world.scene.robot.links)):
         body, twist = data.body(str(link)), np.zeros(6)
         mujoco.mj_objectVelocity(model, data, mujoco.mjtObj.mjOBJ_XBODY, body.id, twist, 0)
-        assert world.poses[link, :3] == pytest.approx(
-            np.column_stack([body.xmat.reshape(3, 3), body.xpos]), abs=1e-9
-        )
+        assert world.poses[link, :3] == pytest.approx(np.column_stack([body.xmat.reshape(3, 3), body.xpos]), abs=1e-9)
         assert world.twists[-1, link] == pytest.approx(np.roll(twist, 3), abs=1e-9)
 
 
@@ -90,3 +86,11 @@ def test_mujoco_loads_where_its_own_renderer_is_switched_on(opengl):
     code = "from polysense.cli import main; main(['doctor'])"
     printed = python(code, env={**os.environ, "MUJOCO_GL": "egl"})
     assert "mujoco: 4" in printed and "no OpenGL" not in printed
+
+
+def test_an_unstable_servo_is_reported_and_not_passed_off_as_motion(engine, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # MuJoCo leaves a log
+    joint = polysense.Joint("a", "revolute", (0, 1, 0), (-1, 1), effort=1e3, speed=1, gain=1e3, damping=10)
+    links = polysense.Link("base"), polysense.Link("tip", "base", joint=joint, solid=ball(0.01))
+    with pytest.raises(polysense.PolysenseError, match="blew up"):
+        run(world_of(polysense.Robot("twitch", links), engine=engine), 1.0, (0.5,))

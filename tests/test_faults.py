@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 import polysense
-from tests.helpers import assert_same, hand, play
+from evidence.episodes import hand, play
+from tests.helpers import assert_same
 
 START = 150  # the step at 3 s, when the hand is holding
 
@@ -85,9 +86,7 @@ def test_mud_makes_things_slippery(engine):
     from evidence.bench import STAND, TABLE, block, run, world_of
     from polysense.sim.hazards import COATS
 
-    thrown = polysense.Placement(
-        block((0.1, 0.1, 0.02), "wood"), polysense.pose((0, 0, 0.01)), velocity=(1, 0, 0)
-    )
+    thrown = polysense.Placement(block((0.1, 0.1, 0.02), "wood"), polysense.pose((0, 0, 0.01)), velocity=(1, 0, 0))
     world = world_of(STAND, thrown, TABLE, engine=engine)
     world.set_conditions(polysense.Conditions(coating=COATS["mud"]))
     run(world, 1.0, ())
@@ -95,11 +94,7 @@ def test_mud_makes_things_slippery(engine):
 
 
 def test_randomised_values_are_drawn_used_and_stored(tmp_path):
-    ranges = {
-        "sensors.camera.exposure": (0.1, 1),
-        "object.material.friction": (0.2, 0.3),
-        "air": {"wind.0": (0, 1)},
-    }
+    ranges = {"sensors.camera.exposure": (0.1, 1), "object.material.friction": (0.2, 0.3), "air": {"wind.0": (0, 1)}}
     ranges["faults.0.start"] = (0.1, 0.3)
     settings = {
         "faults": ["dropout:stream=joints"],
@@ -108,16 +103,12 @@ def test_randomised_values_are_drawn_used_and_stored(tmp_path):
         "duration": 0.4,
     }
     data = polysense.generate("TouchSmell-v0", tmp_path, 6, randomize=ranges, **settings)
-    column = {
-        name.removeprefix("randomized."): np.array(values) for name, values in data.table.to_pydict().items()
-    }
+    column = {name.removeprefix("randomized."): np.array(values) for name, values in data.table.to_pydict().items()}
     assert (column["friction"] == column["object.material.friction"]).all()
     assert column["friction"].min() >= 0.2 and len(set(column["air.wind.0"])) == 6
     brightness = [episode["camera"].values[0].mean() for episode in data]
     assert np.corrcoef(brightness, column["sensors.camera.exposure"] ** (1 / 2.2))[0, 1] > 0.99
-    assert [len(episode["joints"].values) for episode in data] == np.ceil(
-        column["faults.0.start"] * 50
-    ).tolist()
+    assert [len(episode["joints"].values) for episode in data] == np.ceil(column["faults.0.start"] * 50).tolist()
 
 
 @pytest.mark.parametrize(

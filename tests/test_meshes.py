@@ -4,9 +4,9 @@ import trimesh
 from PIL import Image
 
 import polysense
+from evidence.episodes import hand
 from polysense import MeshError, load_object
 from polysense.assets import cache
-from tests.helpers import hand
 
 BOX = (0.08, 0.05, 0.03)
 KINDS = {"obj": "obj", "stl": "stl", "ascii.stl": "stl_ascii", "ply": "ply", "ascii.ply": "ply", "glb": "glb"}
@@ -25,9 +25,7 @@ def test_every_format_gives_the_same_solid(tmp_path, kind):
     order = [0, 2, 1] if kind == "glb" else [0, 1, 2]  # glTF's y is up
     assert thing.shape.extents[order] * thing.scale == pytest.approx(BOX, rel=1e-4)
     assert thing.kilograms == pytest.approx(750 * np.prod(BOX), rel=1e-3)
-    assert np.diag(thing.bulk.gyration)[order] == pytest.approx(
-        (np.square(BOX).sum() - np.square(BOX)) / 12, rel=1e-3
-    )
+    assert np.diag(thing.bulk.gyration)[order] == pytest.approx((np.square(BOX).sum() - np.square(BOX)) / 12, rel=1e-3)
     assert thing.bulk.centre == pytest.approx(0, abs=1e-6)
 
 

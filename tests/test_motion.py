@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from evidence import motion, theory
+from evidence.episodes import hand, play
 from polysense import Gyroscope, StreamSpec, Transducer
 from polysense.signals.transducer import Instrument
-from tests.helpers import hand, play
 
 
 @pytest.mark.parametrize("recording", [motion.FITTED_ON, motion.HELD_OUT])
@@ -16,9 +16,7 @@ def test_the_gyroscopes_allan_deviation_matches_a_real_one(real_data, recording)
 
 
 def test_drift_is_a_markov_process_and_bias_differs_between_units():
-    drifting = Gyroscope(
-        "stand", rate=motion.recordings.IMU_RATE, transducer=Transducer(drift=0.01, drift_time=0.5)
-    )
+    drifting = Gyroscope("stand", rate=motion.recordings.IMU_RATE, transducer=Transducer(drift=0.01, drift_time=0.5))
     ours = theory.allan_deviation(motion.simulated_still(1500, drifting), motion.SPANS[3:])
     assert ours == pytest.approx(0.01 * np.sqrt(theory.markov_allan_variance(motion.TAUS[3:], 0.5)), rel=0.1)
     assert np.std([motion.simulated_still(2, seed=seed).mean(0) for seed in range(40)]) == pytest.approx(
@@ -38,9 +36,7 @@ SPEC = StreamSpec("x", (1,), "float32", "V", 100, -10, 10)
 
 
 def through(signal, spec=SPEC, **flaws):
-    return Instrument(Transducer(**flaws), spec, np.random.default_rng(0))(np.array(signal, float)[:, None])[
-        :, 0
-    ]
+    return Instrument(Transducer(**flaws), spec, np.random.default_rng(0))(np.array(signal, float)[:, None])[:, 0]
 
 
 def test_a_transducer_scales_quantises_and_saturates():

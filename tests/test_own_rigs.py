@@ -10,23 +10,15 @@ import numpy as np
 import pytest
 
 import polysense as ps
+from evidence.episodes import hand, play
 from polysense.cli import main
-from tests.helpers import assert_same, contents, hand, play
+from tests.helpers import assert_same, contents
 
 ROOT = Path(__file__).parents[1]
 
 
 def test_the_panda_grasps_with_all_four_senses_and_views_and_replays(engine, tmp_path):
-    flags = [
-        "--engine",
-        engine,
-        "--episodes",
-        "2",
-        "--workers",
-        "2",
-        "--streams",
-        "skin,sound,smell,camera,joints",
-    ]
+    flags = ["--engine", engine, "--episodes", "2", "--workers", "2", "--streams", "skin,sound,smell,camera,joints"]
     command = [sys.executable, "-m", "polysense", "generate", "panda:Panda-v0", *flags, "--out", tmp_path]
     subprocess.run(command, cwd=ROOT / "examples", check=True, capture_output=True)
     data = ps.open_dataset(tmp_path)
@@ -67,7 +59,7 @@ def test_a_sensor_can_be_added_to_a_built_in_rig_or_replace_one():
 
 
 def test_a_sensor_on_a_link_that_is_not_there_is_named():
-    with pytest.raises(ps.InputError, match="unknown link.*'elbow'.*palm"):
+    with pytest.raises(ps.InputError, match=r"unknown link.*'elbow'.*palm"):
         hand(sensors={"gyro": ps.Gyroscope("elbow")}).reset()
 
 
@@ -81,9 +73,9 @@ class Waver:
 
 def test_a_users_policy_generates_the_data(tmp_path):
     settings = {"objects": ["stone"], "streams": ["joints"], "duration": 0.2, "engine": "mujoco"}
-    echo = ps.generate(
-        "TouchSmell-v0", tmp_path / "a", 2, workers=2, policy=lambda seen: -seen["joints"], **settings
-    )[1]
+    echo = ps.generate("TouchSmell-v0", tmp_path / "a", 2, workers=2, policy=lambda seen: -seen["joints"], **settings)[
+        1
+    ]
     assert (echo.actions == -echo["joints"].values[:-1]).all()
     flags = [
         "generate",
@@ -97,9 +89,7 @@ def test_a_users_policy_generates_the_data(tmp_path):
         "--engine",
         "mujoco",
     ]
-    assert (
-        main([*flags, "--episodes", "2", "--policy", f"{__name__}:Waver", "--out", str(tmp_path / "b")]) == 0
-    )
+    assert main([*flags, "--episodes", "2", "--policy", f"{__name__}:Waver", "--out", str(tmp_path / "b")]) == 0
     again = ps.generate("TouchSmell-v0", tmp_path / "c", 2, policy=Waver, **settings)
     assert_same(contents(ps.open_dataset(tmp_path / "b")), contents(again))
     with pytest.raises(ps.DatasetError, match="other settings"):
@@ -134,7 +124,10 @@ def test_a_tutorials_code_runs(page, tmp_path):
     trimesh.creation.box((70, 50, 40)).export(tmp_path / "part.stl")
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/tutorials" / page).read_text(), re.S)
     assert blocks
-    done = subprocess.run(
-        [sys.executable, "-c", "\n".join(blocks)], cwd=tmp_path, capture_output=True, text=True
-    )
+    done = subprocess.run([sys.executable, "-c", "\n".join(blocks)], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_a_rig_that_a_script_registered_reaches_the_workers(tmp_path):
+    ps.register("Brief-v0", replace(hand().unwrapped.rig, duration=0.1, objects=["stone"], streams=["touch"]))
+    assert [len(each.actions) for each in ps.generate("Brief-v0", tmp_path, 2, workers=2)] == [5, 5]

@@ -41,9 +41,7 @@ def test_still_gas_goes_round_a_wall_and_not_through_it():
     free = smell.ethanol(smell.source_among(TABLE, at=(0, 0, 0.1)), points)
     open_hut = smell.ethanol(smell.source_among(*smell.hut(sealed=False), at=(0, 0, 0.1)), points)
     assert open_hut[0] > free[0] and 0 < open_hut[1] < 0.2 * free[1] and open_hut[2] > free[2]
-    sealed = smell.ethanol(
-        smell.source_among(*smell.hut(sealed=True), at=(0, 0, 0.1)), [inside, behind, at_door]
-    )
+    sealed = smell.ethanol(smell.source_among(*smell.hut(sealed=True), at=(0, 0, 0.1)), [inside, behind, at_door])
     assert sealed[0] > open_hut[0] and not sealed[1:].any()
 
 
@@ -106,8 +104,6 @@ def test_signatures_follow_the_trials_that_were_not_fitted(engine, real_data):
         smell.real_responses((3, 4)),
     )
     ours = smell.rms(simulated.mean(1)[:, None] - judged)
-    assert ours < 1.15 * smell.rms(
-        np.nanmean(fitted, 1)[:, None] - judged
-    )  # about as good as the real trials
+    assert ours < 1.15 * smell.rms(np.nanmean(fitted, 1)[:, None] - judged)  # about as good as the real trials
     assert ours < 0.7 * smell.rms(np.nanmean(fitted, (0, 1)) - judged)  # and not just the mean of all objects
     assert 0.5 < smell.trial_spread(simulated, (3, 4)) / smell.trial_spread(judged, (3, 4)) < 2

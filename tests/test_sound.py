@@ -3,10 +3,10 @@ import pytest
 
 from evidence import recordings, sound, theory
 from evidence.bench import STAND, TABLE, ball, block, ideal, run, world_of
+from evidence.episodes import hand, play
 from polysense import Air, AirMicrophones, Mount, Placement, pose
 from polysense.assets.families import FAMILIES
 from polysense.sim.sound.vibration import Vibrations
-from tests.helpers import hand, play
 
 BEAM = theory.free_beam(0.3, 0.006, 200e9, 7850)
 
@@ -31,11 +31,7 @@ def test_a_bar_that_lies_askew_in_its_file_has_the_same_modes():
 def test_a_blow_shakes_a_bar_as_hard_as_its_momentum_says(engine):
     heard = sound.strike(sound.bar(), engine, along=0.5, speed=0.2)
     # A free beam's first mode, of unit modal mass, is 2 / sqrt(m) at the ends and 0.608 of that in the middle.
-    mass, pellet, pitch = (
-        np.prod(sound.BAR) * 7850,
-        4 / 3 * np.pi * sound.PELLET**3 * 7850,
-        2 * np.pi * BEAM[0],
-    )
+    mass, pellet, pitch = (np.prod(sound.BAR) * 7850, 4 / 3 * np.pi * sound.PELLET**3 * 7850, 2 * np.pi * BEAM[0])
     amplitude, decay = pitch * 1.5 * pellet * 0.2 * 0.608 * 4 / mass, (5 + 3e-8 * pitch**2) / 2
     peak = amplitude * sound.RATE / (2 * decay) * (1 - np.exp(-0.95 * decay))
     assert sound.level_at(heard, BEAM[0]) == pytest.approx(peak, rel=0.1)

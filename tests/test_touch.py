@@ -15,9 +15,7 @@ def test_the_reference_solution_has_the_two_textbook_limits():
     assert theory.layer_contact(0.01, 0.02, 2e-4, 1e6, 0.3, 1e20)[0] == pytest.approx(thin, rel=0.05)
 
 
-@pytest.mark.parametrize(
-    "thing", [ball(0.02, "sponge"), ball(0.01, "stone"), block((0.02, 0.012, 0.02), "foam")]
-)
+@pytest.mark.parametrize("thing", [ball(0.02, "sponge"), ball(0.01, "stone"), block((0.02, 0.012, 0.02), "foam")])
 def test_pressure_sums_to_the_engines_force(engine, thing):
     forces, prints = touch.press(thing, engine, 2.0)
     assert forces[-1] > 1
@@ -77,13 +75,11 @@ def test_a_contact_off_the_skin_is_not_felt(engine):
     assert world.forces.max() > 1 and not felt.any()
 
 
-@pytest.mark.parametrize(
-    ("shape", "most"), [("sphere", 0.02), ("box", 0.02), ("cylinder", 0.02), ("concave", 0.05)]
-)
+@pytest.mark.parametrize(("shape", "most"), [("sphere", 0.02), ("box", 0.02), ("cylinder", 0.02), ("concave", 0.05)])
 def test_a_steady_grasp_hardly_ripples(engine, shape, most):
     thing = touch.grasped_shapes()[shape]
     assert (len(thing.shape.colliders) > 1) == (shape == "concave")
-    held = [forces for seed in range(6) if (forces := touch.grasp_forces(engine, thing, seed)).shape[1] >= 2]
+    held = touch.steady_grasps(engine, thing, range(6))
     assert len(held) >= 5
     assert max(map(touch.ripple, held)) < most
     assert np.median([touch.ripple(forces, about_trend=False) for forces in held]) < most

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 import polysense
+from evidence.episodes import HAND, hand, play
 from polysense.assets.families import FAMILIES
-from tests.helpers import HAND, assert_same, hand, play, python
+from tests.helpers import assert_same, python
 
 TIPS = [6, 8, 10, 12, 14]
 
@@ -14,13 +15,7 @@ TIPS = [6, 8, 10, 12, 14]
 def test_streams_have_the_promised_shapes():
     env = gym.make(HAND)
     shapes = {name: space.shape for name, space in env.observation_space.items()}
-    assert shapes == {
-        "touch": (5, 14),
-        "smell": (6,),
-        "sound": (882, 1),
-        "camera": (192, 256, 3),
-        "joints": (14,),
-    }
+    assert shapes == {"touch": (5, 14), "smell": (6,), "sound": (882, 1), "camera": (192, 256, 3), "joints": (14,)}
     assert (env.unwrapped.dt, env.unwrapped.engine) == (0.02, "pybullet")
     assert env.observation_space["touch"].high.max() == 400
 
@@ -43,18 +38,14 @@ def test_a_name_changes_nothing(engine):
     thing = FAMILIES["mug"].make(3)
     renamed = replace(thing, name="orange", material=replace(thing.material, name="fruit"))
     every = list(hand().unwrapped.rig.sensors)
-    assert_same(
-        *(play(hand(engine=engine, objects=[each], streams=every), steps=200)[0] for each in (thing, renamed))
-    )
+    assert_same(*(play(hand(engine=engine, objects=[each], streams=every), steps=200)[0] for each in (thing, renamed)))
 
 
 def test_reward_rises_from_idling_through_nearing_to_grasping():
     env = hand(streams=["touch", "joints"])
     _, infos, actions = play(env)
     idle, near = ([*actions[:stop], *[actions[stop]] * (500 - stop)] for stop in (0, 75))
-    returns = [
-        sum(info["reward"] for info in play(env, actions=each)[1][:-1]) for each in (idle, near, actions)
-    ]
+    returns = [sum(info["reward"] for info in play(env, actions=each)[1][:-1]) for each in (idle, near, actions)]
     assert 0 < returns[0] < 0.8 * returns[1] < 0.3 * returns[2]
     assert infos[-1]["is_success"] and not play(env, actions=near)[1][-1]["is_success"]
 
@@ -69,19 +60,12 @@ def test_an_instance_is_the_same_whatever_the_seed_and_instances_vary():
     env = hand(objects=["orange"], streams=["joints"]).unwrapped
     drawn = []
     for seed, instance in ((0, 3), (9, 3), (0, 4), (0, 6)):
-        assert (
-            env.reset(seed=seed, options={"object": "Orange", "instance": instance})[1]["instance"]
-            == instance
-        )
+        assert env.reset(seed=seed, options={"object": "Orange", "instance": instance})[1]["instance"] == instance
         drawn.append(env.object)
     assert drawn[0] == drawn[1]
     assert drawn[0].shape is drawn[3].shape and drawn[0].shape is not drawn[2].shape
     for other in drawn[2:]:
-        assert (
-            other.size != drawn[0].size
-            and other.stiffness != drawn[0].stiffness
-            and other.odour != drawn[0].odour
-        )
+        assert other.size != drawn[0].size and other.stiffness != drawn[0].stiffness and other.odour != drawn[0].odour
 
 
 def test_splits_share_no_instance():
@@ -97,9 +81,7 @@ def test_splits_share_no_instance():
 def test_slow_streams_hold_their_value_and_say_when_it_was_taken():
     streams, infos, _ = play(hand(), steps=11)
     assert [info["sample_time"]["smell"] for info in infos] == [0.0] * 5 + [0.1] * 5 + [0.2] * 2
-    assert (streams["smell"][5] == streams["smell"][9]).all() and (
-        streams["smell"][9] != streams["smell"][10]
-    ).any()
+    assert (streams["smell"][5] == streams["smell"][9]).all() and (streams["smell"][9] != streams["smell"][10]).any()
     assert [info["valid"]["sound"] for info in infos[:2]] == [False, True]
 
 
@@ -108,9 +90,7 @@ def test_truth_is_in_info_only_and_clean_signals_are_the_ideal_ones():
     truth = infos[-1]["truth"]
     assert_same(streams, play(hand(), actions=actions)[0])
     ideal = play(hand(noise=False), actions=actions)[0]
-    assert_same(
-        {name: each["value"] for name, each in truth["clean"].items()}, {n: v[-1] for n, v in ideal.items()}
-    )
+    assert_same({name: each["value"] for name, each in truth["clean"].items()}, {n: v[-1] for n, v in ideal.items()})
     assert truth["poses"][4, 2] == pytest.approx(ideal["joints"][-1, 2])
     assert set(TIPS) <= set(truth["contacts"][-1]["a"])
 

@@ -36,9 +36,7 @@ def test_a_mimic_joint_follows_its_leader_even_when_it_is_blocked(tmp_path, engi
     assert world.joints[-1, 0] == pytest.approx([0.8, -0.06], abs=1e-3)
     run(world, 2.0, (-1.0,))
     swing, slide = world.joints[-1, 0]
-    assert slide == pytest.approx(0.06 + 50 / 10_000, abs=1e-3) and slide == pytest.approx(
-        0.02 - 0.1 * swing, abs=1e-3
-    )
+    assert slide == pytest.approx(0.06 + 50 / 10_000, abs=1e-3) and slide == pytest.approx(0.02 - 0.1 * swing, abs=1e-3)
     assert world.forces.max() == pytest.approx(5 / 0.1, rel=0.03)  # the leader's effort, through the gear
 
 
@@ -51,26 +49,19 @@ def test_a_stiff_servo_keeps_to_its_speed_and_effort(tmp_path, engine):
         return run(world, 1.5, (-0.9,), lambda: world.joints[-1, 0, 0])[0]
 
     light = swung(0.1)
-    assert light[15] - light[10] == pytest.approx(-2 * 0.1, rel=0.02) and light[-1] == pytest.approx(
-        -0.9, abs=1e-3
-    )
+    assert light[15] - light[10] == pytest.approx(-2 * 0.1, rel=0.02) and light[-1] == pytest.approx(-0.9, abs=1e-3)
     assert swung(1.5)[20] > 0.2  # 7.4 N m of weight against 5
     assert swung(0.8)[20] < 0 < swung(0.8, '<dynamics friction="2"/>')[20]
 
 
 def test_origins_inertia_limits_and_friction_are_read(tmp_path):
-    link = (
-        geometry('<box size="0.1 0.2 0.3"/>', at="1 0 0")
-        + '<contact><lateral_friction value="0.77"/></contact>'
-    )
+    link = geometry('<box size="0.1 0.2 0.3"/>', at="1 0 0") + '<contact><lateral_friction value="0.77"/></contact>'
     joint = f'<origin xyz="0 0 1" rpy="0 0 1.5707963"/>{LIMIT}<safety_controller soft_lower_limit="0.2"/>'
     robot = load(tmp_path, arm(link, joint), pose=ps.pose((5, 0, 0)), servos={"swing": {"speed": 0.5}})
     tip, swing = robot.links[1], robot.joints[0]
     assert (swing.limits, swing.stops, swing.home, swing.speed) == ((0.2, 1), (-1, 1), 0.2, 0.5)
     assert tip.solid.shape.bounds == pytest.approx(np.array([(0.95, -0.1, -0.15), (1.05, 0.1, 0.15)]))
-    assert tip.solid.material.friction == 0.77 and tip.mass * tip.bulk.gyration == pytest.approx(
-        1e-3 * np.eye(3)
-    )
+    assert tip.solid.material.friction == 0.77 and tip.mass * tip.bulk.gyration == pytest.approx(1e-3 * np.eye(3))
     expected = ps.pose((5, 0, 1), (0, 0, np.pi / 2)) @ ps.pose(rpy=(0, 0.2, 0))
     assert world_of(robot).poses[1] == pytest.approx(expected, abs=1e-6)
 
@@ -80,18 +71,14 @@ def test_package_paths_are_found(tmp_path, monkeypatch, kind):
     meshes = tmp_path / "src" / "arm_description" / "meshes"
     meshes.mkdir(parents=True)
     trimesh.creation.box((10, 20, 30)).export(meshes / f"tip.{kind}")
-    text = arm(
-        geometry(f'<mesh filename="package://arm_description/meshes/tip.{kind}" scale="0.001 -0.001 0.001"/>')
-    )
+    text = arm(geometry(f'<mesh filename="package://arm_description/meshes/tip.{kind}" scale="0.001 -0.001 0.001"/>'))
     found = [load(meshes.parent / "urdf", text), load(tmp_path / "src" / "other" / "urdf", text)]
     with pytest.raises(ps.InputError, match=r"link tip: cannot find package://arm_description.*packages="):
         load(tmp_path / "far", text)
     found.append(load(tmp_path / "far", text, packages={"arm_description": meshes.parent}))
     monkeypatch.setenv("ROS_PACKAGE_PATH", str(tmp_path / "src"))
     for robot in (*found, load(tmp_path / "far", text)):
-        assert (
-            robot.links[1].solid.bulk.amount == pytest.approx(6e-6) and meshes / f"tip.{kind}" in robot.files
-        )
+        assert robot.links[1].solid.bulk.amount == pytest.approx(6e-6) and meshes / f"tip.{kind}" in robot.files
 
 
 @pytest.mark.parametrize(
@@ -105,15 +92,9 @@ def test_package_paths_are_found(tmp_path, monkeypatch, kind):
         (arm(joint=LIMIT + '<origin xyz="0 0"/>'), "3 number"),
         (arm(geometry('<capsule radius="1" length="1"/>')), "<capsule> in link tip"),
         (arm(geometry('<mesh filename="gone.stl"/>', "visual")), "link tip.*gone.stl"),
-        (
-            arm(extra="<gazebo/><transmission/>"),
-            r"<gazebo>.*<transmission>.*ignore=\['gazebo', 'transmission'\]",
-        ),
+        (arm(extra="<gazebo/><transmission/>"), r"<gazebo>.*<transmission>.*ignore=\['gazebo', 'transmission'\]"),
         (arm(extra='<link name="loose"/>'), "one root.*loose"),
-        (
-            arm(extra='<joint name="loop" type="fixed"><parent link="base"/><child link="tip"/></joint>'),
-            "closed loop",
-        ),
+        (arm(extra='<joint name="loop" type="fixed"><parent link="base"/><child link="tip"/></joint>'), "closed loop"),
         (arm().replace('izz="1e-3"', 'izz="1"'), "link tip: no body can have its <inertia>"),
         (arm().replace("0.5", "${mass}"), "xacro"),
         (arm()[:90], "not well-formed"),
@@ -126,10 +107,7 @@ def test_what_cannot_be_honoured_is_refused_by_name(tmp_path, text, cause):
 
 
 def test_a_tag_can_be_waived_by_name(tmp_path):
-    assert load(tmp_path, arm(extra="<gazebo><plugin/></gazebo>"), ignore=["gazebo"]).link_names == [
-        "base",
-        "tip",
-    ]
+    assert load(tmp_path, arm(extra="<gazebo><plugin/></gazebo>"), ignore=["gazebo"]).link_names == ["base", "tip"]
 
 
 def one_link(shape):
@@ -144,18 +122,14 @@ def test_skin_has_the_area_of_the_surface_that_it_lies_on(cells):
     roller = one_link(ps.cylinder(0.02, 0.1))
     draped = ps.lay_skin(roller, "tool", (1, 0, 0), cells, size=(0.05, 0.02))
     assert draped.areas.sum() == pytest.approx(0.05 * 0.02 * np.pi / 3, rel=0.01)
-    assert ps.wrap_skin(roller, "tool", (0, 0, 1), cells).areas.sum() == pytest.approx(
-        2 * np.pi * 0.02 * 0.1, rel=0.01
-    )
+    assert ps.wrap_skin(roller, "tool", (0, 0, 1), cells).areas.sum() == pytest.approx(2 * np.pi * 0.02 * 0.1, rel=0.01)
 
 
 def test_a_sleeve_feels_where_it_is_touched(engine):
     robot = one_link(ps.cylinder(0.02, 0.1))
     sleeve = ps.wrap_skin(robot, "tool", (0, 0, 1), (10, 36), facing=(1, 0, 0))
     way = np.array([np.cos(np.radians(65)), np.sin(np.radians(65)), 0])
-    pressed = ps.Placement(
-        ball(0.01, "wood"), ps.pose(0.035 * way + (0, 0, 0.025)), velocity=tuple(-0.2 * way)
-    )
+    pressed = ps.Placement(ball(0.01, "wood"), ps.pose(0.035 * way + (0, 0, 0.025)), velocity=tuple(-0.2 * way))
     world = world_of(robot, pressed, engine=engine, gravity=0)
     cells, forces = run(world, 0.2, (), ideal(ps.Skin([sleeve]), world), lambda: world.forces[0, 1])
     assert np.unravel_index(cells.max(0)[0].argmax(), (10, 36)) == (7, 24)
@@ -164,6 +138,4 @@ def test_a_sleeve_feels_where_it_is_touched(engine):
 
 def test_skin_that_misses_is_refused():
     with pytest.raises(ps.InputError, match="misses link tool"):
-        ps.lay_skin(
-            one_link(ps.box((0.1, 0.1, 0.1))), "tool", (0, 0, 1), (4, 4), size=(0.01, 0.01), centre=(40, 0, 0)
-        )
+        ps.lay_skin(one_link(ps.box((0.1, 0.1, 0.1))), "tool", (0, 0, 1), (4, 4), size=(0.01, 0.01), centre=(40, 0, 0))

@@ -11,9 +11,9 @@ from dataclasses import replace
 import pytest
 
 import polysense
+from evidence.episodes import hand
 from polysense.assets.families import FAMILIES
 from polysense.cli import main
-from tests.helpers import hand
 
 LABEL = "</script><img src=x onerror=alert(1)> & {{ 7 * 7 }}"
 
@@ -47,14 +47,12 @@ def test_a_browser_draws_every_kind_of_stream_and_labels_stay_text(tmp_path):
         faults=["dropout:stream=gyro"],
     )
     assert main(["view", str(tmp_path / "data")]) == 0
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
+    flags += " --disable-component-update --disable-sync"
     command = [browser, *flags.split(), f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom"]
     command += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
     shown = subprocess.run(
-        [*command, (tmp_path / "data/episode-0.html").as_uri() + "#t=0.5"],
-        capture_output=True,
-        text=True,
-        timeout=120,
+        [*command, (tmp_path / "data/episode-0.html").as_uri() + "#t=0.5"], capture_output=True, text=True, timeout=120
     ).stdout
     assert '<span id="clock">0.50 s</span>' in shown
     assert set(re.findall(r"<h2>(\w+) ", shown)) == set(streams)

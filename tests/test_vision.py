@@ -6,9 +6,10 @@ import pytest
 import polysense
 from evidence import vision
 from evidence.bench import STAND, TABLE, ball, ideal, world_of
+from evidence.episodes import SMALL_CAMERA, hand, play
 from polysense import MATERIALS, Camera, Lighting, Object, Placement, Shape, Surface, pose
 from polysense.assets.colliders import Collider
-from tests.helpers import SMALL_CAMERA, assert_same, contents, hand, play, python
+from tests.helpers import assert_same, contents, python
 
 
 @pytest.fixture(params=["raster", "pyrender"])
@@ -36,23 +37,16 @@ def chequered_floor():
     corners = np.array([(-2, -2, 0), (2, -2, 0), (2, 2, 0), (-2, 2, 0)], float)
     squares = np.kron(np.indices((8, 8)).sum(0) % 2 * 255, np.ones((64, 64))).astype(np.uint8)
     look = Surface(
-        corners,
-        np.array([(0, 1, 2), (0, 2, 3)]),
-        uv=corners[:, :2] / 4 + 0.5,
-        texture=np.dstack([squares] * 3),
+        corners, np.array([(0, 1, 2), (0, 2, 3)]), uv=corners[:, :2] / 4 + 0.5, texture=np.dstack([squares] * 3)
     )
-    return Placement(
-        Object("floor", Shape([look], colliders=[Collider("plane")]), MATERIALS["cloth"]), fixed=True
-    )
+    return Placement(Object("floor", Shape([look], colliders=[Collider("plane")]), MATERIALS["cloth"]), fixed=True)
 
 
 def floor_seen_by(camera):
     """Where each pixel's ray meets z = 0, and its depth there."""
     eye = polysense.geometry.look_at(camera.position, camera.target)
     rows, columns = np.indices((camera.height, camera.width))
-    rays = (
-        np.dstack([columns, rows, np.ones_like(rows)]) @ np.linalg.inv(camera.lens.matrix).T @ eye[:3, :3].T
-    )
+    rays = np.dstack([columns, rows, np.ones_like(rows)]) @ np.linalg.inv(camera.lens.matrix).T @ eye[:3, :3].T
     depth = -camera.position[2] / rays[..., 2]
     return camera.position + depth[..., None] * rays, depth
 
@@ -62,9 +56,7 @@ def test_a_floor_that_runs_behind_the_camera_is_clipped_and_textured_in_perspect
     world, (spots, depth) = world_of(STAND, chequered_floor()), floor_seen_by(camera)
     on_floor = (np.abs(spots[..., :2]) < 1.95).all(2) & (depth > 0)
     assert on_floor[-1].all()
-    assert ideal(vision.replace(camera, output="depth"), world)()[on_floor] == pytest.approx(
-        depth[on_floor], abs=1e-3
-    )
+    assert ideal(vision.replace(camera, output="depth"), world)()[on_floor] == pytest.approx(depth[on_floor], abs=1e-3)
     clear = on_floor & (np.abs(spots[..., :2] * 2 % 1 - 0.5) < 0.42).all(2)
     white = np.floor(spots[..., :2] * 2).sum(2) % 2 == 0
     assert ((ideal(camera, world)()[..., 0] > 128) == white)[clear].all()
@@ -103,17 +95,13 @@ def test_exposure_and_lighting_scale_the_light_and_noise_can_be_set(renderer):
 
 def test_a_camera_on_a_link_moves_with_it():
     sensors = {"eye": Camera((0.01, 0, -0.002), (0.01, 0, -1), on="palm", width=9, height=9, output="depth")}
-    streams = play(
-        hand(objects=["carton"], sensors=sensors, streams=["eye", "joints"], noise=False), steps=40
-    )[0]
+    streams = play(hand(objects=["carton"], sensors=sensors, streams=["eye", "joints"], noise=False), steps=40)[0]
     assert np.ptp(streams["joints"][:, 2]) > 0.05
     assert np.ptp(streams["eye"][:, 4, 4] - streams["joints"][:, 2]) < 1e-3
 
 
 def test_pyrender_serves_several_environments_at_once(opengl):
-    first, second = (
-        hand(renderer="pyrender", streams=["camera"], objects=[name]) for name in ("stone", "can")
-    )
+    first, second = (hand(renderer="pyrender", streams=["camera"], objects=[name]) for name in ("stone", "can"))
     alone = first.reset(seed=0)[0]
     assert (second.reset(seed=0)[0]["camera"] != alone["camera"]).any()
     second.close()
@@ -128,9 +116,7 @@ def test_pyrender_works_in_worker_processes(opengl, tmp_path):
         "objects": ["stone"],
         "sensors": SMALL_CAMERA,
     }
-    one, two = (
-        polysense.generate("TouchSmell-v0", tmp_path / str(n), 2, workers=n, **settings) for n in (1, 2)
-    )
+    one, two = (polysense.generate("TouchSmell-v0", tmp_path / str(n), 2, workers=n, **settings) for n in (1, 2))
     assert one[0]["camera"].values.std() > 10
     assert_same(contents(one), contents(two))
 

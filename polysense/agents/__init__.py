@@ -28,9 +28,7 @@ def resolved(env: "gym.Env[Any, Any]", policy: Policy | None = None) -> Any:
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"cannot find the policy {policy!r}, which should be module:name: {error}") from None
     if not callable(found):
-        raise InputError(
-            f"a policy must be a function of the observation, or an agent's class, not {found!r}"
-        )
+        raise InputError(f"a policy must be a function of the observation, or an agent's class, not {found!r}")
     return found
 
 

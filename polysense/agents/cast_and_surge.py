@@ -26,10 +26,7 @@ class CastAndSurge:
         self._side = float(seeding.generator(seed, "cast and surge").choice([-1, 1]))
         self._since, self._sweep, self._swept = SURGE, FIRST_SWEEP, 0.0
         self._recent: Array | None = None
-        self._wind, self._place = (
-            np.array([1e-9, 0.0]),
-            np.array([joint.home for joint in env.rig.robot.joints]),
-        )
+        self._wind, self._place = (np.array([1e-9, 0.0]), np.array([joint.home for joint in env.rig.robot.joints]))
 
     def act(self, observation: dict[str, Array]) -> Array:
         self._wind += 0.1 * (observation.get("wind", (1.0, 0.0)) - self._wind)

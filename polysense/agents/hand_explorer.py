@@ -23,6 +23,8 @@ WAYPOINTS = 400
 NOTICED, FELT = 0.3, 0.1  # N
 NOISE_FLOOR = 1.5  # kPa
 LOAD_TIME, SQUEEZE_TIME, RELEASE_TIME = 2.4, 1.0, 1.4  # s
+# Shares of the closing path a second. The thumb has to give most, or a round object would roll off it.
+SEEKING, SQUEEZING = 0.7, np.array([0.7, 0.12, 0.12, 0.12, 0.12])
 Z, FINGERS = 2, slice(4, None)
 
 
@@ -33,14 +35,9 @@ def _closing_paths() -> Array:
     for digit in hand.DIGITS:
         first, (along, _, up) = digit.lengths[0], hand.tip_frame(digit)[:3, 3]
         second, crook = np.hypot(along, up), np.arctan2(-up, along)
-        out = np.linspace(OPEN, CLOSED, WAYPOINTS) + (MIDDLE - digit.root[:2]) @ [
-            np.cos(digit.yaw),
-            np.sin(digit.yaw),
-        ]
+        out = np.linspace(OPEN, CLOSED, WAYPOINTS) + (MIDDLE - digit.root[:2]) @ [np.cos(digit.yaw), np.sin(digit.yaw)]
         down = DEPTH + digit.root[2]
-        bend = np.arccos(
-            np.clip((out**2 + down**2 - first**2 - second**2) / (2 * first * second), -1, np.cos(0.55))
-        )
+        bend = np.arccos(np.clip((out**2 + down**2 - first**2 - second**2) / (2 * first * second), -1, np.cos(0.55)))
         base = np.arctan2(down, out) - np.arctan2(second * np.sin(bend), first + second * np.cos(bend))
         paths.append(np.column_stack([base, bend - crook]))
     return np.array(paths)
@@ -65,9 +62,7 @@ class HandExplorer:
         self._closed, self._digits = np.zeros(len(hand.DIGITS)), np.arange(len(hand.DIGITS))
         self._found, self._firmest = np.zeros(len(hand.DIGITS), bool), 0.0
         skin = env.setup.sensors["touch"]
-        on_tips = (
-            isinstance(skin, Skin) and skin.output == "pressure" and len(skin.patches) == len(hand.DIGITS)
-        )
+        on_tips = isinstance(skin, Skin) and skin.output == "pressure" and len(skin.patches) == len(hand.DIGITS)
         self._areas = 1000 * np.array([p.cell_areas.ravel() for p in skin.patches]) if on_tips else None  # type: ignore[attr-defined]
 
     def act(self, observation: dict[str, Array]) -> Array:
@@ -112,7 +107,7 @@ class HandExplorer:
         squeezing = self._found.all() or self._time > self._hold_at - SQUEEZE_TIME
         wanting = 1 - forces / self._grip if squeezing else 1.0 - self._found
         wanting *= forces.sum() < 0.85 * self._grip.sum()
-        pace = np.where(self._found, 0.3, 0.7)
+        pace = np.where(self._found, SQUEEZING, SEEKING)
         self._closed = np.minimum(self._closed + pace * self._dt * np.maximum(wanting, 0), 1)
         # On something broad and flat, closing only slides the fingertips; it takes the wrist to press them.
         lowering = 0.04 * max(wanting.mean() - 0.4, 0) * (forces.max() < 5)

@@ -38,17 +38,11 @@ class ReachAndClose:
         self._robot, self._nodes, self._actions = robot, tree(Scene(robot, ())), env.actions
         self._dt, self._duration, self._time = env.dt, (env.steps or 0) * env.dt or env.rig.duration, 0.0
         skins = {name: skin for name in self.reads(env) if isinstance(skin := env.setup.sensors[name], Skin)}
-        self._areas = {
-            name: 1000 * np.array([p.cell_areas for p in skin.patches]) for name, skin in skins.items()
-        }
-        self._pads = [
-            (robot.index(p.link), p.points.mean(0)) for skin in skins.values() for p in skin.patches
-        ]
+        self._areas = {name: 1000 * np.array([p.cell_areas for p in skin.patches]) for name, skin in skins.items()}
+        self._pads = [(robot.index(p.link), p.points.mean(0)) for skin in skins.values() for p in skin.patches]
         if not self._pads:
             parents = {link.parent for link in robot.links}
-            tips = [
-                (i, link) for i, link in enumerate(robot.links) if link.name not in parents and link.solid
-            ]
+            tips = [(i, link) for i, link in enumerate(robot.links) if link.name not in parents and link.solid]
             self._pads = [(i, link.bulk.centre) for i, link in tips if robot.chain(i)]
         if not self._pads:
             raise InputError(f"{robot.name} has no moving tip to reach with; give generate a policy")
@@ -64,7 +58,7 @@ class ReachAndClose:
     def act(self, observation: dict[str, Array]) -> Array:
         self._time += self._dt
         share, start = self._time / self._duration, 0.0
-        for self.phase, end in PHASES.items():  # noqa: B020
+        for self.phase, end in PHASES.items():
             if share < end:
                 break
             start = end
@@ -104,9 +98,7 @@ class ReachAndClose:
         ends = []
         for joint in self._fingers:
             nudged = self._home + 0.01 * (self._high - self._low) * (np.arange(len(self._home)) == joint)
-            before, after = (
-                self._pad_places(self._poses(each)).var(0).sum() for each in (self._home, nudged)
-            )
+            before, after = (self._pad_places(self._poses(each)).var(0).sum() for each in (self._home, nudged))
             limits = self._robot.joints[joint].limits
             ends.append(
                 (self._home[joint],) * 2
@@ -123,9 +115,7 @@ class ReachAndClose:
             return np.zeros((WAYPOINTS + 1, 0))
         robot, positions = self._robot, self._home.copy()
         positions[self._fingers] = self._open
-        wrist = robot.index(
-            next(link.name for link in robot.links if link.joint is robot.joints[self._arm[-1]])
-        )
+        wrist = robot.index(next(link.name for link in robot.links if link.joint is robot.joints[self._arm[-1]]))
 
         def pointing(arm: Array) -> tuple[Array, Array, Array]:
             positions[self._arm] = arm
@@ -142,9 +132,7 @@ class ReachAndClose:
                 middle, way, _ = pointing(arm)
                 return np.concatenate([middle - goal, 0.05 * (way - (0, 0, -1)), 1e-3 * (arm - start)])
 
-            return least_squares(
-                errors, start, bounds=(self._low[self._arm], self._high[self._arm]), xtol=1e-5
-            ).x
+            return least_squares(errors, start, bounds=(self._low[self._arm], self._high[self._arm]), xtol=1e-5).x
 
         spot = np.array([*getattr(env.rig.arrange, "centre", (0, 0)), 0.0])
         hovering = solve(spot + np.array([0, 0, HOVER]), self._home[self._arm])
@@ -165,7 +153,5 @@ class ReachAndClose:
 def _tallest(env: RigEnv) -> float:
     """The height of the tallest object that the environment might lay out; for a family, of its first few."""
     entries, limit = env.catalogue.entries.values(), getattr(env.rig.arrange, "tallest", np.inf)
-    things = [
-        t for entry in entries for t in (map(entry.make, range(6)) if isinstance(entry, Family) else entry)
-    ]
+    things = [t for entry in entries for t in (map(entry.make, range(6)) if isinstance(entry, Family) else entry)]
     return max(moved(resting_pose(t, tallest=limit), t.shape.vertices * t.scale)[:, 2].max() for t in things)

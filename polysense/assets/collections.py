@@ -53,9 +53,7 @@ def load_objects(
     if bad := [each for each in ordered if isinstance(each, str)]:
         message = f"{len(bad)} of {len(jobs)} meshes cannot be used: {'; '.join(bad[:10])}"
         if not skip_bad or len(bad) == len(jobs):
-            raise MeshError(
-                f"{message}. Work on the rest is kept; skip_bad=True (--skip-bad) goes on without these"
-            )
+            raise MeshError(f"{message}. Work on the rest is kept; skip_bad=True (--skip-bad) goes on without these")
         print(f"polysense: {message}", file=sys.stderr)
     return [each for each in ordered if isinstance(each, Object)]
 
@@ -72,10 +70,7 @@ def _listing(folder: Path) -> list[dict[str, Any]]:
 def _filled(row: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
     """A row that gives either its units or its size takes neither from the defaults."""
     scaled = {"units", "size"}
-    return {
-        **{key: value for key, value in defaults.items() if not (key in scaled and scaled & set(row))},
-        **row,
-    }
+    return {**{key: value for key, value in defaults.items() if not (key in scaled and scaled & set(row))}, **row}
 
 
 def _prepared(job: tuple[dict[str, Any], Mapping[str, Material]]) -> Object | str:
@@ -84,9 +79,7 @@ def _prepared(job: tuple[dict[str, Any], Mapping[str, Material]]) -> Object | st
     file, material = arguments.pop("file"), arguments.pop("material", "plastic")
     try:
         thing = load_object(
-            file,
-            known[pick("material", material, known)] if isinstance(material, str) else material,
-            **arguments,
+            file, known[pick("material", material, known)] if isinstance(material, str) else material, **arguments
         )
         thing.prepare()
     except (InputError, OSError) as error:

@@ -21,9 +21,7 @@ from polysense.errors import InputError, MeshError, check_positive
 FORMATS = (".obj", ".stl", ".ply", ".glb", ".dae")
 BELIEVABLE = (0.002, 3.0)  # m: outside this, a file with no stated unit is not taken to be in metres
 LARGEST_TEXTURE = 1024  # pixels a side
-_SAYS_NOTHING = re.compile(
-    r"(non)?textured.*|model(_normalized|s)?|mesh(es)?|scene|google_\d+k", re.IGNORECASE
-)
+_SAYS_NOTHING = re.compile(r"(non)?textured.*|model(_normalized|s)?|mesh(es)?|scene|google_\d+k", re.IGNORECASE)
 _Y_UP = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])  # glTF's y is up; ours is z
 
 
@@ -176,14 +174,8 @@ def _cut_off(suffix: str, data: bytes) -> str | None:
         rows = body.strip().splitlines()
         if len(rows) < promised:
             return f"it has {len(rows)} rows, but its header promises {promised}"
-        last = (
-            rows[-1].split() if rows and re.search(rb"element face [1-9](?!.*element)", header, re.S) else []
-        )
-        return (
-            "its last face is incomplete"
-            if last and last[0].isdigit() and len(last) <= int(last[0])
-            else None
-        )
+        last = rows[-1].split() if rows and re.search(rb"element face [1-9](?!.*element)", header, re.S) else []
+        return "its last face is incomplete" if last and last[0].isdigit() and len(last) <= int(last[0]) else None
     if suffix == ".obj":
         last = data.rstrip().rsplit(b"\n", 1)[-1].split()
         forms = {(corner.count(b"/"), corner.endswith(b"/")) for corner in last[1:]}
@@ -233,13 +225,8 @@ def _facing_outwards(surfaces: list[Surface]) -> list[Surface]:
     mesh = trimesh.Trimesh(points, merged[faces], process=False)
     if not mesh.is_winding_consistent:
         trimesh.repair.fix_normals(mesh, multibody=True)
-        flip = (
-            np.einsum("ni,ni->n", *(remeshing.area_vectors(points, f) for f in (mesh.faces, merged[faces])))
-            < 0
-        )
+        flip = np.einsum("ni,ni->n", *(remeshing.area_vectors(points, f) for f in (mesh.faces, merged[faces]))) < 0
     if np.linalg.det((points - points.mean(0))[mesh.faces]).sum() < 0:
         flip = ~flip
     flips = np.split(flip[:, None], np.cumsum([len(surface.faces) for surface in surfaces])[:-1])
-    return [
-        replace(s, faces=np.where(f, s.faces[:, ::-1], s.faces)) for s, f in zip(surfaces, flips, strict=True)
-    ]
+    return [replace(s, faces=np.where(f, s.faces[:, ::-1], s.faces)) for s, f in zip(surfaces, flips, strict=True)]

@@ -16,14 +16,7 @@ TABLES = (".csv", ".tsv", ".txt", ".xlsx")
 KILOGRAMS = {"kg": 1.0, "g": 1e-3, "mg": 1e-6, "lb": 0.45359237, "oz": 0.028349523}
 # `load_object`'s argument for each heading. Other columns are the user's own notes.
 COLUMNS = {name: name for name in ("file", "material", "units", "size", "mass", "split")}
-COLUMNS |= {
-    "filename": "file",
-    "path": "file",
-    "mesh": "file",
-    "label": "name",
-    "name": "name",
-    "class": "name",
-}
+COLUMNS |= {"filename": "file", "path": "file", "mesh": "file", "label": "name", "name": "name", "class": "name"}
 COLUMNS |= {"unit": "units", "weight": "mass", "wallthickness": "wall_thickness", "wall": "wall_thickness"}
 _BLANK = ("", "-", "n/a", "na", "null", "none", "nan")
 _SPLITS = {"val": "validation", "valid": "validation", "training": "train", "testing": "test"}
@@ -42,29 +35,22 @@ _MEASURES: dict[str, Callable[[str], float]] = {
 
 def read_table(path: Path) -> list[dict[str, Any]]:
     """`load_object`'s arguments for each row, with `file` found from the table's folder."""
-    rows, found = _from_heading(path), []
+    rows = _from_heading(path)
+    found: list[dict[Any, Any]] = []
     titles = [str(cell) for cell in next(rows)[1]]
     headings = [_heading(title) for title in titles]
     for title in (title for title in titles if _heading(title)[0] is None):
         if meant := difflib.get_close_matches(title.lower(), COLUMNS, 1, 0.75):
-            raise InputError(
-                f"{path.name} has a column {title!r}; call it {meant[0]}, or something less like it"
-            )
+            raise InputError(f"{path.name} has a column {title!r}; call it {meant[0]}, or something less like it")
     names = [name for name, _ in headings if name]
     if twice := [name for name in names if names.count(name) > 1]:
         raise InputError(f"{path.name} has two columns for {twice[0]}")
     for line, cells in rows:
         try:
             if any(str(cell).strip() for cell in cells[len(headings) :]):
-                raise InputError(
-                    "it has more cells than there are headings; is a comma or other separator unquoted?"
-                )
+                raise InputError("it has more cells than there are headings; is a comma or other separator unquoted?")
             filled = [(heading, cell) for heading, cell in zip(headings, cells, strict=False) if heading[0]]
-            row = {
-                name: value
-                for (name, unit), cell in filled
-                if (value := _value(name, unit, cell)) is not None
-            }
+            row = {name: value for (name, unit), cell in filled if (value := _value(name, unit, cell)) is not None}
             if row and "file" not in row:
                 raise InputError("it names no file")
         except InputError as error:
@@ -84,9 +70,7 @@ def _from_heading(path: Path) -> Iterator[tuple[int, list[Any]]]:
             readings = [[["" if cell is None else cell for cell in row] for row in sheet.values]]
         else:
             text = path.read_text("utf-8-sig")
-            readings = [
-                list(csv.reader(io.StringIO(text), delimiter=mark, skipinitialspace=True)) for mark in ",;\t|"
-            ]
+            readings = [list(csv.reader(io.StringIO(text), delimiter=mark, skipinitialspace=True)) for mark in ",;\t|"]
     except UnicodeDecodeError:
         raise InputError(f"{path.name} is not UTF-8 text; save it as CSV UTF-8, or as xlsx") from None
     except (OSError, csv.Error, zipfile.BadZipFile) as error:

@@ -14,9 +14,7 @@ from polysense.assets.shape import SHEET_THICKNESS, Shape
 from polysense.errors import InputError, check_positive, pick
 from polysense.seeding import SPLITS
 
-PINCHED_TUBE = (
-    1.37  # a thin cylinder under a point load has k = 1.37 E t^2.5 / R^1.5; assumed for every shell
-)
+PINCHED_TUBE = 1.37  # a thin cylinder under a point load has k = 1.37 E t^2.5 / R^1.5; assumed for every shell
 
 
 @dataclass(frozen=True)
@@ -94,12 +92,7 @@ class Object:
 
     def prepare(self) -> None:
         """Derive now, and cache, all that the engines and senses will ask of it."""
-        _ = (
-            self.shape.colliders,
-            self.shape.field,
-            self.bulk,
-            self.shape.modes(self.material.poisson, self.wall),
-        )
+        _ = (self.shape.colliders, self.shape.field, self.bulk, self.shape.modes(self.material.poisson, self.wall))
 
     def properties(self) -> dict[str, str | float]:
         """The truth about it, for a dataset's index."""

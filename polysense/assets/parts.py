@@ -33,9 +33,7 @@ class Part:
         if callable(self.paint):
             vertices, faces = remeshing.refined(vertices, faces, detail)
             return Surface(vertices, faces, self.paint(vertices).clip(0, 1))
-        return Surface(
-            vertices, faces, None if self.paint is None else np.tile(self.paint, (len(vertices), 1))
-        )
+        return Surface(vertices, faces, None if self.paint is None else np.tile(self.paint, (len(vertices), 1)))
 
 
 def hull_mesh(points: Array) -> tuple[Array, Array]:
@@ -91,9 +89,7 @@ def union(meshes: Sequence[tuple[Array, Array]]) -> tuple[Array, Array]:
     return np.array(mesh.vert_properties[:, :3]), np.array(mesh.tri_verts, dtype=np.int64)
 
 
-def assemble(
-    parts: Sequence[Part], colliders: Sequence[Collider] | None = None, detail: float = 0.004
-) -> Shape:
+def assemble(parts: Sequence[Part], colliders: Sequence[Collider] | None = None, detail: float = 0.004) -> Shape:
     """One shape from parts. Each part collides as its own hull, unless `colliders` are given."""
     felt = [part for part in parts if not part.decoration]
     if colliders is None:

@@ -71,9 +71,7 @@ def refined(vertices: Array, faces: Array, longest: float) -> tuple[Array, Array
         rank = np.argsort(np.argsort(lengths, kind="stable"))
         corner = rank[opposite].argmax(1)
         own = opposite[np.arange(len(faces)), corner]
-        split = (np.bincount(own, minlength=len(edges)) == np.bincount(opposite.ravel())) & (
-            lengths > longest
-        )
+        split = (np.bincount(own, minlength=len(edges)) == np.bincount(opposite.ravel())) & (lengths > longest)
         middle = len(vertices) + np.cumsum(split) - 1
         vertices = np.concatenate([vertices, vertices[edges[split]].mean(1)])
         cut = split[own]

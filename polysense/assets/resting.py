@@ -17,9 +17,7 @@ from polysense.geometry import moved, pose
 STEADY = np.radians(5)  # a pose that a smaller tilt would topple is used only if there is no other
 
 
-def resting_pose(
-    thing: Object, at: tuple[float, float] = (0, 0), yaw: float = 0, tallest: float = np.inf
-) -> Array:
+def resting_pose(thing: Object, at: tuple[float, float] = (0, 0), yaw: float = 0, tallest: float = np.inf) -> Array:
     """The steady pose on z = 0 that is nearest to upright and no taller than `tallest`.
 
     The centre of mass is above `at`.

@@ -109,27 +109,18 @@ class Robot:
         roots = [link for link in self.links if link.parent is None]
         if len(roots) != 1 or roots[0].joint:
             found = ", ".join(link.name for link in roots) or "none"
-            raise InputError(
-                f"{self.name} needs one root link, with no parent and no joint, but has: {found}"
-            )
+            raise InputError(f"{self.name} needs one root link, with no parent and no joint, but has: {found}")
 
         def below(link: Link) -> list[Link]:
-            return [
-                link,
-                *(each for child in self.links if child.parent == link.name for each in below(child)),
-            ]
+            return [link, *(each for child in self.links if child.parent == link.name for each in below(child))]
 
         ordered = below(roots[0])
         if adrift := [link for link in self.links if link not in ordered]:
-            raise InputError(
-                f"link {adrift[0].name!r}, under {adrift[0].parent!r}, does not hang from the root"
-            )
+            raise InputError(f"link {adrift[0].name!r}, under {adrift[0].parent!r}, does not hang from the root")
         object.__setattr__(self, "links", tuple(ordered))
         for joint in self.joints:
             if joint.mimic and self.joints[self.joint_index(joint.mimic.joint)].mimic:
-                raise InputError(
-                    f"joint {joint.name!r} mimics {joint.mimic.joint!r}, which is itself a mimic"
-                )
+                raise InputError(f"joint {joint.name!r} mimics {joint.mimic.joint!r}, which is itself a mimic")
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self

@@ -40,8 +40,7 @@ LAST_KNUCKLE = 0.35  # rad
 KNUCKLE_LIMITS = ((-0.1, 1.7), (0.0, 1.8))
 HIGHEST = 0.35  # m: the palm's greatest height above the table
 GAS_SENSORS = tuple(
-    (0.008 + 0.012 * float(np.cos(turn)), 0.012 * float(np.sin(turn)), -0.001)
-    for turn in np.arange(6) * np.pi / 3
+    (0.008 + 0.012 * float(np.cos(turn)), 0.012 * float(np.sin(turn)), -0.001) for turn in np.arange(6) * np.pi / 3
 )
 MICROPHONE = (0.0, 0.0, 0.024)  # on the back of the hand
 
@@ -75,8 +74,7 @@ def _digit(digit: Digit) -> list[Link]:
     bone = limb((start, FINGER_RADIUS), (second, FINGER_RADIUS), paint=_SHELL, rings=8)
     pad = limb((second, FINGER_RADIUS), (end, FINGER_RADIUS), paint=_PAD, rings=12)
     tip = assemble(
-        [bone, pad, _knuckle(0.0105), _knuckle(0.01).at(second)],
-        [_capsule(start, second), _capsule(second, end)],
+        [bone, pad, _knuckle(0.0105), _knuckle(0.01).at(second)], [_capsule(start, second), _capsule(second, end)]
     )
 
     def joint(name: str, limits: tuple[float, float], gain: float) -> Joint:
@@ -114,9 +112,7 @@ def _digit(digit: Digit) -> list[Link]:
 
 
 def _palm() -> Object:
-    knuckles = [
-        (np.multiply(digit.root, (0.88, 1, 0)) + np.array([0, 0, 0.012]), 0.012) for digit in DIGITS[1:]
-    ]
+    knuckles = [(np.multiply(digit.root, (0.88, 1, 0)) + np.array([0, 0, 0.012]), 0.012) for digit in DIGITS[1:]]
     heel = [((-0.04, side * 0.019, 0.013), 0.013) for side in (-1, 1)]
     ball = (np.add(DIGITS[0].root, (0.006, -0.004, 0.009)), 0.013)
     arm = pose((-0.046, 0, 0.018), (0, -np.pi / 2 + 0.3, 0))
@@ -144,9 +140,7 @@ def sensing_hand() -> Robot:
     def slide(
         name: str, parent: str, axis: Vector, limits: tuple[float, float], bias: float = 0, home: float = 0
     ) -> Link:
-        joint = Joint(
-            f"wrist_{name}", "prismatic", axis, limits, 10.0, 0.3, 600.0, 36.0, bias=bias, home=home
-        )
+        joint = Joint(f"wrist_{name}", "prismatic", axis, limits, 10.0, 0.3, 600.0, 36.0, bias=bias, home=home)
         return Link(f"carriage_{name}", parent, joint=joint, mass=_MASSES["carriage"])
 
     yaw = Joint("wrist_yaw", "revolute", (0, 0, 1), (-1.6, 1.6), 1.0, 2.0, 4.0, 0.25, armature=4e-3)

@@ -133,12 +133,8 @@ class Shape:
         """Points on the surface, (PATCHES, 3), that each stand for an equal area."""
         rng = np.random.default_rng(0)
         areas = np.linalg.norm(remeshing.area_vectors(self.vertices, self.faces), axis=1)
-        chosen = np.searchsorted(
-            np.cumsum(areas), (np.arange(PATCHES * 64) + 0.5) / (PATCHES * 64) * areas.sum()
-        )
-        points = np.einsum(
-            "nc,nci->ni", rng.dirichlet(np.ones(3), len(chosen)), self.vertices[self.faces[chosen]]
-        )
+        chosen = np.searchsorted(np.cumsum(areas), (np.arange(PATCHES * 64) + 0.5) / (PATCHES * 64) * areas.sum())
+        points = np.einsum("nc,nci->ni", rng.dirichlet(np.ones(3), len(chosen)), self.vertices[self.faces[chosen]])
         groups = remeshing.clusters(points, 64)
         spread = np.linalg.norm(points[groups] - points[groups].mean(1, keepdims=True), axis=2)
         return points[groups[np.arange(PATCHES), spread.argmin(1)]]

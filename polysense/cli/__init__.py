@@ -26,11 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, module in COMMANDS.items():
-        about = {
-            "help": module.__doc__,
-            "description": module.__doc__,
-            "epilog": f"example:\n  {module.EXAMPLE}",
-        }
+        about = {"help": module.__doc__, "description": module.__doc__, "epilog": f"example:\n  {module.EXAMPLE}"}
         module.add_arguments(commands.add_parser(name, formatter_class=layout, **about))  # type: ignore[arg-type]
     try:
         options = parser.parse_args(arguments)

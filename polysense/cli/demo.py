@@ -11,9 +11,7 @@ OBJECTS = ("orange", "mug", "arm")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--out", type=Path, default=Path("demo"), metavar="DIR", help="the folder (default: demo)"
-    )
+    parser.add_argument("--out", type=Path, default=Path("demo"), metavar="DIR", help="the folder (default: demo)")
     environment.add_arguments(parser)
 
 
@@ -24,8 +22,6 @@ def run(options: Namespace) -> None:
     sharper = {"camera": {"width": 480, "height": 360, "rate": 12.5}}
     arguments = {"objects": OBJECTS, "sensors": sharper, **environment.arguments_of(options)}
     print("The first run compiles kernels and prepares meshes, which takes about a minute.", file=sys.stderr)
-    for episode in generate("TouchSmell-v0", options.out, len(OBJECTS), progress=True, **arguments)[
-        : len(OBJECTS)
-    ]:
+    for episode in generate("TouchSmell-v0", options.out, len(OBJECTS), progress=True, **arguments)[: len(OBJECTS)]:
         page = write_page(episode, options.out / f"episode-{episode.meta['episode']}.html")
         print(f"{episode.label}: open {page.resolve().as_uri()}")

@@ -18,9 +18,7 @@ def run(options: Namespace) -> None:
     from polysense.sim.engines import ENGINES, engine_class
     from polysense.sim.vision.pyrender_renderer import describe_opengl
 
-    print(
-        f"polysense {metadata.version('polysense')}, Python {platform.python_version()}, {platform.machine()}"
-    )
+    print(f"polysense {metadata.version('polysense')}, Python {platform.python_version()}, {platform.machine()}")
     for name, engine in ENGINES.items():
         try:
             engine_class(name)

@@ -26,13 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     flag("--split", help="use only instances from train, validation or test")
     flag("--duration", type=float, metavar="SECONDS", help="of an episode")
     flag("--no-noise", dest="noise", action="store_false", default=None, help="ideal sensors")
-    flag(
-        "--fault",
-        dest="faults",
-        action="append",
-        metavar="KIND:A=1,B=2",
-        help="as blur:stream=camera,start=2",
-    )
+    flag("--fault", dest="faults", action="append", metavar="KIND:A=1,B=2", help="as blur:stream=camera,start=2")
     flag("--randomize", action="append", metavar="PATH=LOW:HIGH", help="as lighting.intensity=0.3:1")
     flag = parser.add_argument_group("objects").add_argument
     flag(
@@ -61,22 +55,16 @@ def arguments_of(options: Namespace) -> dict[str, Any]:
     arguments, materials = config.read_config(options.config) if options.config else ({}, MATERIALS)
     arguments |= {name: value for name in _PLAIN_FLAGS if (value := getattr(options, name)) is not None}
     if options.randomize:
-        arguments["randomize"] = checked_ranges(arguments.get("randomize", {})) | dict(
-            map(_range, options.randomize)
-        )
+        arguments["randomize"] = checked_ranges(arguments.get("randomize", {})) | dict(map(_range, options.randomize))
     mesh = {name: value for name in _MESH_FLAGS if (value := getattr(options, name)) is not None}
     files = [entry for entry in options.object or () if config.is_file_name(entry, Path())]
     if mesh and not files:
-        raise InputError(
-            f"--{next(iter(mesh)).replace('_', '-')} applies to mesh files, and --object names none"
-        )
+        raise InputError(f"--{next(iter(mesh)).replace('_', '-')} applies to mesh files, and --object names none")
     if options.object:
         loaded = {file: config.as_objects({"file": file, **mesh}, Path(), materials) for file in files}
         labels = [label for things in loaded.values() for label in {thing.name for thing in things}]
         if options.name is None and (twice := {label for label in labels if labels.count(label) > 1}):
-            raise InputError(
-                f"several meshes would be labelled {twice.pop()!r}; rename them, or agree with --name"
-            )
+            raise InputError(f"several meshes would be labelled {twice.pop()!r}; rename them, or agree with --name")
         arguments["objects"] = [each for entry in options.object for each in loaded.get(entry, [entry])]
     return arguments
 

@@ -15,9 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--episodes", type=int, default=10, help="how many it should hold (default: 10)")
     parser.add_argument("--seed", type=int, default=0, help="the same seed gives the same data (default: 0)")
     parser.add_argument("--workers", type=int, help="processes (default: one a core, for all but small jobs)")
-    parser.add_argument(
-        "--policy", metavar="MODULE:NAME", help="your function or agent class, to act instead"
-    )
+    parser.add_argument("--policy", metavar="MODULE:NAME", help="your function or agent class, to act instead")
     environment.add_arguments(parser)
 
 

@@ -43,9 +43,7 @@ class Dataset(Sequence[Episode]):
         return self[0 if number is None else numbers.index(number)]
 
     def __repr__(self) -> str:
-        return (
-            f"Dataset({str(self.folder)!r}, {len(self)} episodes, streams={list(self.manifest['streams'])})"
-        )
+        return f"Dataset({str(self.folder)!r}, {len(self)} episodes, streams={list(self.manifest['streams'])})"
 
 
 def open_dataset(folder: str | PathLike[str]) -> Dataset:

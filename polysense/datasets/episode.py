@@ -43,14 +43,10 @@ class Recording(Source):
         }
         self.origin, self.spec = fields.pop("origin"), StreamSpec(**fields)
         self.control_rate, self.label = control_rate, label
-        self._path, self._group, self._block = (
-            path,
-            f"streams/{self.spec.name}",
-            self.spec.block(control_rate),
-        )
+        self._path, self._group, self._block = (path, f"streams/{self.spec.name}", self.spec.block(control_rate))
 
     def __repr__(self) -> str:
-        return f"Recording({self.spec.name!r}, {self.spec.shape} {self.spec.unit} at {self.spec.rate:g} Hz, {self.origin})"
+        return f"Recording({self.spec.name!r}, {self.spec.shape} at {self.spec.rate:g} Hz, {self.origin})"
 
     def describe(self) -> str:
         return f"{self._path}:{self._group}"
@@ -76,10 +72,7 @@ class Recording(Source):
     @cached_property
     def _newest(self) -> Array:
         """For each step, the last block that had arrived."""
-        return (
-            np.searchsorted(_load(self._path, f"{self._group}/steps"), np.arange(len(self.valid)), "right")
-            - 1
-        )
+        return np.searchsorted(_load(self._path, f"{self._group}/steps"), np.arange(len(self.valid)), "right") - 1
 
     def _step(self, time: float) -> int:
         return math.floor((time + TIME_TOLERANCE) * self.control_rate)
@@ -148,9 +141,7 @@ class Episode(Mapping[str, Recording]):
 
         with opened(self.path) as file:
             return (
-                {**tree(file["truth"]), "bodies": json.loads(file["truth"].attrs["bodies"])}
-                if "truth" in file
-                else {}
+                {**tree(file["truth"]), "bodies": json.loads(file["truth"].attrs["bodies"])} if "truth" in file else {}
             )
 
 

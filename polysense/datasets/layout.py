@@ -24,8 +24,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     path = folder / MANIFEST
     if not path.is_file():
         raise DatasetError(
-            f"{folder} is not a dataset: "
-            + (f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder")
+            f"{folder} is not a dataset: " + (f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder")
         )
     try:
         manifest = json.loads(path.read_bytes())

@@ -52,9 +52,7 @@ def _check(folder: Path, manifest: Mapping[str, Any]) -> None:
     stored = layout.read_manifest(folder)
     # A run that failed before its first episode has claimed nothing.
     if layout.stored_episodes(folder) and (difference := _difference(stored, manifest)):
-        raise DatasetError(
-            f"{folder} holds a dataset with other settings ({difference}); choose a new folder"
-        )
+        raise DatasetError(f"{folder} holds a dataset with other settings ({difference}); choose a new folder")
 
 
 def _difference(old: Any, new: Any, path: str = "") -> str | None:

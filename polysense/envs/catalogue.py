@@ -17,9 +17,7 @@ INSTANCES = 10_000  # that an unguided reset draws from; any other integer can b
 class Catalogue:
     """Families and single objects, by name. Objects that share a name are its instances, in order."""
 
-    def __init__(
-        self, objects: Sequence[str | Object | Family], sizes: tuple[float, float], split: str | None
-    ):
+    def __init__(self, objects: Sequence[str | Object | Family], sizes: tuple[float, float], split: str | None):
         self.split = split and pick("split", split, seeding.SPLITS)
         self.entries: dict[str, Family | list[Object]] = {}
         for item in [objects] if isinstance(objects, str | Object | Family) else objects:
@@ -68,9 +66,7 @@ class Catalogue:
             raise InputError(f"{name} has {count} instance(s), numbered from 0, so there is no {instance}")
         while not self._allows(name, instance):
             if asked is not None:
-                raise InputError(
-                    f"{name} {instance} is in the {self.split_of(name, instance)} split, not {self.split}"
-                )
+                raise InputError(f"{name} {instance} is in the {self.split_of(name, instance)} split, not {self.split}")
             instance = int(rng.integers(count))
         return entry.make(instance) if isinstance(entry, Family) else entry[instance], instance
 
@@ -79,9 +75,7 @@ class Catalogue:
         entry = self.entries[name]
         if isinstance(entry, Family):
             return seeding.split_of(name, instance)
-        return entry[instance].split or (
-            seeding.split_of(entry[instance].shape.key) if len(entry) > 1 else None
-        )
+        return entry[instance].split or (seeding.split_of(entry[instance].shape.key) if len(entry) > 1 else None)
 
     def _allows(self, name: str, instance: int) -> bool:
         return not self.split or self.split_of(name, instance) in (None, self.split)
@@ -89,9 +83,7 @@ class Catalogue:
 
 def _family(name: object) -> Family:
     if "." in str(name):
-        raise InputError(
-            f"to use the mesh {str(name)!r} as an object, pass polysense.load_object({str(name)!r})"
-        )
+        raise InputError(f"to use the mesh {str(name)!r} as an object, pass polysense.load_object({str(name)!r})")
     return FAMILIES[pick("object", name, FAMILIES)]
 
 
@@ -99,6 +91,5 @@ def _check_size(thing: Object, sizes: tuple[float, float]) -> None:
     if not sizes[0] <= thing.size <= sizes[1]:
         advice = "check its units or size" if thing.units_given else unit_advice(thing.size, sizes)
         raise MeshError(
-            f"{thing.name} is {thing.size:.3g} m across, but this rig takes {sizes[0]:g} to {sizes[1]:g} m; "
-            f"{advice}"
+            f"{thing.name} is {thing.size:.3g} m across, but this rig takes {sizes[0]:g} to {sizes[1]:g} m; {advice}"
         )

@@ -34,17 +34,12 @@ def read_config(path: Path) -> tuple[dict[str, Any], dict[str, Material]]:
         table = _keyed("setting", tomllib.loads(path.read_text("utf-8-sig")), (*ARGUMENTS, "materials"))
         for key in _TABLES:
             _table(key, table.get(key, {}))
-        known = {
-            **MATERIALS,
-            **{name: _material(name, each) for name, each in table.pop("materials", {}).items()},
-        }
+        known = {**MATERIALS, **{name: _material(name, each) for name, each in table.pop("materials", {}).items()}}
         if "objects" in table:
             listed = table["objects"] if isinstance(table["objects"], list) else [table["objects"]]
             table["objects"] = [each for entry in listed for each in as_objects(entry, path.parent, known)]
         if "sources" in table:
-            table["sources"] = {
-                name: _recording(name, each, path.parent) for name, each in table["sources"].items()
-            }
+            table["sources"] = {name: _recording(name, each, path.parent) for name, each in table["sources"].items()}
     except OSError as error:
         raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
     except UnicodeDecodeError:

@@ -84,9 +84,7 @@ class RigEnv(gym.Env[Any, Array]):
         self.action_space = gym.spaces.Box(-1, 1, (len(self.actions.names),), np.float32)
         self.observation_space = gym.spaces.Dict(
             {
-                name: gym.spaces.Box(
-                    spec.low, spec.high, spec.observed_shape(rate), np.dtype(spec.dtype).type
-                )
+                name: gym.spaces.Box(spec.low, spec.high, spec.observed_shape(rate), np.dtype(spec.dtype).type)
                 for name, spec in self.specs.items()
             }
         )
@@ -101,14 +99,10 @@ class RigEnv(gym.Env[Any, Array]):
         trials = [self.setup]
         if self.ranges:
             sample = replace(self.setup, object=self.catalogue.draw({}, rng)[0])
-            trials += [
-                sample.with_values({path: ends[end] for path, ends in self.ranges.items()}) for end in (0, 1)
-            ]
+            trials += [sample.with_values({path: ends[end] for path, ends in self.ranges.items()}) for end in (0, 1)]
         for trial in trials:
             for name, sensor in trial.sensors.items():
-                if wiring.spec_of(self.rig, name, sensor) != wiring.spec_of(
-                    self.rig, name, self.setup.sensors[name]
-                ):
+                if wiring.spec_of(self.rig, name, sensor) != wiring.spec_of(self.rig, name, self.setup.sensors[name]):
                     raise InputError(f"randomize may not change the shape, rate or range of {name}")
             for fault in trial.faults:
                 if isinstance(fault, SignalFault):
@@ -143,9 +137,7 @@ class RigEnv(gym.Env[Any, Array]):
             self._labels |= {"object": labels.pop()} if len(labels) == 1 else {}
         self._hazards = [fault for fault in self._now.faults if isinstance(fault, WorldFault)]
         self._active = [fault.active(0) for fault in self._hazards]
-        self._streams = wiring.opened(
-            self.specs, self._given, self._now, self.world, rig.rate, self.noise, seed
-        )
+        self._streams = wiring.opened(self.specs, self._given, self._now, self.world, rig.rate, self.noise, seed)
         self._view: Probe | None = None
         self._tick = 0
         return self._observe(0.0)
@@ -163,9 +155,7 @@ class RigEnv(gym.Env[Any, Array]):
             world.send(targets)
             outcome = self._judge()
         observation, info = self._observe(time)
-        truncated = self._tick >= (self.steps or np.inf) or any(
-            each.ended(time) for each in self._given.values()
-        )
+        truncated = self._tick >= (self.steps or np.inf) or any(each.ended(time) for each in self._given.values())
         if world is not None and (outcome.terminated or truncated):
             info["is_success"] = bool(outcome.success)
         return observation, float(outcome.reward), bool(outcome.terminated), truncated, info
@@ -177,13 +167,7 @@ class RigEnv(gym.Env[Any, Array]):
             for apply in filters:
                 reading = apply(reading, time)
             observation[name], times[name], valid[name] = reading.value.copy(), reading.time, reading.valid
-        info = {
-            "time": time,
-            "sample_time": times,
-            "valid": valid,
-            "reward_available": self.simulated,
-            **self._labels,
-        }
+        info = {"time": time, "sample_time": times, "valid": valid, "reward_available": self.simulated, **self._labels}
         if self.truth and self.world:
             info["truth"] = {kind: TRUTHS[kind](self.world, self._streams) for kind in self.truth}
         return observation, info
@@ -192,13 +176,9 @@ class RigEnv(gym.Env[Any, Array]):
         if self.render_mode is None:
             return None
         if self.world is None:
-            raise PolysenseError(
-                "there is no simulated world to draw; call reset(), with a simulated stream on"
-            )
+            raise PolysenseError("there is no simulated world to draw; call reset(), with a simulated stream on")
         if self._view is None:
-            self._view = replace(self.rig.view, renderer=self.renderer).attach(
-                self.world, np.random.default_rng(0)
-            )
+            self._view = replace(self.rig.view, renderer=self.renderer).attach(self.world, np.random.default_rng(0))
         return self._view()
 
     def close(self) -> None:
@@ -214,8 +194,4 @@ class RigEnv(gym.Env[Any, Array]):
     def __getstate__(self) -> dict[str, Any]:
         """A copy has the same settings and random state, and needs a reset."""
         running = ("_judge", "_streams", "_view")
-        return {
-            **{key: value for key, value in vars(self).items() if key not in running},
-            "world": None,
-            "_tick": None,
-        }
+        return {**{key: value for key, value in vars(self).items() if key not in running}, "world": None, "_tick": None}

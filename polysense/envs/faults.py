@@ -32,9 +32,7 @@ def as_fault(given: Fault | str | Mapping[str, Any]) -> Fault:
         kind, _, rest = str(given).partition(":")
         pairs = [pair.partition("=") for pair in rest.split(",") if pair.strip()]
         if not all(equals for _, equals, _ in pairs):
-            raise InputError(
-                f"write a fault as KIND:name=value,... (blur:stream=camera,size=20), not {given!r}"
-            )
+            raise InputError(f"write a fault as KIND:name=value,... (blur:stream=camera,size=20), not {given!r}")
         settings = {name.strip(): value.strip() for name, _, value in pairs}
     kind = pick("fault", kind, FAULTS)
     fields, values = {field.name: field for field in dataclasses.fields(FAULTS[kind])}, {}

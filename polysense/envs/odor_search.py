@@ -59,9 +59,7 @@ def _pillar() -> ps.Object:
 
 def arena(robot: ps.Robot, source: ps.Object, rng: np.random.Generator) -> ps.Scene:
     """The source lies upwind, the sniffer starts downwind, and pillars stand between, with room to pass."""
-    lying = ps.resting_pose(
-        source, (rng.uniform(-1.7, -1.2), rng.uniform(-0.8, 0.8)), rng.uniform(-np.pi, np.pi)
-    )
+    lying = ps.resting_pose(source, (rng.uniform(-1.7, -1.2), rng.uniform(-0.8, 0.8)), rng.uniform(-np.pi, np.pi))
     spots = np.column_stack([np.linspace(-0.7, 1.1, PILLARS), rng.uniform(-0.9, 0.9, PILLARS)])
     pillars = [ps.Placement(_pillar(), ps.pose((x, y, PILLAR_HEIGHT / 2)), fixed=True) for x, y in spots]
     placed = ps.Placement(source, lying), *pillars, ps.Placement(ps.table(4.6), fixed=True)
@@ -72,8 +70,8 @@ def _sniffer() -> ps.Robot:
     """A puck that glides any way, as one on omnidirectional wheels does. Its joints are its place."""
     shell = replace(ps.MATERIALS["plastic"], friction=0.1, colour=(0.85, 0.25, 0.15), odour={})
     drive = {"effort": 6.0, "speed": 0.35, "gain": 150.0, "damping": 20.0}
-    x = ps.Joint("x", "prismatic", (1, 0, 0), (-ARENA[0], ARENA[0]), home=1.7, **drive)  # type: ignore[arg-type]
-    y = ps.Joint("y", "prismatic", (0, 1, 0), (-ARENA[1], ARENA[1]), **drive)  # type: ignore[arg-type]
+    x = ps.Joint("x", "prismatic", (1, 0, 0), (-ARENA[0], ARENA[0]), home=1.7, **drive)
+    y = ps.Joint("y", "prismatic", (0, 1, 0), (-ARENA[1], ARENA[1]), **drive)
     body, snout = (
         ps.Object("body", ps.cylinder(RADIUS, 0.05), shell),
         ps.Object("snout", ps.cylinder(0.012, 0.04), ps.MATERIALS["steel"]),
@@ -106,11 +104,7 @@ def odor_search() -> ps.Rig:
         task=FindSource(),
         objects=(
             ps.Object(
-                "dish",
-                ps.cylinder(0.06, 0.03),
-                ps.MATERIALS["ceramic"],
-                odour={"acetone": 40.0},
-                tint=(1, 0.85, 0.1),
+                "dish", ps.cylinder(0.06, 0.03), ps.MATERIALS["ceramic"], odour={"acetone": 40.0}, tint=(1, 0.85, 0.1)
             ),
         ),
         arrange=arena,

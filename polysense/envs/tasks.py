@@ -30,10 +30,7 @@ class GentleGrasp(Task):
 
     def attach(self, world: World, target: int) -> Callable[[], Outcome]:
         robot = world.scene.robot
-        tips, centre = (
-            np.array([robot.index(name) for name in self.fingertips]),
-            world.scene.bulk(target).centre,
-        )
+        tips, centre = (np.array([robot.index(name) for name in self.fingertips]), world.scene.bulk(target).centre)
         limits = float(self.light), float(self.hard), float(self.reach)
         start, held, longest = moved(world.poses[target], centre), 0, 0
 
@@ -68,8 +65,4 @@ def _score(
         reward += 0.2 * (min(force / light, 1.0) - min(max(force / hard - 1, 0.0) * 2, 2.0))
         holding += light <= force <= hard
     leaning = forces[:links].sum() - forces[:links, target].sum()
-    return (
-        reward - min(leaning / hard, 1.0),
-        holding,
-        np.hypot(middle[0] - start[0], middle[1] - start[1]) > reach,
-    )
+    return (reward - min(leaning / hard, 1.0), holding, np.hypot(middle[0] - start[0], middle[1] - start[1]) > reach)

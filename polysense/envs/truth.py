@@ -29,8 +29,4 @@ def _clean(world: World, streams: Sequence[Stream]) -> dict[str, dict[str, Any]]
     }
 
 
-TRUTHS: dict[str, Callable[[World, Sequence[Stream]], Any]] = {
-    "poses": _poses,
-    "contacts": _contacts,
-    "clean": _clean,
-}
+TRUTHS: dict[str, Callable[[World, Sequence[Stream]], Any]] = {"poses": _poses, "contacts": _contacts, "clean": _clean}

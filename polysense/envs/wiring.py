@@ -66,18 +66,14 @@ def chosen(
         if name not in names and not whole_episode:
             raise InputError(f"{name!r} has a source but is not among the streams: {', '.join(names)}")
         if isinstance(source, Recording) and source.control_rate != rig.rate:
-            raise InputError(
-                f"{name} was recorded at {source.control_rate:g} steps a second, not {rig.rate:g}"
-            )
+            raise InputError(f"{name} was recorded at {source.control_rate:g} steps a second, not {rig.rate:g}")
         # A whole episode brings its own settings, such as its camera's size. One stream has to fit the rig.
         if whole_episode or name not in specs:
             specs[name] = replace(source.spec, name=name)
         for field in ("shape", "dtype", "unit", "rate"):
             theirs, ours = getattr(source.spec, field), getattr(specs[name], field)
             if theirs != ours:
-                raise InputError(
-                    f"the source of {name} has {field} {theirs}, but the rig's sensor has {ours}"
-                )
+                raise InputError(f"the source of {name} has {field} {theirs}, but the rig's sensor has {ours}")
     return {name: specs[name] for name in names}, {name: sources[name] for name in names if name in sources}
 
 
@@ -99,9 +95,7 @@ def opened(
         else:
             assert world is not None
             source = SimulatedSource(setup.sensors[name], spec, world, noise)
-        own = [
-            f for f in setup.faults if isinstance(f, SignalFault) and pick("stream", f.stream, specs) == name
-        ]
+        own = [f for f in setup.faults if isinstance(f, SignalFault) and pick("stream", f.stream, specs) == name]
         rngs = (seeding.generator(seed, "fault", name, i) for i in range(len(own)))
         streams.append(Stream(name, source, [f.attach(spec, spec.block(rate) > 1, next(rngs)) for f in own]))
     return streams

@@ -41,9 +41,7 @@ def generate(
     with writing(folder, job.manifest()):
         _keep_assets(job)
         numbers = sorted(set(range(episodes)) - set(layout.stored_episodes(folder)))
-        with tqdm(
-            total=episodes, initial=episodes - len(numbers), unit="episode", disable=not progress
-        ) as bar:
+        with tqdm(total=episodes, initial=episodes - len(numbers), unit="episode", disable=not progress) as bar:
             for _ in in_parallel(job, numbers, workers):
                 bar.update()
     return open_dataset(folder)
@@ -51,9 +49,7 @@ def generate(
 
 def _keep_assets(job: Job) -> None:
     """Copy the user's meshes and robot into the dataset."""
-    shapes = {
-        f"{layout.OBJECTS}/{thing.shape.describe()}.glb": thing.shape for thing in job.env.catalogue.own
-    }
+    shapes = {f"{layout.OBJECTS}/{thing.shape.describe()}.glb": thing.shape for thing in job.env.catalogue.own}
     files = job.env.rig.robot.files
     common = os.path.commonpath([file.parent for file in files]) if files else ""
     copies = {f"{layout.ROBOT}/{file.relative_to(common)}": file for file in files}

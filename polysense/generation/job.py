@@ -51,7 +51,18 @@ class Job:
     policy: agents.Policy | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        settings = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        return {**settings, "spec": None if ":" in self.environment else gym.spec(self.full_name)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A worker has not run the script or notebook that may have registered the environment.
+        if spec := state.pop("spec"):
+            gym.registry.setdefault(spec.id, spec)
+        vars(self).update(state)
+
+    @property
+    def full_name(self) -> str:
+        return self.stored.spec.id if self.stored.spec else self.environment
 
     @cached_property
     def stored(self) -> RigEnv:
@@ -66,11 +77,7 @@ class Job:
             raise InputError("there is nothing to generate: every stream has another source")
         reads = getattr(agents.resolved(stored, self.policy), "reads", lambda env: ())(stored)
         extra = [name for name in reads if name not in stored.specs]
-        return (
-            make_env(self.environment, {**self.arguments, "streams": [*stored.specs, *extra]})
-            if extra
-            else stored
-        )
+        return make_env(self.environment, {**self.arguments, "streams": [*stored.specs, *extra]}) if extra else stored
 
     def manifest(self) -> dict[str, Any]:
         """Everything that decides the data, with defaults filled in."""
@@ -78,7 +85,7 @@ class Job:
         sources = self.arguments.get("sources") or {}
         packages = "polysense", ENGINES[env.engine].package
         return {
-            "environment": env.spec.id if env.spec else self.environment,
+            "environment": self.full_name,
             "seed": self.seed,
             "arguments": describe(
                 {
@@ -93,9 +100,7 @@ class Job:
                     "air": env.setup.air,
                     "lighting": env.setup.lighting,
                     "randomize": env.ranges,
-                    "sensors": {
-                        name: sensor for name, sensor in env.setup.sensors.items() if name in env.specs
-                    },
+                    "sensors": {name: sensor for name, sensor in env.setup.sensors.items() if name in env.specs},
                     "sources": {name: sources[name] for name in sources if name in env.specs},
                 }
             ),
@@ -111,10 +116,7 @@ class Job:
             "control_rate": env.rig.rate,
             "actions": dataclasses.asdict(env.actions),
             "streams": {
-                name: {
-                    **dataclasses.asdict(spec),
-                    "origin": sources[name].origin if name in sources else "simulated",
-                }
+                name: {**dataclasses.asdict(spec), "origin": sources[name].origin if name in sources else "simulated"}
                 for name, spec in kept.items()
             },
         }

@@ -56,9 +56,7 @@ class _Distortion(SignalFault):
             nonlocal seen, shown
             if reading.valid and reading.time != seen:
                 seen, shown = reading.time, distort(reading.value) if self.active(time) else reading.value
-            return (
-                reading if seen is None or (is_block and not reading.valid) else reading._replace(value=shown)
-            )
+            return reading if seen is None or (is_block and not reading.valid) else reading._replace(value=shown)
 
         return apply
 
@@ -67,9 +65,7 @@ class _Distortion(SignalFault):
             return 0, 1
         if spec.kind == "pressure" and len(spec.shape) == 3:
             return 1, 2
-        raise InputError(
-            f"{type(self).__name__.lower()} needs a picture or a grid of skin, and {spec.name} is neither"
-        )
+        raise InputError(f"{type(self).__name__.lower()} needs a picture or a grid of skin, and {spec.name} is neither")
 
 
 @dataclass(frozen=True)
@@ -144,9 +140,7 @@ class Delay(SignalFault):
             nonlocal shown
             waiting.append((time, reading))
             shown = missing(shown or _blank(reading), is_block)
-            while waiting and (
-                not self.active(time) or waiting[0][0] + self.seconds <= time + TIME_TOLERANCE
-            ):
+            while waiting and (not self.active(time) or waiting[0][0] + self.seconds <= time + TIME_TOLERANCE):
                 shown = waiting.popleft()[1]
             return shown
 

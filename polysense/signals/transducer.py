@@ -92,14 +92,7 @@ def normal(counter: int) -> float:
 @kernel
 def _remember(signal: Array, memory: Array, rates: Array, counter: int) -> Array:
     hysteresis, creep, creeping, rising, falling, forgetting, kick = rates
-    gain, offset, drift, held, crept, lagged = (
-        memory[0],
-        memory[1],
-        memory[2],
-        memory[3],
-        memory[4],
-        memory[5],
-    )
+    gain, offset, drift, held, crept, lagged = (memory[0], memory[1], memory[2], memory[3], memory[4], memory[5])
     out = np.empty(signal.size)
     for first in range(0, signal.size, gain.size):
         for c in range(gain.size):

@@ -11,9 +11,7 @@ from polysense.sim.conditions import Coating, Conditions
 # All assumed.
 COATS = {
     "water": Coating(friction=0.6, relief=0.8, odour=0.5, wetness=1.0, loss=0.002, cover=0.2),
-    "mud": Coating(
-        friction=0.4, relief=0.3, odour=0.15, wetness=0.7, loss=0.03, colour=(0.3, 0.22, 0.14), cover=0.85
-    ),
+    "mud": Coating(friction=0.4, relief=0.3, odour=0.15, wetness=0.7, loss=0.03, colour=(0.3, 0.22, 0.14), cover=0.85),
 }
 
 

@@ -8,9 +8,7 @@ from polysense.sim.scene import Scene
 from polysense.sim.vectors import cross, origin, plus, turn
 
 FIXED, REVOLUTE, PRISMATIC, FREE = range(4)
-NODE = np.dtype(
-    [("parent", "i8"), ("kind", "i8"), ("index", "i8"), ("axis", "f8", 3), ("origin", "f8", (4, 4))]
-)
+NODE = np.dtype([("parent", "i8"), ("kind", "i8"), ("index", "i8"), ("axis", "f8", 3), ("origin", "f8", (4, 4))])
 
 
 def tree(scene: Scene) -> Array:
@@ -33,10 +31,7 @@ def tree(scene: Scene) -> Array:
 
 def link_poses(nodes: Array, positions: Array) -> Array:
     """(links, 4, 4) for a robot's `tree` at these joint positions. It needs no engine."""
-    poses, state = (
-        np.tile(np.eye(4), (1, len(nodes), 1, 1)),
-        np.array([[positions, np.zeros_like(positions)]]),
-    )
+    poses, state = (np.tile(np.eye(4), (1, len(nodes), 1, 1)), np.array([[positions, np.zeros_like(positions)]]))
     place_bodies(nodes, state, np.zeros((1, 0, 13)), poses, np.zeros((1, len(nodes), 6)))
     return poses[0]
 
@@ -76,9 +71,7 @@ def place_bodies(nodes: Array, joints: Array, free: Array, poses: Array, twists:
                 centre, spin = (state[0], state[1], state[2]), (state[10], state[11], state[12])
                 _set_pose(state[3], state[4], state[5], state[6], centre, move)
                 _compose(move, node.origin, pose)
-                velocity = plus(
-                    (state[7], state[8], state[9]), cross(spin, plus(origin(pose), centre, -1.0)), 1.0
-                )
+                velocity = plus((state[7], state[8], state[9]), cross(spin, plus(origin(pose), centre, -1.0)), 1.0)
             elif node.parent < 0:
                 _set_pose(1.0, 0.0, 0.0, 0.0, zero, move)
                 _compose(move, node.origin, pose)

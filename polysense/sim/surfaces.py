@@ -21,13 +21,7 @@ def distance_grids(scene: Scene, bodies: Iterable[int]) -> tuple[Array, Array]:
         if solid.shape.key not in firsts:
             firsts[solid.shape.key] = sum(map(len, values))
             values.append(field.values.ravel())
-        grids[body] = (
-            firsts[solid.shape.key],
-            field.values.shape,
-            field.origin * scale,
-            field.step * scale,
-            scale,
-        )
+        grids[body] = (firsts[solid.shape.key], field.values.shape, field.origin * scale, field.step * scale, scale)
     return grids, np.concatenate(values)
 
 
@@ -49,22 +43,14 @@ def distance(grid: Record, values: Array, point: Vector) -> float:
     i, u, dx = _within((point[0] - grid["origin"][0]) / grid["step"], grid["counts"][0])
     j, v, dy = _within((point[1] - grid["origin"][1]) / grid["step"], grid["counts"][1])
     k, w, dz = _within((point[2] - grid["origin"][2]) / grid["step"], grid["counts"][2])
-    row, sheet, one = (
-        np.uint64(grid["counts"][2]),
-        np.uint64(grid["counts"][1] * grid["counts"][2]),
-        np.uint64(1),
-    )
+    row, sheet, one = (np.uint64(grid["counts"][2]), np.uint64(grid["counts"][1] * grid["counts"][2]), np.uint64(1))
     near = np.uint64(grid["first"]) + np.uint64(i) * sheet + np.uint64(j) * row + np.uint64(k)
     far = near + sheet
     low = _between(
-        _between(values[near], values[near + one], w),
-        _between(values[near + row], values[near + row + one], w),
-        v,
+        _between(values[near], values[near + one], w), _between(values[near + row], values[near + row + one], w), v
     )
     high = _between(
-        _between(values[far], values[far + one], w),
-        _between(values[far + row], values[far + row + one], w),
-        v,
+        _between(values[far], values[far + one], w), _between(values[far + row], values[far + row + one], w), v
     )
     found, beyond = _between(low, high, u) * grid["scale"], dx * dx + dy * dy + dz * dz
     if beyond > 0:  # the least that it can be, since the surface lies within the grid

@@ -3,13 +3,15 @@
 import numpy as np
 
 from polysense.arrays import Array, kernel
+from polysense.errors import PolysenseError
 from polysense.sim.conditions import Coating, Conditions
 from polysense.sim.engines import engine_class
-from polysense.sim.engines.seam import CONTACT
+from polysense.sim.engines.seam import CONTACT, VELOCITY
 from polysense.sim.kinematics import place_bodies, tree, velocity_at
 from polysense.sim.scene import Scene
 from polysense.streams import Actuator
 
+RUNAWAY = 99.0  # rad/s or m/s in a joint; PyBullet would hide anything worse by clamping it at 100
 _AS_GIVEN = ("relaxation", "relaxation_time", "grain", "ridge_spacing", "alpha", "beta", "contact_modulus")
 # What kernels need of each body's material, with any coating applied.
 MATTER = np.dtype([(name, "f8") for name in (*_AS_GIVEN, "friction", "roughness", "ridge_height", "loss")])
@@ -76,6 +78,11 @@ class World(Actuator):
         self.tick += 1
         place_bodies(self.nodes, self.joints, engine.free, self.paths, self.twists)
         _sum_contacts(self.contacts, self.paths, self.twists, self.forces)
+        if not _believable(self.joints, self.twists):
+            raise PolysenseError(
+                f"the simulation blew up at {self.time:g} s; a compliant servo may be too stiff for its link: "
+                "lower its gain and damping, or raise its armature or the rig's substeps"
+            )
         _relax(self.forces, self.matter, self._own_stiffness, self.dt, self.relaxed, engine.stiffness)
 
     def settle(self, seconds: float = 0.2) -> None:
@@ -112,6 +119,11 @@ def _sum_contacts(contacts: Array, paths: Array, twists: Array, forces: Array) -
             contact.velocity[k] = first[k] - second[k]
         forces[a, b] += contact.force / (len(paths) - 1)
         forces[b, a] = forces[a, b]
+
+
+@kernel
+def _believable(joints: Array, twists: Array) -> bool:
+    return bool((np.abs(joints[:, VELOCITY]) < RUNAWAY).all() and np.isfinite(twists[-1]).all())
 
 
 @kernel

@@ -49,9 +49,7 @@ def _short(values: Array) -> list[Any]:
 def _video(recording: Recording) -> dict[str, Any]:
     times, frames = _thinned(recording, MOST_FRAMES)
     top, zoom = max(float(frames.max()), 1e-9), min(1.0, WIDEST_FRAME / frames.shape[2])
-    coloured = (
-        frame[..., ::-1] if recording.spec.kind == "image" else _heat(frame / top) for frame in frames
-    )
+    coloured = (frame[..., ::-1] if recording.spec.kind == "image" else _heat(frame / top) for frame in frames)
     shrunk = (cv2.resize(frame, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA) for frame in coloured)
     return {"kind": "video", "times": times, "frames": [_picture(frame, "jpeg") for frame in shrunk]}
 

@@ -36,9 +36,7 @@ def _like(base: str, name: str, **changes: float) -> Material:
 # Departures from the base materials are assumed.
 _KINDS = {
     "orange": _Kind(shapes.orange, MATERIALS["fruit"]),
-    "towel": _Kind(
-        shapes.towel, _like("cloth", "terry", youngs=3e4, density=150, roughness=2e-4, grain=2.5e-3)
-    ),
+    "towel": _Kind(shapes.towel, _like("cloth", "terry", youngs=3e4, density=150, roughness=2e-4, grain=2.5e-3)),
     "stone": _Kind(shapes.stone, MATERIALS["stone"]),
     "can": _Kind(shapes.can, MATERIALS["aluminium"], wall=1.6e-4),
     "clothes": _Kind(shapes.clothes, _like("cloth", "cotton", youngs=4e4, density=170)),

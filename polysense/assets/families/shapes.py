@@ -4,29 +4,20 @@ Each function draws one variant from `rng`. The paper gives only photographs, so
 """
 
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 from numpy.random import Generator
 
 from polysense.arrays import Array, Vector
 from polysense.assets.colliders import Collider, hull_corners
-from polysense.assets.parts import (
-    Part,
-    assemble,
-    decoration,
-    ellipsoid,
-    globe,
-    hull_mesh,
-    limb,
-    slab,
-    turned,
-    union,
-)
+from polysense.assets.parts import Part, assemble, decoration, ellipsoid, globe, hull_mesh, limb, slab, turned, union
 from polysense.assets.remeshing import refined, welded
 from polysense.assets.shape import Shape, Surface
 
 _WHITE, _DARK = (0.94, 0.93, 0.9), (0.1, 0.09, 0.09)
 _DYES = ((0.75, 0.2, 0.18), (0.2, 0.4, 0.7), (0.25, 0.55, 0.35), (0.85, 0.65, 0.2), (0.45, 0.3, 0.55))
+MUG_WALL = 0.004
 _SKINS = ((0.9, 0.72, 0.6), (0.76, 0.56, 0.42), (0.48, 0.33, 0.24))
 
 
@@ -40,9 +31,7 @@ def _waves(rng: Generator, wavelength: Vector | float) -> Callable[[Array], Arra
     return lambda points: np.sin(points / wavelength @ directions + phases).sum(1) / np.sqrt(6)
 
 
-def _mottled(
-    rng: Generator, colour: Vector, wavelength: Vector | float, depth: float
-) -> Callable[[Array], Array]:
+def _mottled(rng: Generator, colour: Vector, wavelength: Vector | float, depth: float) -> Callable[[Array], Array]:
     waves = _waves(rng, wavelength)
     return lambda points: np.outer(1 + depth * waves(points), colour)
 
@@ -66,9 +55,7 @@ def towel(rng: Generator) -> Shape:
         return np.where(band[:, None], _WHITE, dye) * (1 + 0.03 * pile(points))[:, None]
 
     layers = [
-        slab((length - 0.004 * i, width - 0.003 * i, layer * 1.15), layer * 0.55, striped).at(
-            (0, 0, layer * i)
-        )
+        slab((length - 0.004 * i, width - 0.003 * i, layer * 1.15), layer * 0.55, striped).at((0, 0, layer * i))
         for i in range(3)
     ]
     fold = slab((length - 0.006, 3.1 * layer, 3.1 * layer), 1.4 * layer, striped)
@@ -112,10 +99,7 @@ def clothes(rng: Generator) -> Shape:
         slab((0.016, 0.09, 0.014), 0.005, hem).at((neck + 0.028, 0, top)),
         slab((length - 0.09, 0.018, 0.002), 0.0009, hem).at((-0.03, 0, top)),
         slab((0.045, 0.04, 0.002), 0.0009, hem).at((0.0, 0.055, top)),
-        *(
-            ellipsoid((0.004, 0.004, 0.002), _WHITE, 6).at((x, 0, top + 0.001))
-            for x in (-0.09, -0.045, 0, 0.04)
-        ),
+        *(ellipsoid((0.004, 0.004, 0.002), _WHITE, 6).at((x, 0, top + 0.001)) for x in (-0.09, -0.045, 0, 0.04)),
     ]
     return assemble([body, *collar, *map(decoration, trim)], detail=0.014)
 
@@ -141,25 +125,14 @@ def mug(rng: Generator) -> Shape:
     outline += [(radius - wall, 1.5 * wall), (radius - 1.5 * wall, wall), (0, wall)]
     mesh = Manifold.revolve(CrossSection([outline]), 60).to_mesh64()
     cup = np.array(mesh.vert_properties), np.array(mesh.tri_verts, dtype=np.int64)
-    arc = [
-        (radius + 0.003 + 0.024 * np.sin(t), 0, height / 2 + 0.027 * np.cos(t))
-        for t in np.linspace(0, np.pi, 7)
-    ]
-    grips = [
-        limb((a, (0.0045, 0.007, 0.0045)), (b, (0.0045, 0.007, 0.0045)), rings=8)
-        for a, b in zip(arc, arc[1:])
-    ]
+    arc = [(radius + 0.003 + 0.024 * np.sin(t), 0, height / 2 + 0.027 * np.cos(t)) for t in np.linspace(0, np.pi, 7)]
+    grips = [limb((a, (0.0045, 0.007, 0.0045)), (b, (0.0045, 0.007, 0.0045)), rings=8) for a, b in pairwise(arc)]
     vertices, faces = welded(*union([cup, *(hull_mesh(grip.points) for grip in grips)]))
     vertices, faces = refined(vertices, faces, 0.03)
     turns = np.linspace(0, 2 * np.pi / staves, 4)
     stave = Part(
         np.array(
-            [
-                (r * np.cos(t), r * np.sin(t), z)
-                for t in turns
-                for r in (radius - wall, radius)
-                for z in (wall, height)
-            ]
+            [(r * np.cos(t), r * np.sin(t), z) for t in turns for r in (radius - wall, radius) for z in (wall, height)]
         )
     )
     pieces = [[stave.at(rpy=(0, 0, i * turns[-1]))] for i in range(staves)]
@@ -168,32 +141,20 @@ def mug(rng: Generator) -> Shape:
     return Shape([look], colliders=[_around(parts) for parts in pieces])
 
 
-MUG_WALL = 0.004
-
-
 def mouse(rng: Generator) -> Shape:
     """The animal."""
     fur = _mottled(rng, _any(rng, ((0.88, 0.86, 0.83), (0.5, 0.46, 0.43), (0.52, 0.4, 0.3))), 0.007, 0.035)
     pink, plump = (0.9, 0.65, 0.63), rng.uniform(0.021, 0.024)
-    body = limb(
-        ((-0.014, 0, 0.017), (0.028, plump, 0.021)), ((0.014, 0, 0.014), (0.02, 0.017, 0.017)), paint=fur
-    )
+    body = limb(((-0.014, 0, 0.017), (0.028, plump, 0.021)), ((0.014, 0, 0.014), (0.02, 0.017, 0.017)), paint=fur)
     body.points[:, 2] = np.maximum(body.points[:, 2], 0.0)
     head = limb(((0.035, 0, 0.018), (0.015, 0.013, 0.013)), ((0.058, 0, 0.012), 0.004), paint=fur)
     tail = [(-0.04 - 0.013 * i, 0.012 * np.sin(0.8 * i), 0.002 + 0.006 * 0.5**i) for i in range(7)]
-    trim = [
-        limb((tail[i], 0.0024 - 2e-4 * i), (tail[i + 1], 0.0022 - 2e-4 * i), paint=pink, rings=4)
-        for i in range(6)
-    ]
+    trim = [limb((tail[i], 0.0024 - 2e-4 * i), (tail[i + 1], 0.0022 - 2e-4 * i), paint=pink, rings=4) for i in range(6)]
     trim.append(ellipsoid(0.0022, pink, 4).at((0.0615, 0, 0.012)))
     for side in (-1, 1):
-        trim.append(
-            ellipsoid((0.002, 0.007, 0.008), pink, 6).at((0.03, side * 0.011, 0.032), (0, 0, side * 0.5))
-        )
+        trim.append(ellipsoid((0.002, 0.007, 0.008), pink, 6).at((0.03, side * 0.011, 0.032), (0, 0, side * 0.5)))
         trim.append(ellipsoid(0.002, _DARK, 4).at((0.046, side * 0.0085, 0.0205)))
-        trim += [
-            ellipsoid((0.007, 0.003, 0.002), pink, 4).at((x, side * 0.018, 0.002)) for x in (-0.008, 0.024)
-        ]
+        trim += [ellipsoid((0.007, 0.003, 0.002), pink, 4).at((x, side * 0.018, 0.002)) for x in (-0.008, 0.024)]
     return assemble([body, head, *map(decoration, trim)])
 
 
@@ -210,18 +171,13 @@ def hair(rng: Generator) -> Shape:
         rings=20,
     )
     face = limb(
-        ((0.012, 0, 0.1), (0.072, width - 0.009, 0.062)),
-        ((0.045, 0, 0.035), (0.028, 0.028, 0.024)),
-        paint=skin,
+        ((0.012, 0, 0.1), (0.072, width - 0.009, 0.062)), ((0.045, 0, 0.035), (0.028, 0.028, 0.024)), paint=skin
     )
     neck = turned([(0.062, 0.0), (0.045, 0.05)], skin, sides=24).at((-0.008, 0, 0))
     trim = [
         limb(((0.08, 0, 0.1), 0.004), ((0.084, 0, 0.073), (0.011, 0.011, 0.007)), paint=skin, rings=6),
         ellipsoid((0.006, 0.016, 0.003), (0.6, 0.35, 0.32), 6).at((0.0725, 0, 0.053)),
-        *(
-            ellipsoid((0.005, 0.01, 0.002), _DARK, 6).at((0.074, s * 0.027, 0.1), (0, 0, s * 0.45))
-            for s in (-1, 1)
-        ),
+        *(ellipsoid((0.005, 0.01, 0.002), _DARK, 6).at((0.074, s * 0.027, 0.1), (0, 0, s * 0.45)) for s in (-1, 1)),
     ]
     return assemble([scalp, face, neck, *map(decoration, trim)], detail=0.009)
 
@@ -232,10 +188,7 @@ def leg(rng: Generator) -> Shape:
     knee, ankle = ((-0.17, 0, 0.048), 0.048), ((0.17, 0.004, 0.032), 0.031)
     shin = limb(knee, ((-0.07, -0.008, calf), (0.09, calf, calf)), ankle, paint=skin, rings=20)
     foot = limb(ankle, ((0.215, -0.02, 0.03), 0.03), ((0.228, 0.13, 0.038), (0.014, 0.03, 0.038)), paint=skin)
-    toes = [
-        ellipsoid((0.009, 0.018, 0.008), skin, 6).at((0.23, 0.15 + 0.004 * i, 0.01 + 0.0145 * i))
-        for i in range(5)
-    ]
+    toes = [ellipsoid((0.009, 0.018, 0.008), skin, 6).at((0.23, 0.15 + 0.004 * i, 0.01 + 0.0145 * i)) for i in range(5)]
     return assemble([_lying(shin), _lying(foot), *map(decoration, toes)])
 
 
@@ -253,9 +206,7 @@ def arm(rng: Generator) -> Shape:
     hand = limb(wrist, ((0.19, 0, 0.013), (0.02, 0.042, 0.013)), paint=skin)
     digits = [limb(((0.135, 0.022, 0.013), 0.013), ((0.185, 0.066, 0.009), 0.009), paint=skin, rings=6)]
     for y, reach in ((0.029, 0.275), (0.01, 0.285), (-0.009, 0.277), (-0.028, 0.255)):
-        digits.append(
-            limb(((0.195, y, 0.013), 0.0095), ((reach, 1.25 * y, 0.008), 0.0075), paint=skin, rings=6)
-        )
+        digits.append(limb(((0.195, y, 0.013), 0.0095), ((reach, 1.25 * y, 0.008), 0.0075), paint=skin, rings=6))
     return assemble([_lying(forearm), _lying(hand), *map(decoration, digits)])
 
 

@@ -30,9 +30,7 @@ def outer_wall(vertices: Array, faces: Array, thickness: float) -> tuple[Array, 
     keep = (areas > 1e-10 * areas.sum()) & ~(doubled & (facing_out < facing_out[behind]))
     faces, areas = faces[keep], areas[keep]
     # Loose scraps would each add rigid motions of their own, so keep the main piece.
-    on_edge = sparse.csr_matrix(
-        (np.ones(faces.size), (np.arange(faces.size) // 3, edges_of(faces)[1].ravel()))
-    )
+    on_edge = sparse.csr_matrix((np.ones(faces.size), (np.arange(faces.size) // 3, edges_of(faces)[1].ravel())))
     piece = sparse.csgraph.connected_components(on_edge @ on_edge.T, directed=False)[1]
     return used(vertices, faces[piece == np.bincount(piece, areas).argmax()])
 

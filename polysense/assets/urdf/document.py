@@ -49,9 +49,7 @@ def _unknown(element: Element, owner: str) -> Iterator[tuple[str, str]]:
         if child.tag not in HONOURED.get(element.tag, ()):
             yield child.tag, owner
         else:
-            yield from _unknown(
-                child, f"{child.tag} {child.get('name')}" if element.tag == "robot" else owner
-            )
+            yield from _unknown(child, f"{child.tag} {child.get('name')}" if element.tag == "robot" else owner)
 
 
 def numbers(element: Element | None, attribute: str, count: int, default: str | None = None) -> Array:

@@ -47,9 +47,7 @@ def load_robot(
     try:
         root = read_urdf(path, ignore)
         paints = {each.get("name"): each for each in root.iter("material") if len(each)}
-        solids = Solids(
-            path, {name: Path(folder) for name, folder in (packages or {}).items()}, paints, [path]
-        )
+        solids = Solids(path, {name: Path(folder) for name, folder in (packages or {}).items()}, paints, [path])
         names = [each.get("name", "") for each in root.findall("link")]
         made_of = {pick("link", name, names): each for name, each in (link_materials or {}).items()}
         links = []
@@ -62,9 +60,7 @@ def load_robot(
             link = links[names.index(child)]
             if link.parent is not None:
                 raise InputError(f"it gives {child} a second parent, and closed loops cannot be honoured")
-            links[names.index(child)] = replace(
-                link, parent=parent, origin=origin_of(element), joint=_joint(element)
-            )
+            links[names.index(child)] = replace(link, parent=parent, origin=origin_of(element), joint=_joint(element))
         part = ""
         moving = [link.joint.name for link in links if link.joint]
         changes: dict[str, dict[str, Any]] = {
@@ -95,18 +91,12 @@ def _link(element: Element, solids: Solids, material: Material) -> Link:
         return Link(name, solid=solid, mass=solid.kilograms if solid else LIGHTEST)
     mass, frame = number(inertial.find("mass"), "value"), origin_of(inertial)
     check_range("its mass", mass, 0)
-    parts = [
-        [number(inertial.find("inertia"), "i" + "".join(sorted(a + b)), 0) for b in "xyz"] for a in "xyz"
-    ]
+    parts = [[number(inertial.find("inertia"), "i" + "".join(sorted(a + b)), 0) for b in "xyz"] for a in "xyz"]
     least, middle, most = np.linalg.eigvalsh(parts)
     if mass < LIGHTEST or most == 0:
-        return Link(
-            name, solid=solid, mass=max(mass, LIGHTEST), spread=Bulk(0.0, frame[:3, 3], 1e-6 * np.eye(3))
-        )
+        return Link(name, solid=solid, mass=max(mass, LIGHTEST), spread=Bulk(0.0, frame[:3, 3], 1e-6 * np.eye(3)))
     if least <= 0 or least + middle < most * (1 - 1e-9):
-        raise InputError(
-            f"no body can have its <inertia>, with principal moments {least:g}, {middle:g} and {most:g}"
-        )
+        raise InputError(f"no body can have its <inertia>, with principal moments {least:g}, {middle:g} and {most:g}")
     gyration = frame[:3, :3] @ np.array(parts) @ frame[:3, :3].T / mass + 1e-9 * most / mass * np.eye(3)
     return Link(name, solid=solid, mass=mass, spread=Bulk(0.0, frame[:3, 3], gyration))
 
@@ -122,29 +112,20 @@ def _joint(element: Element) -> Joint | None:
     elif limit is None:
         raise InputError(f"a {kind} joint needs a <limit>")
     else:
-        travel, soft = (
-            (number(limit, "lower", 0), number(limit, "upper", 0)),
-            element.find("safety_controller"),
-        )
+        travel, soft = ((number(limit, "lower", 0), number(limit, "upper", 0)), element.find("safety_controller"))
         low, high = number(soft, "soft_lower_limit", travel[0]), number(soft, "soft_upper_limit", travel[1])
         limits = max(low, travel[0]), min(high, travel[1])
-    effort, speed = (
-        number(limit, name, usual if kind == "continuous" else None) for name, usual in UNSTATED.items()
-    )
+    effort, speed = (number(limit, name, usual if kind == "continuous" else None) for name, usual in UNSTATED.items())
     losses, gear = element.find("dynamics"), element.find("mimic")
     mimic = (
-        None
-        if gear is None
-        else Mimic(gear.get("joint", ""), number(gear, "multiplier", 1), number(gear, "offset", 0))
+        None if gear is None else Mimic(gear.get("joint", ""), number(gear, "multiplier", 1), number(gear, "offset", 0))
     )
     return Joint(
         element.get("name", ""),
         "prismatic" if kind == "prismatic" else "revolute",
         tuple(numbers(element.find("axis"), "xyz", 3, "1 0 0")),
         limits,
-        *(
-            (effort or 1.0, speed or 1.0) if mimic else (effort, speed)
-        ),  # a mimic has no servo, so may state zero
+        *((effort or 1.0, speed or 1.0) if mimic else (effort, speed)),  # a mimic has no servo, so may state zero
         drag=number(losses, "damping", 0),
         friction=number(losses, "friction", 0),
         home=min(max(0.0, limits[0]), limits[1]),

@@ -43,13 +43,9 @@ class Solids:
             scale = numbers(form, "scale", 3, "1 1 1")
             order = -1 if scale.prod() < 0 else 1  # a mirror turns triangles inside out
             surfaces = read_surfaces(self._find(form.get("filename", "")), self.opened)
-            return Shape(
-                [replace(s, vertices=s.vertices * scale, faces=s.faces[:, ::order]) for s in surfaces]
-            )
+            return Shape([replace(s, vertices=s.vertices * scale, faces=s.faces[:, ::order]) for s in surfaces])
         if form.tag not in ("box", "sphere", "cylinder"):
-            raise InputError(
-                f"<{form.tag}> geometry cannot be ignored: nothing would be left of its <{element.tag}>"
-            )
+            raise InputError(f"<{form.tag}> geometry cannot be ignored: nothing would be left of its <{element.tag}>")
         sizes = numbers(form, "size", 3) if form.tag == "box" else [number(form, "radius")]
         sizes = [*sizes, number(form, "length")] if form.tag == "cylinder" else sizes
         check_positive(f"each size of a <{form.tag}>", min(sizes))
@@ -71,9 +67,7 @@ class Solids:
                 with Image.open(path) as image:
                     surface = replace(surface, texture=texture_of(image), colours=None)
             elif colour is not None and surface.colours is None and surface.texture is None:
-                surface = replace(
-                    surface, colours=np.tile(numbers(colour, "rgba", 4)[:3], (len(surface.vertices), 1))
-                )
+                surface = replace(surface, colours=np.tile(numbers(colour, "rgba", 4)[:3], (len(surface.vertices), 1)))
             found.append(replace(surface, vertices=moved(origin_of(visual), surface.vertices)))
         return found
 
@@ -83,15 +77,11 @@ class Solids:
             return (self.urdf.parent / name.removeprefix("file://")).resolve()
         package, _, rest = name.removeprefix("package://").partition("/")
         searched = [Path(each) for each in os.environ.get("ROS_PACKAGE_PATH", "").split(os.pathsep) if each]
-        searched += [
-            Path(each, "share") for each in os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep) if each
-        ]
+        searched += [Path(each, "share") for each in os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep) if each]
         near = list(self.urdf.parents)
         # The package's folder may have another name, as an unpacked archive's does; that is tried last.
         roots = [*(folder / package for folder in (*near, *searched)), *near[:3]]
         for root in [Path(self.packages[package])] if package in self.packages else roots:
             if (root / rest).is_file():
                 return (root / rest).resolve()
-        raise InputError(
-            f"cannot find {name}; say where the package is with packages={{{package!r}: FOLDER}}"
-        )
+        raise InputError(f"cannot find {name}; say where the package is with packages={{{package!r}: FOLDER}}")

@@ -36,7 +36,10 @@ class MuJoCoEngine(Engine):
         self.model.geom_friction[:, 0] = self._friction[self._owner]
 
     def step(self) -> Array:
-        return self._found[: self._run(collect=True)]
+        started, count = self.data.time, self._run(collect=True)
+        if self.data.time < started + (self.substeps - 0.5) * self.dt:  # MuJoCo starts again when it diverges
+            self.joints[:] = np.nan
+        return self._found[:count]
 
     def coast(self) -> None:
         self._run(collect=False)
@@ -49,9 +52,7 @@ class MuJoCoEngine(Engine):
             mujoco.mj_step1(model, data)
             rows = data.efc_vel, data.efc_aref, data.efc_R, data.efc_D
             if len(self.stiff):
-                _stiff_servos(
-                    self.servos, self.stiff, data.ne, model.dof_invweight0, dt, rows, data.efc_frictionloss
-                )
+                _stiff_servos(self.servos, self.stiff, data.ne, model.dof_invweight0, dt, rows, data.efc_frictionloss)
             if found := data.ncon:
                 points = self._contact_points()
                 _springs(points, found, self._owner, self.stiffness, self._friction, dt, *rows)
@@ -88,15 +89,7 @@ def _servo(
         for k in range(7):
             state[k] = qpos[at + k]
         # MuJoCo gives a free body's spin in the body's own frame.
-        w, x, y, z, p, q, r = (
-            state[3],
-            state[4],
-            state[5],
-            state[6],
-            qvel[rate + 3],
-            qvel[rate + 4],
-            qvel[rate + 5],
-        )
+        w, x, y, z, p, q, r = (state[3], state[4], state[5], state[6], qvel[rate + 3], qvel[rate + 4], qvel[rate + 5])
         a, b, c = 2 * (y * r - z * q), 2 * (z * p - x * r), 2 * (x * q - y * p)
         state[7], state[8], state[9] = qvel[rate], qvel[rate + 1], qvel[rate + 2]
         state[10] = p + w * a + y * c - z * b
@@ -110,13 +103,7 @@ def _servo(
 
 @lean
 def _stiff_servos(
-    servos: Array,
-    stiff: Array,
-    first: int,
-    lightness: Array,
-    dt: float,
-    rows: tuple[Array, ...],
-    limit: Array,
+    servos: Array, stiff: Array, first: int, lightness: Array, dt: float, rows: tuple[Array, ...], limit: Array
 ) -> None:
     """MuJoCo's dry friction holds a joint's speed at zero with a bounded force. Aim it at a servo's pace."""
     velocity, reference, softness, mass = rows
@@ -168,9 +155,7 @@ def _springs(
 
 
 @lean
-def _collect(
-    points: Array, found: int, owner: Array, forces: Array, substep: int, out: Array, count: int
-) -> int:
+def _collect(points: Array, found: int, owner: Array, forces: Array, substep: int, out: Array, count: int) -> int:
     for point in points[:found]:
         row = point.efc_address
         if row < 0 or forces[row] <= 0:
@@ -182,8 +167,6 @@ def _collect(
         contact.depth, contact.force = -point.dist, forces[row]
         for k in range(3):
             contact.position[k], contact.normal[k] = point.pos[k], sign * point.frame[0, k]
-            contact.friction[k] = sign * (
-                forces[row + 1] * point.frame[1, k] + forces[row + 2] * point.frame[2, k]
-            )
+            contact.friction[k] = sign * (forces[row + 1] * point.frame[1, k] + forces[row + 2] * point.frame[2, k])
         count += 1
     return count

@@ -39,10 +39,7 @@ def compile_scene(scene: Scene, dt: float) -> tuple[Any, Array]:
         link = links[number] if number < len(links) else None
         frame, moments = scene.principal(number)
         shift = frame if number in scene.free else np.eye(4)
-        origin, inner = (
-            link.origin if link else scene.placement(number).pose @ shift,
-            np.linalg.inv(shift) @ frame,
-        )
+        origin, inner = (link.origin if link else scene.placement(number).pose @ shift, np.linalg.inv(shift) @ frame)
         body = made[link.parent if link else None].add_body(
             name=str(number), pos=origin[:3, 3], quat=quaternion(origin)
         )
@@ -63,17 +60,11 @@ def compile_scene(scene: Scene, dt: float) -> tuple[Any, Array]:
 
 def _add_joint(spec: Any, body: Any, joint: Joint, dt: float) -> None:
     kind = mujoco.mjtJoint.mjJNT_HINGE if joint.kind == "revolute" else mujoco.mjtJoint.mjJNT_SLIDE
-    added = body.add_joint(
-        name=joint.name, type=kind, axis=joint.axis, range=joint.stops, armature=joint.armature
-    )
+    added = body.add_joint(name=joint.name, type=kind, axis=joint.axis, range=joint.stops, armature=joint.armature)
     added.solref_limit, added.solimp_limit = (2 * dt, 1), _FIRM
     if mimic := joint.mimic:
         gear = spec.add_equality(type=mujoco.mjtEq.mjEQ_JOINT, name1=joint.name, name2=mimic.joint)
-        gear.data[:5], gear.solref, gear.solimp = (
-            (mimic.offset, mimic.multiplier, 0, 0, 0),
-            (2 * dt, 1),
-            _FIRM,
-        )
+        gear.data[:5], gear.solref, gear.solimp = ((mimic.offset, mimic.multiplier, 0, 0, 0), (2 * dt, 1), _FIRM)
     elif np.isinf(joint.gain):
         added.frictionloss = joint.effort  # makes the row that a stiff servo works through
 

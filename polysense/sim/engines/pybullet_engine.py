@@ -69,9 +69,7 @@ class PyBulletEngine(Engine):
         self._moving = [self._handles[number][1] for number, link in enumerate(links) if link.joint]
         self._loose = [self._handles[number][0] for number in scene.free]
         self._anchored = {
-            number
-            for number in range(len(links))
-            if {piece.kind for piece in scene.colliders(number)} <= _ROUND
+            number for number in range(len(links)) if {piece.kind for piece in scene.colliders(number)} <= _ROUND
         }
         self._numbers = np.zeros((len(scene.placements) + 1, len(links)), np.int32)
         for number, (body, link) in enumerate(self._handles):
@@ -84,9 +82,7 @@ class PyBulletEngine(Engine):
             bullet.resetBasePositionAndOrientation(body, state[:3], np.roll(state[3:7], -1), client)
             bullet.resetBaseVelocity(body, state[7:10], state[10:], client)
         self._pushes, self._soft = self.servos["push"], np.flatnonzero(np.isfinite(self.servos["gain"]))
-        self._stiff_links, self._soft_links = (
-            [self._moving[j] for j in each] for each in (self.stiff, self._soft)
-        )
+        self._stiff_links, self._soft_links = ([self._moving[j] for j in each] for each in (self.stiff, self._soft))
         self._tie()
         self._wanted, self._given = np.full(len(self._handles), np.nan), np.full(len(self._handles), RIGID)
 
@@ -103,9 +99,7 @@ class PyBulletEngine(Engine):
         order = {int(bullet.getJointInfo(0, i, self._client)[12]): i for i in range(links - 1)}
         handles = [(0, order.get(number, -1)) for number in range(links)]
         for i, placement in enumerate(scene.placements):
-            handles.append(
-                (load(range(links + i, links + i + 1), placement.pose if placement.fixed else pose()), -1)
-            )
+            handles.append((load(range(links + i, links + i + 1), placement.pose if placement.fixed else pose()), -1))
         return handles
 
     def _tie(self) -> None:
@@ -114,14 +108,10 @@ class PyBulletEngine(Engine):
         for link, joint in zip(self._moving, robot.joints, strict=True):
             if mimic := joint.mimic:
                 leader = self._moving[robot.joint_index(mimic.joint)]
-                gear = bullet.createConstraint(
-                    0, link, 0, leader, bullet.JOINT_GEAR, *frames, physicsClientId=client
-                )
+                gear = bullet.createConstraint(0, link, 0, leader, bullet.JOINT_GEAR, *frames, physicsClientId=client)
                 ratio = {"gearRatio": -mimic.multiplier, "relativePositionTarget": mimic.offset}
                 bullet.changeConstraint(gear, erp=0.5, maxForce=1e6, physicsClientId=client, **ratio)
-        fixed = [
-            self._handles[self.scene.body(i)][0] for i, each in enumerate(self.scene.placements) if each.fixed
-        ]
+        fixed = [self._handles[self.scene.body(i)][0] for i, each in enumerate(self.scene.placements) if each.fixed]
         for number in range(1, len(robot.links)):
             if not robot.chain(number):
                 for body in fixed:
@@ -139,17 +129,13 @@ class PyBulletEngine(Engine):
         drive(self.servos, self.joints[substep], self.dt, self.substeps - substep)
         if soft:
             efforts = (pushes[self._soft] if stiff else pushes).tolist()
-            bullet.setJointMotorControlArray(
-                0, soft, bullet.TORQUE_CONTROL, forces=efforts, physicsClientId=client
-            )
+            bullet.setJointMotorControlArray(0, soft, bullet.TORQUE_CONTROL, forces=efforts, physicsClientId=client)
         if stiff:
             wanted = {
                 "targetVelocities": self.servos["pace"][self.stiff].tolist(),
                 "forces": pushes[self.stiff].tolist(),
             }
-            bullet.setJointMotorControlArray(
-                0, stiff, bullet.VELOCITY_CONTROL, physicsClientId=client, **wanted
-            )
+            bullet.setJointMotorControlArray(0, stiff, bullet.VELOCITY_CONTROL, physicsClientId=client, **wanted)
         bullet.stepSimulation(client)
         if self._moving:
             positions, velocities, _, _ = zip(*bullet.getJointStates(0, self._moving, client), strict=True)
@@ -220,18 +206,9 @@ def _collect(flat: Array, numbers: Array, stiffness: Array, wanted: Array, out: 
             total[a, b] += max(depth, 0.0)
         if row[12] > 0:
             contact, sign = out[count], 1.0 if first < second else -1.0
-            contact.substep, contact.a, contact.b, contact.depth, contact.force = (
-                int(row[0]),
-                a,
-                b,
-                depth,
-                row[12],
-            )
+            contact.substep, contact.a, contact.b, contact.depth, contact.force = (int(row[0]), a, b, depth, row[12])
             for k in range(3):
-                contact.position[k], contact.normal[k] = (
-                    row[5 + k] + 0.5 * depth * row[8 + k],
-                    sign * row[8 + k],
-                )
+                contact.position[k], contact.normal[k] = (row[5 + k] + 0.5 * depth * row[8 + k], sign * row[8 + k])
                 contact.friction[k] = sign * (row[13] * row[14 + k] + row[17] * row[18 + k])
             count += 1
     for a in range(bodies):

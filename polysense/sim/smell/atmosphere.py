@@ -24,9 +24,7 @@ class Atmosphere:
         if world.conditions is not old:
             air, self._conditions = world.conditions.air, world.conditions
             if old is None or _motion(old.air) != _motion(air):
-                self.field = (Plume if any(air.wind) else Voids if obstacle_bodies(world) else StillAir)(
-                    world
-                )
+                self.field = (Plume if any(air.wind) else Voids if obstacle_bodies(world) else StillAir)(world)
             self.sources, self._background = gas_sources(world), mixture(air.background)
         return self.field.concentrations(self.sources, points) + self._background
 

@@ -40,20 +40,14 @@ class GasSensors(Sensor):
         if len(self.mounts) == 1:
             object.__setattr__(self, "mounts", tuple(self.mounts) * len(self.elements))
         if len(self.mounts) != len(self.elements):
-            raise InputError(
-                f"{len(self.elements)} gas elements need one mount or as many, not {len(self.mounts)}"
-            )
+            raise InputError(f"{len(self.elements)} gas elements need one mount or as many, not {len(self.mounts)}")
 
     def spec(self, name: str, robot: Robot, rate: float) -> StreamSpec:
         names = tuple(element.name for element in self.elements)
         return StreamSpec(name, (len(names),), "float32", "R/R0", rate, 0, HIGHEST, "gas", names)
 
     def attach(self, world: World, rng: np.random.Generator) -> Probe:
-        mounts, atmosphere, laws = (
-            mounted(world.scene, self.mounts),
-            Atmosphere(world),
-            response_laws(self.elements),
-        )
+        mounts, atmosphere, laws = (mounted(world.scene, self.mounts), Atmosphere(world), response_laws(self.elements))
 
         def probe() -> Array:
             air = world.conditions.air

@@ -105,10 +105,7 @@ class AirLattice:
         low, high = spots.min(0) - margin, spots.max(0) + margin
         low[2] = 0.0 if self.ground else low[2]
         self.step = float(np.cbrt((high - low).prod() / NODES))
-        self.low, self.counts = (
-            low + self.step / 2,
-            np.maximum(np.ceil((high - low) / self.step), 3).astype(int),
-        )
+        self.low, self.counts = (low + self.step / 2, np.maximum(np.ceil((high - low) / self.step), 3).astype(int))
         self.points = lattice(self.low, self.step, self.counts)
         numbers = np.arange(len(self.points)).reshape(self.counts)
         along = [np.moveaxis(numbers, axis, 0) for axis in range(3)]
@@ -116,9 +113,7 @@ class AirLattice:
         self.edges = ends[_open_edges(self.walls, self.points, ends)]
         # Each node on the outside, with the way out; the ground is closed.
         faces = [
-            (along[axis][end].ravel(), sign * np.eye(3)[axis])
-            for axis in range(3)
-            for end, sign in ((0, -1), (-1, 1))
+            (along[axis][end].ravel(), sign * np.eye(3)[axis]) for axis in range(3) for end, sign in ((0, -1), (-1, 1))
         ]
         self.faces = [face for face in faces if not (self.ground and face[1][2] < 0)]
         links = sparse.coo_matrix((np.ones(len(self.edges)), self.edges.T), (len(self.points),) * 2)

@@ -11,15 +11,7 @@ import numpy as np
 from polysense import seeding
 from polysense.arrays import Array, Record, Vector, inlined, kernel, lean
 from polysense.signals.transducer import normal
-from polysense.sim.smell.obstacles import (
-    AirLattice,
-    Walls,
-    cell_of,
-    corner_of,
-    in_sight,
-    obstacle_bodies,
-    walls_of,
-)
+from polysense.sim.smell.obstacles import AirLattice, Walls, cell_of, corner_of, in_sight, obstacle_bodies, walls_of
 from polysense.sim.smell.sources import diffusivities
 from polysense.sim.vectors import dot, plus, row, to_world
 from polysense.sim.world import World
@@ -54,9 +46,7 @@ class Plume:
         weather["upwards"] = np.cross(air.wind, weather["sideways"]) / speed
         weather["dt"], weather["life"] = world.dt, min(REACH / speed, LONGEST_LIFE)
         weather["strength"], weather["kept"] = air.turbulence * speed, np.exp(-world.dt / air.gust_time)
-        weather["swelling"] = 2 * (
-            diffusivities(air).mean() + STIRRING * weather["strength"] ** 2 * air.gust_time
-        )
+        weather["swelling"] = 2 * (diffusivities(air).mean() + STIRRING * weather["strength"] ** 2 * air.gust_time)
         weather["key"] = seeding.derive(world.seed, "plume") >> 2
         weather["ground"] = any(placement.is_ground for placement in world.scene.placements)
         self._walls, self._flow = walls_of(world), np.zeros((0, 3))
@@ -86,9 +76,7 @@ def potential_flow(air: AirLattice, wind: Array) -> Array:
         load[nodes] += (air.points[nodes] + air.step * outwards) @ wind
     potential, (first, second) = air.solver(leaks)(load), air.edges.T
     halves = (
-        (potential[second] - potential[first])[:, None]
-        * (air.points[second] - air.points[first])
-        / (2 * air.step**2)
+        (potential[second] - potential[first])[:, None] * (air.points[second] - air.points[first]) / (2 * air.step**2)
     )
     flow = np.zeros_like(air.points)
     for ends in (first, second):
@@ -121,9 +109,7 @@ def _past_walls(at: Vector, gust: Vector, dt: float, weather: Record, walls: Wal
 
 
 @lean
-def _blow(
-    filaments: Array, state: Array, sources: Array, poses: Array, walls: Walls, flow: Array, steps: int
-) -> None:
+def _blow(filaments: Array, state: Array, sources: Array, poses: Array, walls: Walls, flow: Array, steps: int) -> None:
     weather = state[0]
     dt, kept, apart = weather.dt, weather.kept, weather.life / FILAMENTS
     shared, own = weather.strength * np.sqrt(SHARED), weather.strength * np.sqrt(1 - SHARED)
@@ -131,9 +117,7 @@ def _blow(
     for _ in range(steps):
         key = weather.key + weather.ticks * (2 + 4 * filaments.size)
         for k in range(2):
-            weather.gust[k] = kept * weather.gust[k] + (kick if weather.ticks else 1.0) * shared * normal(
-                key + k
-            )
+            weather.gust[k] = kept * weather.gust[k] + (kick if weather.ticks else 1.0) * shared * normal(key + k)
         weather.ticks += 1
         due = int(weather.ticks * dt / apart)
         for s in range(len(sources)):
@@ -143,9 +127,7 @@ def _blow(
                 filament.position[0], filament.position[1], filament.position[2] = to_world(
                     poses[sources[s].body], sources[s].centre
                 )
-                filament.age = (weather.ticks - 1) * dt - (
-                    n + 1
-                ) * apart  # it is born part-way through the step
+                filament.age = (weather.ticks - 1) * dt - (n + 1) * apart  # it is born part-way through the step
                 for k in range(2):
                     filament.gust[k] = own * normal(keys + 4 * (n % FILAMENTS) + 2 + k)
             for i in range(min(due, FILAMENTS)):

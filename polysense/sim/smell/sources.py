@@ -48,7 +48,5 @@ def gas_sources(world: World) -> Array:
         # A wet surface saturates the air next to it, and loses water as a sphere of its area would.
         thirst = saturation(air) * (1 - air.humidity)
         rates[WATER] += coat.wetness * 4 * np.pi * radius * diffusivities(air)[WATER] * thirst
-        found.append(
-            (body, radius, rates, solid.shape.sheet.centre * solid.scale, solid.shape.patches * solid.scale)
-        )
+        found.append((body, radius, rates, solid.shape.sheet.centre * solid.scale, solid.shape.patches * solid.scale))
     return np.array(found, SOURCE)

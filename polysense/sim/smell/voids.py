@@ -57,9 +57,7 @@ class Voids:
 
 
 @kernel
-def _visible_corners(
-    walls: Walls, points: Array, nodes: Array, step: float, counts: Array
-) -> tuple[Array, Array]:
+def _visible_corners(walls: Walls, points: Array, nodes: Array, step: float, counts: Array) -> tuple[Array, Array]:
     """For each point, the nodes of its cell, and weights that leave out any behind a wall."""
     found, weights = np.zeros((len(points), 8), np.int64), np.zeros((len(points), 8))
     for i in range(len(points)):
@@ -68,8 +66,6 @@ def _visible_corners(
             node, weight = corner_of(first, shares, corner, counts)
             found[i, corner] = node
             seen = in_sight(walls, row(nodes, node), row(nodes, node), False)
-            weights[i, corner] = (weight + 1e-6) * (
-                seen and in_sight(walls, row(points, i), row(nodes, node), True)
-            )
+            weights[i, corner] = (weight + 1e-6) * (seen and in_sight(walls, row(points, i), row(nodes, node), True))
         weights[i] /= max(weights[i].sum(), 1e-12)
     return found, weights

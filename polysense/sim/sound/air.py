@@ -73,9 +73,7 @@ class AirMicrophones(Sensor):
             _click(drives, forces, clicks / sounds.dt, last_force, at_a_metre)
             whine(gears, world.joints, sounds.dt, own_motor, at_a_metre[:links])
             first = (world.tick - 1) * sounds.block
-            _travel(
-                at_a_metre, history, first, mounts, sounds.bodies, world.poses, ranges, speed * sounds.dt, out
-            )
+            _travel(at_a_metre, history, first, mounts, sounds.bodies, world.poses, ranges, speed * sounds.dt, out)
             level = 20e-6 * 10 ** (world.conditions.air.noise / 20)
             _hum(room, level, 2 * np.pi * ROOM_CORNER * sounds.dt, key + first * len(mounts), out)
             return out

@@ -45,17 +45,7 @@ class ContactMicrophones(Sensor):
         sounds, gears = Vibrations(world, self.rate or world.rate, ringing), motors(world)
         taps, rows = np.zeros((bodies, 2, count, MODES), np.float32), np.tile(np.arange(count), (bodies, 1))
         passed, parents = np.zeros((2, count, bodies)), world.nodes["parent"].copy()
-        fixed = (
-            mounts,
-            parents,
-            sounds.bodies,
-            sounds.nodes,
-            sounds.shapes,
-            sounds.pairs,
-            world.poses,
-            passed,
-            taps,
-        )
+        fixed = (mounts, parents, sounds.bodies, sounds.nodes, sounds.shapes, sounds.pairs, world.poses, passed, taps)
 
         def probe() -> Array:
             out = np.zeros((count, sounds.block), np.float32)
@@ -127,10 +117,7 @@ def _route(
                 tap *= np.float32(passed[1, k, number] * min(1.0, body.mass / bodies[home].mass))
         for i in range(len(drives)):
             a, b = drives[i].a, drives[i].b
-            over_a, over_b = (
-                1 / max(bodies[a].mass, bodies[home].mass),
-                1 / max(bodies[b].mass, bodies[home].mass),
-            )
+            over_a, over_b = (1 / max(bodies[a].mass, bodies[home].mass), 1 / max(bodies[b].mass, bodies[home].mass))
             first = np.float32(max(passed[0, k, a] * over_a, passed[0, k, b] * over_b))
             growth = np.float32((max(passed[1, k, a] * over_a, passed[1, k, b] * over_b) - first) / n)
             force, into = forces[i], out[k]

@@ -101,9 +101,7 @@ def find_impacts(
         # Between bodies that already touch, a knock has to be more than that could make.
         if pairs[c.a, c.b].last_load > 0 and speed < ROCKING * step:
             continue
-        mass = 1 / (
-            _give(bodies[c.a], paths[c.substep, c.a], c) + _give(bodies[c.b], paths[c.substep, c.b], c)
-        )
+        mass = 1 / (_give(bodies[c.a], paths[c.substep, c.a], c) + _give(bodies[c.b], paths[c.substep, c.b], c))
         radius = 1 / (1 / bodies[c.a].radius + 1 / bodies[c.b].radius)
         modulus = 1 / (1 / matter[c.a].contact_modulus + 1 / matter[c.b].contact_modulus)
         pulse = pulses[np.argmin(pulses["impulse"])]
@@ -126,9 +124,7 @@ def wave(cycles: Any) -> float:
 
 
 @lean
-def _rub(
-    pair: Array, side: int, matter: Array, ridge_rate: float, slopes: Array, dt: float, out: Array
-) -> None:
+def _rub(pair: Array, side: int, matter: Array, ridge_rate: float, slopes: Array, dt: float, out: Array) -> None:
     """Add one surface's sliding force. Speed and load change smoothly from the last block's."""
     n, mask = len(out), len(slopes) - 1
     first = pair["last_load"] * pair["last_speed"] / (pair["last_speed"] + SMOOTH_SPEED)

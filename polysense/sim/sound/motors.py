@@ -30,11 +30,7 @@ def whine(motors: Array, joints: Array, dt: float, gains: Array, out: Array) -> 
         if pace == 0 and motor.pace == 0:
             continue
         pitch = TOP_PITCH * (1 + DETUNE * j) * dt
-        first, growth, phase = (
-            np.float32(motor.pace),
-            np.float32((pace - motor.pace) / n),
-            np.float32(motor.phase),
-        )
+        first, growth, phase = (np.float32(motor.pace), np.float32((pace - motor.pace) / n), np.float32(motor.phase))
         for i in range(n):
             x = np.float32(i)
             tone[i] = (first + growth * x) * wave(

@@ -41,9 +41,7 @@ class Vibrations:
         for number, solid in enumerate(scene.solids):
             if solid:
                 body, material = bodies[number], solid.material
-                body["radius"] = (
-                    max(solid.shape.extents.min(), 0.01 * solid.shape.extents.max()) * solid.scale / 2
-                )
+                body["radius"] = max(solid.shape.extents.min(), 0.01 * solid.shape.extents.max()) * solid.scale / 2
                 body["impedance"] = np.sqrt(material.density * material.contact_modulus)
                 body["lightness"] = 1 / body["mass"]
                 if number in scene.free:
@@ -61,9 +59,7 @@ class Vibrations:
                 body["frequencies"] = (
                     modes.frequencies * np.sqrt(solid.material.youngs / solid.material.density) / solid.scale
                 )
-                body["weights"] = (body["frequencies"] < 0.95 * np.pi * rate) / np.sqrt(
-                    density * solid.scale**3
-                )
+                body["weights"] = (body["frequencies"] < 0.95 * np.pi * rate) / np.sqrt(density * solid.scale**3)
                 nodes.append(modes.nodes * solid.scale)
                 shapes.append(modes.shapes)
         self.nodes, self.shapes = np.concatenate(nodes), np.concatenate(shapes)
@@ -74,17 +70,9 @@ class Vibrations:
         """The drives and forces of the control period that has just passed."""
         world = self.world
         find_impacts(
-            world.contacts,
-            world.paths,
-            self.bodies,
-            world.matter,
-            self.pairs,
-            world.dt / world.substeps,
-            self.pulses,
+            world.contacts, world.paths, self.bodies, world.matter, self.pairs, world.dt / world.substeps, self.pulses
         )
-        return draw_forces(
-            self.pairs, self.pulses, world.poses, world.matter, self._slopes, self.dt, self.block
-        )
+        return draw_forces(self.pairs, self.pulses, world.poses, world.matter, self._slopes, self.dt, self.block)
 
     def ring(self, drives: Array, forces: Array, taps: Array, rows: Array, out: Array) -> None:
         """Advance one block. Add to `out[rows[body, tap]]` the modal accelerations, weighted by
@@ -122,15 +110,11 @@ def shape_at(body: Array, nodes: Array, shapes: Array, point: Vector, along: Vec
     """Each mode's displacement at a point and along a direction, both in the body's frame."""
     node, (x, y, z) = nearest_node(body, nodes, point), along
     for m in range(len(out)):
-        out[m] = body["weights"][m] * (
-            x * shapes[node, 0, m] + y * shapes[node, 1, m] + z * shapes[node, 2, m]
-        )
+        out[m] = body["weights"][m] * (x * shapes[node, 0, m] + y * shapes[node, 1, m] + z * shapes[node, 2, m])
 
 
 @kernel
-def _decays(
-    number: int, bodies: Array, nodes: Array, shapes: Array, pairs: Array, pose: Array, matter: Array
-) -> Array:
+def _decays(number: int, bodies: Array, nodes: Array, shapes: Array, pairs: Array, pose: Array, matter: Array) -> Array:
     body, own = bodies[number], matter[number]
     decays = (own.alpha + own.loss * body.frequencies + own.beta * body.frequencies**2) / 2
     for other in range(len(bodies)):

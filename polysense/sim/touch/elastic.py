@@ -19,14 +19,7 @@ BULGE = 0.55  # fitted to the exact solution for a sphere on a bonded layer
 REACH = 0.001  # m: a contact this far beyond the skin's edge still loads it
 FINEST = 5e-6  # m: smoother than this leaves no mark
 POINT = np.dtype(
-    [
-        ("at", "f8", 3),
-        ("area", "f8"),
-        ("cell", "i8"),
-        ("weight", "f8"),
-        ("normal", "f8", 3),
-        ("along", "f8", 3),
-    ]
+    [("at", "f8", 3), ("area", "f8"), ("cell", "i8"), ("weight", "f8"), ("normal", "f8", 3), ("along", "f8", 3)]
 )
 TILE = np.dtype([("at", "f8", 3), ("normal", "f8", 3), ("radius", "f8"), ("area", "f8"), ("points", "i8", 2)])
 PRESSURE, SHEAR, SLIP = range(3)
@@ -43,9 +36,7 @@ def bed_stiffness(radius: float, layer: tuple[float, float, float], modulus: flo
 
 
 @lean
-def _depth(
-    gaps: Array, areas: Array, force: float, layer: tuple[float, float, float], modulus: float
-) -> float:
+def _depth(gaps: Array, areas: Array, force: float, layer: tuple[float, float, float], modulus: float) -> float:
     """The level up to which `gaps` close under `force`."""
     lowest = np.inf
     for gap in gaps:
@@ -79,9 +70,7 @@ def _covers(tiles: Array, at: Vector, facing: Vector, depth: float) -> bool:
 
 
 @inlined
-def _load(
-    contacts: Array, link: int, other: int, paths: Array, tiles: Array
-) -> tuple[float, Vector, float, Vector]:
+def _load(contacts: Array, link: int, other: int, paths: Array, tiles: Array) -> tuple[float, Vector, float, Vector]:
     """What a body does to a patch: the mean normal force and friction (in the link's frame), then the sliding
     speed and the overlap (in the world's), each times the force."""
     force, sliding, share = 0.0, 0.0, 1 / (len(paths) - 1)
@@ -114,10 +103,7 @@ def _spread(
     shift, proud = origin(into), 3 * matter["roughness"] + matter["ridge_height"]
     coarse, weights = np.empty(len(tiles)), np.empty(len(tiles))
     for t in range(len(tiles)):
-        coarse[t], weights[t] = (
-            distance(grid, values, plus(turn(into, tiles[t].at), shift, 1.0)),
-            tiles[t].area,
-        )
+        coarse[t], weights[t] = (distance(grid, values, plus(turn(into, tiles[t].at), shift, 1.0)), tiles[t].area)
     depth, examined, count = _depth(coarse, weights, force, layer, modulus), -np.inf, 0
     size = tiles[-1].points[1] - tiles[0].points[0]
     near, gaps, areas = np.empty(size, np.int64), np.empty(size), np.empty(size)
@@ -182,9 +168,7 @@ def feel(
             modulus = matter[other].contact_modulus * (
                 1 - relaxed[link, other] * (matter[other].contact_modulus < matter[link].contact_modulus)
             )
-            near, pressures = _spread(
-                own, points, into, grids[other], values, matter[other], force, layer, modulus
-            )
+            near, pressures = _spread(own, points, into, grids[other], values, matter[other], force, layer, modulus)
             for i in range(len(near)):
                 point = points[near[i]]
                 reading = pressures[i] * point.weight / 1000
@@ -192,6 +176,4 @@ def feel(
                     out[p, point.cell] += reading
                 else:  # friction is shared out as the pressure is
                     out[p, 2 * point.cell] += reading * dot(friction, point.along) / force
-                    out[p, 2 * point.cell + 1] += (
-                        reading * dot(friction, cross(point.normal, point.along)) / force
-                    )
+                    out[p, 2 * point.cell + 1] += reading * dot(friction, cross(point.normal, point.along)) / force

@@ -113,9 +113,7 @@ def _cast(
     grid = np.indices(each * cells).reshape(2, -1).T
     feet, outwards, along = rays(*((grid + 0.5) / (each * cells) - 0.5).T)
     far = 2 * (np.linalg.norm(vertices, axis=1).max() + np.linalg.norm(feet, axis=1).max())
-    faces, weights, _ = pcu.ray_mesh_intersection(
-        vertices, solid.shape.faces, feet + far * outwards, -outwards
-    )
+    faces, weights, _ = pcu.ray_mesh_intersection(vertices, solid.shape.faces, feet + far * outwards, -outwards)
     corners = vertices[solid.shape.faces[faces]]
     normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
     normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-30
@@ -123,9 +121,7 @@ def _cast(
     areas = swept(np.einsum("ni,ni->n", points - feet, outwards)) / len(grid) / np.maximum(slopes, STEEPEST)
     hit = (faces >= 0) & (slopes > STEEPEST) & (areas > 0)
     if not hit.any():
-        raise InputError(
-            f"this skin misses link {link}; its centre and size are in metres, in the link's frame"
-        )
+        raise InputError(f"this skin misses link {link}; its centre and size are in metres, in the link's frame")
     along = (along - normals * np.einsum("ni,ni->n", along, normals)[:, None])[hit]
     along /= np.linalg.norm(along, axis=1, keepdims=True)
     numbers = (grid // each) @ [cells[1], 1]

@@ -44,9 +44,7 @@ class Patch:
         return clusters(self.points, 8 if len(self.points) < 2000 else 64)
 
 
-def flat_patch(
-    link: str, size: tuple[float, float], cells: tuple[int, int], pose: Array | None = None
-) -> Patch:
+def flat_patch(link: str, size: tuple[float, float], cells: tuple[int, int], pose: Array | None = None) -> Patch:
     """A flat rectangle about the origin of `pose`, facing its +z, with rows along x and columns along y."""
     frame = np.eye(4) if pose is None else pose
     spots = ((np.indices(cells).reshape(2, -1).T + 0.5) / cells - 0.5) * size

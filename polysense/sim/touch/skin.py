@@ -49,9 +49,7 @@ class Skin(Sensor):
         links = tuple(robot.links[robot.index(patch.link)].name for patch in self.patches)
         shape, top = self._shape, self.full_scale
         if self.output == "pressure":
-            return StreamSpec(
-                name, shape, "float32", "kPa", rate, 0, top, "pressure", links, self.patches[0].rows
-            )
+            return StreamSpec(name, shape, "float32", "kPa", rate, 0, top, "pressure", links, self.patches[0].rows)
         if self.output == "shear":
             return StreamSpec(name, shape, "float32", "kPa", rate, -top, top, channels=links)
         return StreamSpec(name, shape, "float32", "m/s", rate, 0, FASTEST_SLIP, channels=links)
@@ -103,9 +101,7 @@ def _packed(patches: tuple[Patch, ...]) -> tuple[Array, Array, Array]:
         middle = members[np.arange(len(members)), offsets.argmin(1)]
         tiles = np.zeros(len(members), TILE)
         tiles["at"], tiles["normal"] = patch.points[middle], patch.normals[middle]
-        tiles["radius"] = (
-            np.linalg.norm(spots - tiles["at"][:, None], axis=2).max(1) + np.sqrt(patch.areas[middle]) / 2
-        )
+        tiles["radius"] = np.linalg.norm(spots - tiles["at"][:, None], axis=2).max(1) + np.sqrt(patch.areas[middle]) / 2
         tiles["area"] = (patch.areas[members] * real).sum(1)
         ends = count + np.cumsum(real.sum(1))
         tiles["points"] = np.column_stack([ends - real.sum(1), ends])

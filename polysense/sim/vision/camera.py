@@ -43,9 +43,7 @@ class Camera(Sensor):
         for name in ("width", "height"):
             pixels = getattr(self, name)
             if not isinstance(pixels, int | np.integer) or not 1 <= pixels <= LARGEST:
-                raise InputError(
-                    f"a camera's {name} must be a whole number from 1 to {LARGEST}, not {pixels!r}"
-                )
+                raise InputError(f"a camera's {name} must be a whole number from 1 to {LARGEST}, not {pixels!r}")
         check_range("a camera's fov in degrees", self.fov, 1, 170)
         check_range("a camera's exposure", self.exposure, 0)
         if len(self.distortion) not in (0, 4, 5):
@@ -71,13 +69,9 @@ class Camera(Sensor):
         renderer = make_renderer(self.renderer or "raster", world)
         fixed = look_at(self.position, self.target, self.up)
         body = None if self.on is None else body_named(world.scene, self.on)
-        fineness = (
-            1 if self.output == "colour" else 2
-        )  # depth and masks cannot be blended, so they are drawn finer
+        fineness = 1 if self.output == "colour" else 2  # depth and masks cannot be blended, so they are drawn finer
         lens, bent = (
-            _bending(self.lens, tuple(self.distortion), fineness)
-            if any(self.distortion)
-            else (self.lens, None)
+            _bending(self.lens, tuple(self.distortion), fineness) if any(self.distortion) else (self.lens, None)
         )
 
         def probe() -> Array:
@@ -90,9 +84,7 @@ class Camera(Sensor):
                 return image
             import cv2
 
-            return cv2.remap(
-                image, bent, None, cv2.INTER_LINEAR if self.output == "colour" else cv2.INTER_NEAREST
-            )
+            return cv2.remap(image, bent, None, cv2.INTER_LINEAR if self.output == "colour" else cv2.INTER_NEAREST)
 
         return probe
 

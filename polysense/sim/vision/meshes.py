@@ -44,9 +44,7 @@ def drawables(shape: Shape) -> tuple[Drawable, ...]:
     groups: dict[tuple[Texture | None, bool], list[Surface]] = {}
     for surface in shape.look:
         painted = surface.texture is not None or surface.colours is not None
-        groups.setdefault(
-            (None if surface.texture is None else Texture(surface.texture), painted), []
-        ).append(surface)
+        groups.setdefault((None if surface.texture is None else Texture(surface.texture), painted), []).append(surface)
     closed = remeshing.is_closed(remeshing.welded(*joined(shape.look))[1])
     return tuple(_drawable(surfaces, *kind, closed) for kind, surfaces in groups.items())
 
@@ -58,20 +56,12 @@ def _drawable(surfaces: list[Surface], texture: Texture | None, painted: bool, c
     shared = remeshing.merged(points)[1][faces].ravel()
     order = np.argsort(shared, kind="stable")
     normals = _corner_normals(
-        remeshing.area_vectors(points, faces),
-        order,
-        np.searchsorted(shared[order], np.arange(shared.max() + 2)),
+        remeshing.area_vectors(points, faces), order, np.searchsorted(shared[order], np.arange(shared.max() + 2))
     )
-    kinds = faces.ravel().astype(np.int64) << 24 | np.round(normals * 60 + 64).astype(np.int64) @ [
-        1 << 16,
-        1 << 8,
-        1,
-    ]
+    kinds = faces.ravel().astype(np.int64) << 24 | np.round(normals * 60 + 64).astype(np.int64) @ [1 << 16, 1 << 8, 1]
     _, first, renumbered = np.unique(kinds, return_index=True, return_inverse=True)
     source = faces.ravel()[first]
-    vertices = np.column_stack([points[source], normals[first], colours[source], uv[source]]).astype(
-        np.float32
-    )
+    vertices = np.column_stack([points[source], normals[first], colours[source], uv[source]]).astype(np.float32)
     return Drawable(vertices, renumbered.reshape(-1, 3).astype(np.int32), texture, painted, closed)
 
 

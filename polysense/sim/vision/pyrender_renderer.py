@@ -29,10 +29,7 @@ def _opened() -> tuple[Any, Any, int]:
 
         # The PyOpenGL that pyrender pins mixes str with bytes, and trips if EGL was loaded first, as by MuJoCo.
         for querier in ExtensionQuerier.registered:
-            querier.prefix, querier.version_prefix = (
-                os.fsencode(querier.prefix),
-                os.fsencode(querier.version_prefix),
-            )
+            querier.prefix, querier.version_prefix = (os.fsencode(querier.prefix), os.fsencode(querier.version_prefix))
         import pyrender
 
         return pyrender, pyrender.OffscreenRenderer(64, 64), os.getpid()
@@ -74,9 +71,7 @@ class OpenGLRenderer(Renderer):
 
     def geometry(self, pose: Array, lens: Pinhole) -> tuple[Array, Array]:
         self._arrange(pose, lens)
-        codes = {
-            node: np.array([(body + 1) % 256, (body + 1) // 256, 0]) for body, node in self._nodes.items()
-        }
+        codes = {node: np.array([(body + 1) % 256, (body + 1) // 256, 0]) for body, node in self._nodes.items()}
         image, depth = self._render(lens, _context()[0].RenderFlags.SEG, codes)
         return depth, (image[..., 0] + 256 * image[..., 1].astype(np.uint16)) * (depth > 0)
 

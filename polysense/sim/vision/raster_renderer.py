@@ -75,17 +75,7 @@ class RasterRenderer(Renderer):
         shadowed = lighting.shadows and lighting.intensity > 0 and bool(self._parts["casts"].any())
         shadows = self._cast_shadows(lens) if shadowed else _NO_SHADOWS
         light = np.array([exposure * lighting.intensity, exposure * lighting.ambient, *lighting.colour])
-        _light(
-            self._parts,
-            self._vertices,
-            world.poses,
-            pose,
-            self._lamp,
-            light,
-            _ENCODED,
-            shadowed,
-            self._points,
-        )
+        _light(self._parts, self._vertices, world.poses, pose, self._lamp, light, _ENCODED, shadowed, self._points)
         image = np.empty((lens.height, lens.width, 3), np.uint8)
         image[0] = np.round(255 * backdrop(lighting, exposure))
         image[1:] = image[0]
@@ -103,18 +93,7 @@ class RasterRenderer(Renderer):
         self._depth.fill(1 / FAR)
         optics = float(lens.focal), float(lens.cx), float(lens.cy)
         _view(self._parts, self._vertices, self.world.poses, pose, optics, self._points)
-        draw(
-            job,
-            self._parts,
-            self._faces,
-            self._points,
-            optics,
-            self._texels,
-            shadows,
-            self._depth,
-            image,
-            mask,
-        )
+        draw(job, self._parts, self._faces, self._points, optics, self._texels, shadows, self._depth, image, mask)
 
     def _cast_shadows(self, lens: Pinhole) -> Array:
         size = min(max(max(lens.width, lens.height), 256), 1024)
@@ -123,16 +102,7 @@ class RasterRenderer(Renderer):
         self._shadows.fill(0)
         _face_lamp(self._parts, self._vertices, self.world.poses, self._lamp, size, self._points)
         unused = (1.0, 0.0, 0.0), self._texels, _NO_SHADOWS
-        draw(
-            triangles.OCCLUDERS,
-            self._parts,
-            self._faces,
-            self._points,
-            *unused,
-            self._shadows,
-            _NO_IMAGE,
-            _NO_MASK,
-        )
+        draw(triangles.OCCLUDERS, self._parts, self._faces, self._points, *unused, self._shadows, _NO_IMAGE, _NO_MASK)
         return self._shadows
 
 
@@ -180,9 +150,7 @@ def _face_lamp(parts: Array, vertices: Array, poses: Array, lamp: Array, size: i
     low, high = (np.inf, np.inf, np.inf), (-np.inf, -np.inf, -np.inf)
     for part in parts:
         for i in range(part.vertices[0], part.vertices[1]):
-            x, y, z = points[i, 0], points[i, 1], points[i, 2] = to_local(
-                lamp, _placed(part, vertices, poses, i)
-            )
+            x, y, z = points[i, 0], points[i, 1], points[i, 2] = to_local(lamp, _placed(part, vertices, poses, i))
             if part.casts:
                 low = min(low[0], x), min(low[1], y), min(low[2], z)
                 high = max(high[0], x), max(high[1], y), max(high[2], z)
@@ -196,9 +164,7 @@ def _face_lamp(parts: Array, vertices: Array, poses: Array, lamp: Array, size: i
             )
             points[i, 0], points[i, 1], points[i, 2] = x, y, near
             # A surface looks itself up a little way off, or it would shadow itself.
-            dx, dy, dz = plus(
-                to_local(lamp, _normal(part, vertices, poses, i)), to_local(lamp, (0.0, 0.0, 0.0)), -1.0
-            )
+            dx, dy, dz = plus(to_local(lamp, _normal(part, vertices, poses, i)), to_local(lamp, (0.0, 0.0, 0.0)), -1.0)
             off = 1.5 if part.closed or dz < 0 else -1.5
             points[i, SHADOW], points[i, SHADOW + 1], points[i, SHADOW + 2] = (
                 x + off * dx,
@@ -240,10 +206,7 @@ def _light(
                 max(dot(normal, half), 0.0) ** 2 / (dot(half, half) + 1e-9),
             )
             glow = light[1] * (0.75 + 0.25 * normal[2])
-            lit, glint = (
-                _encode(table, glow + light[0] * facing),
-                glint**16 * part.gloss * min(8 * facing, 1.0),
-            )
+            lit, glint = (_encode(table, glow + light[0] * facing), glint**16 * part.gloss * min(8 * facing, 1.0))
             dim, glint = _encode(table, glow) if shadowed else lit, 0.35 * glint * lit
             for k in range(3):
                 own = vertices[i, 6 + k] * part.tint[k]

@@ -65,10 +65,7 @@ def _sunlit(shadows: Array, x: float, y: float, nearness: float) -> float:
     i, j, one = _u(y), _u(x), _u(1)
     down, across, nearness = y - _f(i), x - _f(j), max(nearness, _f(0))
     top = _f(shadows[i, j] <= nearness) * (_f(1) - across) + _f(shadows[i, j + one] <= nearness) * across
-    bottom = (
-        _f(shadows[i + one, j] <= nearness) * (_f(1) - across)
-        + _f(shadows[i + one, j + one] <= nearness) * across
-    )
+    bottom = _f(shadows[i + one, j] <= nearness) * (_f(1) - across) + _f(shadows[i + one, j + one] <= nearness) * across
     return top + down * (bottom - top)
 
 
@@ -88,14 +85,7 @@ def _fill(
 ) -> None:
     """One triangle. The first three arguments are constants, so each use compiles to its own loop."""
     a, b, c = corners
-    x0, y0, x1, y1, x2, y2 = (
-        points[a, X],
-        points[a, Y],
-        points[b, X],
-        points[b, Y],
-        points[c, X],
-        points[c, Y],
-    )
+    x0, y0, x1, y1, x2, y2 = (points[a, X], points[a, Y], points[b, X], points[b, Y], points[c, X], points[c, Y])
     area = (np.float64(x1) - x0) * (np.float64(y2) - y0) - (np.float64(x2) - x0) * (np.float64(y1) - y0)
     if area == 0 or (part["closed"] and (area < 0) == (job == OCCLUDERS)):
         return
@@ -119,11 +109,7 @@ def _fill(
         _plane(points, corners, SHADE + 2),
     )
     if shadowed:
-        lamp = (
-            _plane(points, corners, LAMP),
-            _plane(points, corners, LAMP + 1),
-            _plane(points, corners, LAMP + 2),
-        )
+        lamp = (_plane(points, corners, LAMP), _plane(points, corners, LAMP + 1), _plane(points, corners, LAMP + 2))
         spot = (
             _plane(points, corners, SHADOW),
             _plane(points, corners, SHADOW + 1),
@@ -132,12 +118,7 @@ def _fill(
     if textured:
         us, vs = _plane(points, corners, UV), _plane(points, corners, UV + 1)
         density = (
-            abs((us[1] * vs[2] - us[2] * vs[1]) / area)
-            * part["levels"][0, 1]
-            * part["levels"][0, 2]
-            * w0
-            * w1
-            * w2
+            abs((us[1] * vs[2] - us[2] * vs[1]) / area) * part["levels"][0, 1] * part["levels"][0, 2] * w0 * w1 * w2
         )
     for y in range(int(top), int(bottom) + 1):
         b0, c0 = by * (y - np.float64(y0)) - bx * x0, cy * (y - np.float64(y0)) - cx * x0
@@ -220,10 +201,7 @@ def draw(
         first, textured = part.vertices[0], part.mips > 0
         for face in range(part.faces[0], part.faces[1]):
             corners = first + faces[face, 0], first + faces[face, 1], first + faces[face, 2]
-            whole = (
-                min(points[corners[0], NEARNESS], points[corners[1], NEARNESS], points[corners[2], NEARNESS])
-                > 0
-            )
+            whole = min(points[corners[0], NEARNESS], points[corners[1], NEARNESS], points[corners[2], NEARNESS]) > 0
             for piece in range(1 if whole else _clip(points, corners, spare, lens) - 2):
                 if not whole:
                     corners = spare, spare + piece + 1, spare + piece + 2
@@ -232,8 +210,6 @@ def draw(
                 elif job == GEOMETRY:
                     _fill(GEOMETRY, False, False, points, corners, part, texels, shadows, depth, image, mask)
                 elif textured or shadowed:
-                    _fill(
-                        COLOUR, textured, shadowed, points, corners, part, texels, shadows, depth, image, mask
-                    )
+                    _fill(COLOUR, textured, shadowed, points, corners, part, texels, shadows, depth, image, mask)
                 else:
                     _fill(COLOUR, False, False, points, corners, part, texels, shadows, depth, image, mask)

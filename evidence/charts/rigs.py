@@ -1,0 +1,35 @@
+import gymnasium as gym
+import numpy as np
+
+from evidence.charts.common import ENGINES, picture
+from evidence.episodes import play
+
+
+def _show(ax, name, steps, **options):
+    env = gym.make(name, render_mode="rgb_array", streams=["joints", *options.pop("streams")])
+    play(env, 1, steps, **options)
+    picture(ax, env.render(), name.split("/")[-1].split(":")[-1])
+
+
+def _success(name, engine, streams, episodes):
+    env = gym.make(name, engine=engine, streams=streams)
+    return int(np.sum([play(env, seed)[1][-1]["is_success"] for seed in range(5000, 5000 + episodes)]))
+
+
+def touch_smell(ax):
+    _show(ax, name := "polysense/TouchSmell-v0", 250, object="orange", streams=["touch"])
+    return {engine: f"{_success(name, engine, ['touch', 'joints'], 200)} of 200" for engine in ENGINES}
+
+
+def odor_search(ax):
+    _show(ax, name := "polysense/OdorSearch-v0", 60, streams=["smell", "wind"])
+    found = {engine: _success(name, engine, None, 100) for engine in ENGINES}
+    return "of 100", found, {"with no smell": _success(name, "pybullet", ["wind", "joints"], 100)}
+
+
+def panda(ax):
+    _show(ax, name := "examples.panda:Panda-v0", 350, streams=["skin"])
+    return {engine: f"{_success(name, engine, ['skin'], 50)} of 50" for engine in ENGINES}
+
+
+PANELS = touch_smell, odor_search, panda
