@@ -4,7 +4,7 @@ import trimesh
 from PIL import Image
 
 import polysense
-from evidence.episodes import hand
+from evidence.episodes import hand, play
 from polysense import MeshError, load_object
 from polysense.assets import cache
 
@@ -165,3 +165,16 @@ def test_a_damaged_cache_entry_is_derived_again(tmp_path, monkeypatch):
     assert cache.cached("a", derive)["x"].sum() == cache.cached("a", derive)["x"].sum() and len(calls) == 1
     (tmp_path / "a.npz").write_bytes((tmp_path / "a.npz").read_bytes()[:300])
     assert cache.cached("a", derive)["x"][-1] == 499 and len(calls) == 2
+
+
+@pytest.mark.parametrize("mesh", [trimesh.creation.cylinder(0.004, 0.18), trimesh.creation.box((0.1, 0.1, 0.003))])
+def test_the_hand_touches_things_that_lie_flat(tmp_path, engine, mesh):
+    env = hand(objects=[load_object(saved(tmp_path, mesh))], engine=engine, streams=["touch", "joints"])
+    play(env, steps=350)
+    world = env.unwrapped.world
+    assert world.forces[: world.scene.body(0), world.scene.body(0)].sum() > 0.5
+
+
+def test_an_object_too_tall_for_the_rig_is_refused_at_once(tmp_path):
+    with pytest.raises(polysense.InputError, match="taller than"):
+        hand(objects=[load_object(saved(tmp_path, trimesh.creation.box((0.4, 0.4, 0.3))))])

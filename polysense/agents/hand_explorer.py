@@ -109,6 +109,8 @@ class HandExplorer:
         wanting *= forces.sum() < 0.85 * self._grip.sum()
         pace = np.where(self._found, SQUEEZING, SEEKING)
         self._closed = np.minimum(self._closed + pace * self._dt * np.maximum(wanting, 0), 1)
+        if self._closed.min() == 1:  # the cage has closed on nothing, so pat whatever is too flat to catch
+            self._floor = min(self._floor, LOWEST - 0.015)
         # On something broad and flat, closing only slides the fingertips; it takes the wrist to press them.
         lowering = 0.04 * max(wanting.mean() - 0.4, 0) * (forces.max() < 5)
         self._targets[Z] = max(self._targets[Z] - lowering * self._dt, self._floor)

@@ -65,8 +65,8 @@ def _poses(shape: Shape, centre: tuple[float, ...]) -> list[tuple[Array, Array, 
         for row, tilt in enumerate((1e-3, 2 * STEADY)):
             tipped = np.cos(tilt) * downs + np.sin(tilt) * way
             rises[row] = np.minimum(rises[row], (tipped @ corners.T).max(1) - depths)
-    found = []
-    for face in np.lexsort((downs[:, 2], rises[1] <= 0)):
+    found, shaky = [], rises[1] <= 0  # among shaky poses the lowest is best, as a pencil lies
+    for face in np.lexsort((np.where(shaky, depths, downs[:, 2]), shaky)):
         if rises[0, face] > 0 or face == depths.argmin():
             rotation = Rotation.align_vectors([0, 0, -1], downs[face])[0].as_matrix()
             offset = np.array([0, 0, depths[face]]) - rotation @ centre

@@ -96,6 +96,8 @@ class RigEnv(gym.Env[Any, Array]):
         rng = np.random.default_rng(0)
         if self.truth and not self.simulated:
             raise InputError("truth= needs a simulated world, but every stream has another source")
+        for thing in self.catalogue.own if self.simulated else ():
+            self.rig.arrange(self.rig.robot, thing, rng)
         trials = [self.setup]
         if self.ranges:
             sample = replace(self.setup, object=self.catalogue.draw({}, rng)[0])
