@@ -94,3 +94,11 @@ def test_an_unstable_servo_is_reported_and_not_passed_off_as_motion(engine, tmp_
     links = polysense.Link("base"), polysense.Link("tip", "base", joint=joint, solid=ball(0.01))
     with pytest.raises(polysense.PolysenseError, match="blew up"):
         run(world_of(polysense.Robot("twitch", links), engine=engine), 1.0, (0.5,))
+
+
+@pytest.mark.parametrize(("radius", "length"), [(0.004, 0.18), (0.01, 0.25), (0.02, 0.11), (0.02, 0.09)])
+def test_a_rod_lies_still(engine, radius, length):
+    rod = polysense.Object("rod", polysense.cylinder(radius, length), polysense.MATERIALS["plastic"])
+    world = world_of(STAND, Placement(rod, polysense.resting_pose(rod, yaw=0.7, tallest=0.05)), TABLE, engine=engine)
+    run(world, 2.0, ())
+    assert world.poses[1, :3, 3] == pytest.approx([0, 0, radius], abs=5e-4)

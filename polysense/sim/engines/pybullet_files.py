@@ -1,5 +1,6 @@
 """Bodies as URDF, which is the one way to give PyBullet exact inertias, joint limits and many hulls."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,9 +8,10 @@ from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
 from polysense.arrays import Array
-from polysense.assets.colliders import Collider
+from polysense.assets.colliders import Collider, hull_corners
 from polysense.sim.scene import Scene
 
+SLENDER = 2.5  # length over width
 MARGIN = 0.001  # m that Bullet adds round every hull from a URDF, whatever it is told later
 
 
@@ -27,10 +29,10 @@ def write_urdf(scene: Scene, numbers: range, at: Array, folder: Path) -> Path:
         mass = scene.masses[number]
         if joint and joint.kind == "revolute":
             moments = moments + joint.armature  # Bullet has no rotors, so the link carries that inertia
-        pieces = (
-            _collision(piece.placed(shift), folder / f"{number}_{i}.obj")
-            for i, piece in enumerate(scene.colliders(number))
-        )
+        colliders = scene.colliders(number)
+        if number in scene.free and [piece.kind for piece in colliders] == ["hull"]:
+            colliders = _halved(colliders[0])
+        pieces = (_collision(piece.placed(shift), folder / f"{number}_{i}.obj") for i, piece in enumerate(colliders))
         text.append(
             f'<link name="{number}"><inertial>{_origin(shift @ frame)}<mass value="{mass}"/>'
             f'<inertia ixx="{moments[0]}" iyy="{moments[1]}" izz="{moments[2]}" ixy="0" ixz="0" iyz="0"/>'
@@ -60,6 +62,25 @@ def _spaced(values: Array | tuple[float, ...]) -> str:
 def _origin(pose: Array) -> str:
     rpy = Rotation.from_matrix(pose[:3, :3], assume_valid=True).as_euler("xyz", suppress_warnings=True)
     return f'<origin xyz="{_spaced(pose[:3, 3])}" rpy="{_spaced(rpy)}"/>'
+
+
+def _halved(piece: Collider) -> list[Collider]:
+    """A long hull as two that overlap. Bullet finds one contact point a hull each step, so a rod in one piece hops
+    from end to end and rolls away."""
+    corners = piece.size
+    along = corners @ np.linalg.eigh(np.cov(corners.T))[1]
+    *_, width, length = np.ptp(along, axis=0)
+    if length < SLENDER * width:
+        return [piece]
+    places, faces = along[:, 2] - (along[:, 2].min() + length / 2), ConvexHull(corners).simplices
+    first, second = faces.ravel(), np.roll(faces, 1, axis=1).ravel()
+    halves = []
+    for beyond in (places - 2 * MARGIN, -places - 2 * MARGIN):
+        cut = beyond[first] * beyond[second] < 0
+        share = (beyond[first][cut] / (beyond[first][cut] - beyond[second][cut]))[:, None]
+        rim = corners[first[cut]] * (1 - share) + corners[second[cut]] * share
+        halves.append(replace(piece, size=hull_corners(np.concatenate([corners[beyond <= 0], rim]))))
+    return halves
 
 
 def _shrunk(corners: Array) -> Array:
