@@ -10,7 +10,6 @@ import gymnasium as gym
 
 import polysense
 from benchmarks.senses import Row
-from polysense.assets.families import FAMILIES
 
 STREAMS = ["touch", "smell", "sound", "joints"]
 ROUNDS = 5
@@ -22,18 +21,18 @@ def _timed(work: Callable[[], float]) -> float:
     return work() / (time.perf_counter() - start)
 
 
-class Hand:
-    """One grasp of each of the eleven objects."""
+class Episodes:
+    """Eleven scripted episodes; for the hand, one on each object."""
 
-    def __init__(self, engine: str, streams: list[str] | None) -> None:
-        self.env = gym.make("polysense/TouchSmell-v0", engine=engine, streams=streams)
+    def __init__(self, engine: str, streams: list[str] | None, name: str = "TouchSmell-v0") -> None:
+        self.env = gym.make(f"polysense/{name}", engine=engine, streams=streams)
         self.episodes: list[tuple[polysense.Scene, list]] = []
         self.run()
 
     def run(self) -> float:
         env, self.episodes = self.env, []
-        for seed, name in enumerate(FAMILIES):
-            observation, info = env.reset(seed=seed, options={"object": name})
+        for seed in range(11):
+            observation, info = env.reset(seed=seed, options=env.unwrapped.catalogue.turn(seed))
             agent, actions = polysense.agents.scripted(env, seed), []
             while "is_success" not in info:
                 actions.append(agent.act(observation))
@@ -48,7 +47,7 @@ class Hand:
 
         def work() -> float:
             for scene, plan in plans:
-                world = polysense.World(scene, env.engine)
+                world = polysense.World(scene, env.engine, env.rig.rate, env.rig.substeps)
                 world.send(plan[0])  # which gives the engine its stiffnesses
                 targets = world.engine.servos["target"]
                 for each in plan[1:]:
@@ -63,7 +62,7 @@ class Hand:
 def touch_smell(peer_python: str) -> Iterator[Row]:
     script = Path(__file__).with_name("peer_hand.py")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
-    hands = {engine: Hand(engine, STREAMS) for engine in ("mujoco", "pybullet")}
+    hands = {engine: Episodes(engine, STREAMS) for engine in ("mujoco", "pybullet")}
     with subprocess.Popen([peer_python, "-P", script], **pipes) as process:
 
         def peer() -> float:
@@ -84,4 +83,21 @@ def touch_smell(peer_python: str) -> Iterator[Row]:
             f"{speed / theirs:.1f}x the peer; {bare / speed:.2f}x the bare time",
         )
     for engine in hands:
-        yield (f"The same with its camera, {engine}", f"{_timed(Hand(engine, None).run):.0f}x real time", "none", "")
+        yield (
+            f"The same with its camera, {engine}",
+            f"{_timed(Episodes(engine, None).run):.0f}x real time",
+            "none",
+            "",
+        )
+
+
+def odor_search() -> Iterator[Row]:
+    for engine in ("mujoco", "pybullet"):
+        search = Episodes(engine, None, "OdorSearch-v0")
+        speed, bare = _timed(search.run), search.bare()
+        yield (
+            f"`OdorSearch-v0`, {engine}",
+            f"{speed:.0f}x real time",
+            f"bare engine {bare:.0f}x",
+            f"{bare / speed:.1f}x the bare time",
+        )

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import signal
 
 import polysense
 from evidence import theory
@@ -131,9 +130,9 @@ def steady_grasps(engine: str, thing: Object, seeds: range) -> list[np.ndarray]:
     return [forces for forces in grasps if (forces[-1] > 0.3).sum() >= 2]
 
 
-def ripple(forces: np.ndarray, about_trend: bool = True) -> float:
-    """The worst finger's standard deviation over its mean: about a straight line, or with any slow settling too."""
-    return float((signal.detrend(forces, 0, "linear" if about_trend else "constant").std(0) / forces.mean(0)).max())
+def ripple(forces: np.ndarray) -> float:
+    """The worst finger's standard deviation over its mean. Any slow settling counts too."""
+    return float((forces.std(0) / forces.mean(0)).max())
 
 
 def grasped_shapes() -> dict[str, Object]:

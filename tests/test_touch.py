@@ -82,4 +82,3 @@ def test_a_steady_grasp_hardly_ripples(engine, shape, most):
     held = touch.steady_grasps(engine, thing, range(6))
     assert len(held) >= 5
     assert max(map(touch.ripple, held)) < most
-    assert np.median([touch.ripple(forces, about_trend=False) for forces in held]) < most

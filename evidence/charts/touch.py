@@ -69,18 +69,11 @@ def ripple(ax):
     for i, (name, thing) in enumerate(shapes.items()):
         for j, (engine, marker) in enumerate(ENGINES.items()):
             held = touch.steady_grasps(engine, thing, range(100, 120))
-            about, total = ([100 * touch.ripple(each, trend) for each in held] for trend in (True, False))
-            ax.plot(
-                np.full(len(held), i + 0.2 * j - 0.1),
-                about,
-                marker,
-                color=f"C{j}",
-                mfc="none",
-                label=None if i else engine,
-            )
-            figures[name, engine] = (len(held), *np.round([max(about), np.median(total), max(total)], 2).tolist())
+            ripples, place = [100 * touch.ripple(each) for each in held], np.full(len(held), i + 0.2 * j - 0.1)
+            ax.plot(place, ripples, marker, color=f"C{j}", mfc="none", label=None if i else engine)
+            figures[name, engine] = len(held), round(max(ripples), 2)
     ax.set(title="Ripple in 20 grasps of each", ylabel="worst finger, %", xticks=range(4), xticklabels=list(shapes))
-    return "held, worst ripple, median and worst with drift", figures
+    return "held, and worst ripple", figures
 
 
 def _prints(ax, title, *names):

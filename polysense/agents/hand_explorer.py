@@ -23,8 +23,8 @@ WAYPOINTS = 400
 NOTICED, FELT = 0.3, 0.1  # N
 NOISE_FLOOR = 1.5  # kPa
 LOAD_TIME, SQUEEZE_TIME, RELEASE_TIME = 2.4, 1.0, 1.4  # s
-# Shares of the closing path a second. The thumb has to give most, or a round object would roll off it.
-SEEKING, SQUEEZING = 0.7, np.array([0.7, 0.12, 0.12, 0.12, 0.12])
+# Shares of the closing path a second. The thumb has to lead, or a round object would roll off it.
+SEEKING, SQUEEZING = 0.7, np.array([0.3, 0.14, 0.14, 0.14, 0.14])
 Z, FINGERS = 2, slice(4, None)
 
 
