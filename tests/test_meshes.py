@@ -35,6 +35,8 @@ def test_units_size_mass_and_name(tmp_path):
         assert load_object(path, units=units).size == pytest.approx(0.08)
     thing = load_object(path, size=0.2, mass=0.5, name="brick")
     assert (thing.size, thing.kilograms, thing.name) == (pytest.approx(0.2), 0.5, "brick")
+    with pytest.raises(polysense.InputError, match="in kilograms"):
+        load_object(path, units="mm", mass=150)
     (tmp_path / "Mug").mkdir()
     assert load_object(path.rename(tmp_path / "Mug" / "textured.STL"), units="mm").name == "Mug"
 

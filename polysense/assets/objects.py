@@ -14,6 +14,7 @@ from polysense.assets.shape import SHEET_THICKNESS, Shape
 from polysense.errors import InputError, check_positive, pick
 from polysense.seeding import SPLITS
 
+DENSEST = 23_000.0  # kg/m³: no metal is heavier
 PINCHED_TUBE = 1.37  # a thin cylinder under a point load has k = 1.37 E t^2.5 / R^1.5; assumed for every shell
 
 
@@ -43,6 +44,9 @@ class Object:
                 f"{self.name} is {self.size:.3g} m across, so its wall cannot be {self.wall_thickness:g} m "
                 "thick; give wall_thickness in metres"
             )
+        box = np.maximum(self.shape.extents * self.scale, 0.01 * self.size).prod()
+        if self.mass and self.mass > DENSEST * box:
+            raise InputError(f"{self.name} is too small to weigh {self.mass:g} kg; give its mass in kilograms")
         mixture(self.odour or {})
         if self.split is not None:
             object.__setattr__(self, "split", pick("split", self.split, SPLITS))

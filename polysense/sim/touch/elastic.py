@@ -15,7 +15,7 @@ from polysense.sim.surfaces import distance, relief
 from polysense.sim.vectors import cross, dot, origin, plus, to_local, turn, unturn
 
 HERTZ = 16 / (3 * np.pi)
-BULGE = 0.55  # fitted to the exact solution for a sphere on a bonded layer
+BULGE = 0.55  # assumed; it keeps K within about a tenth of the exact solution for a bonded layer
 REACH = 0.001  # m: a contact this far beyond the skin's edge still loads it
 FINEST = 5e-6  # m: smoother than this leaves no mark
 POINT = np.dtype(
