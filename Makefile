@@ -1,35 +1,42 @@
 # PyBullet has wheels only up to Python 3.11, so that is preferred where it is installed.
 PYTHON ?= $(shell python3.11 -c "" 2>/dev/null && echo python3.11 || echo python3)
 BIN := .venv/bin
+COMPILE := $(BIN)/uv pip compile -q pyproject.toml --universal --python-version 3.11 --no-header --no-annotate
 
 .PHONY: demo test lint bench evidence pins
 
 demo: .venv/kernels
 	$(BIN)/polysense demo
 
-test: .venv/kernels
+test: .venv/kernels .venv/dev
 	$(BIN)/pytest -q -n 2
 
-lint: .venv/ready
+lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-bench: .venv/kernels .venv-peers/ready
+bench: .venv/kernels .venv/dev .venv-peers/ready
 	$(BIN)/python -m benchmarks --peer-python .venv-peers/bin/python
 
-evidence: .venv/kernels
+evidence: .venv/kernels .venv/dev
 	$(BIN)/python -m evidence
 
 pins: .venv/ready
 	$(BIN)/pip install -q uv
-	$(BIN)/uv pip compile -q pyproject.toml --extra dev --universal --python-version 3.11 --no-header --no-annotate -o requirements.txt
+	$(COMPILE) --all-extras -o requirements-dev.txt
+	$(COMPILE) -c requirements-dev.txt -o requirements.txt
 
 .venv/ready: pyproject.toml requirements.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q -r requirements.txt
 	$(BIN)/pip install -q --no-deps -e .
+	touch $@
+
+# The extras and the tools. torch makes these several gigabytes, so the demo does without them.
+.venv/dev: .venv/ready requirements-dev.txt
+	$(BIN)/pip install -q -r requirements-dev.txt
 	touch $@
 
 # numba does not notice when a kernel's helper in another file has changed.

@@ -11,6 +11,7 @@ from evidence.bench import TABLE, TOOL, ball, block, gantry, ideal, made_of, ram
 from evidence.episodes import hand, play
 from polysense import MATERIALS, Object, Placement, Skin, flat_patch, pose
 from polysense.assets import parts, sensing_hand
+from polysense.assets.digits import tip_frame
 from polysense.assets.resting import resting_pose
 from polysense.envs.touch_smell import touch_smell
 
@@ -102,7 +103,7 @@ def finger_curve(engine: str, thing: Object, load: float = 2.5) -> tuple[np.ndar
     link, skin = rig.robot.index("middle_tip"), rig.sensors["touch"]
 
     def tip(world: polysense.World) -> np.ndarray:
-        return (world.poses[link] @ sensing_hand.tip_frame(digit))[:3, 3]
+        return (world.poses[link] @ tip_frame(digit))[:3, 3]
 
     x, y, z = tip(polysense.World(polysense.Scene(rig.robot, (), start), engine))
     start[2] -= z - sensing_hand.FINGER_RADIUS - 0.04 - 0.001

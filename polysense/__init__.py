@@ -13,6 +13,8 @@ _PUBLIC = {
     "assets.materials": ("MATERIALS", "Material"),
     "assets.mesh_files": ("load_object",),
     "assets.objects": ("Family", "Object"),
+    "assets.printed_shapes": ("printed_shape",),
+    "assets.printing": ("save_stl",),
     "assets.resting": ("resting_pose",),
     "assets.shape": ("Shape", "Surface"),
     "assets.robot": ("Joint", "Link", "Mimic", "Robot"),
@@ -30,14 +32,14 @@ _PUBLIC = {
     "signals.transducer": ("Transducer",),
     "sim.conditions": ("Air", "Conditions", "Lighting"),
     "sim.hazards": ("Coat", "Darkness", "InterferingGas"),
-    "sim.motion": ("Encoders", "Gyroscope"),
+    "sim.motion": ("Encoders", "Gyroscope", "Orientation"),
     "sim.mounts": ("Mount",),
-    "sim.scene": ("Placement", "Scene"),
+    "sim.scene": ("Cradle", "Placement", "Scene"),
     "sim.sensor": ("Sensor",),
     "sim.smell": ("GasElement", "GasSensors"),
     "sim.smell.elements": ("STAR_NOSE_ELEMENTS", "STAR_NOSE_TRANSDUCER"),
     "sim.sound": ("AirMicrophones", "ContactMicrophones"),
-    "sim.touch": ("Skin", "fingertip_patch", "flat_patch"),
+    "sim.touch": ("Pads", "Skin", "fingertip_patch", "flat_patch"),
     "sim.touch.laying": ("lay_skin", "wrap_skin"),
     "sim.vision": ("Camera",),
     "sim.world": ("World",),
@@ -45,7 +47,7 @@ _PUBLIC = {
     "streams": ("Reading", "Source", "StreamSpec"),
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
-__all__ = ["agents", "register", *_HOMES]
+__all__ = ["agents", "recognition", "register", *_HOMES]
 
 
 def register(name: str, rig: Any) -> None:
@@ -55,8 +57,8 @@ def register(name: str, rig: Any) -> None:
 
 
 def __getattr__(name: str) -> Any:
-    if name == "agents":
-        return import_module("polysense.agents")
+    if name in ("agents", "recognition"):
+        return import_module(f"polysense.{name}")
     if name == "__version__":
         return import_module("importlib.metadata").version("polysense")
     if name not in _HOMES:
@@ -70,3 +72,4 @@ def __dir__() -> list[str]:
 
 register("polysense/TouchSmell-v0", "polysense.envs.touch_smell:touch_smell")
 register("polysense/OdorSearch-v0", "polysense.envs.odor_search:odor_search")
+register("polysense/ShapeHandling-v0", "polysense.envs.shape_handling:shape_handling")

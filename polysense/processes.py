@@ -57,6 +57,7 @@ def _start(pickled: bytes) -> None:
     global _work
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides how to stop
     threading.Thread(target=_die_with_parent, daemon=True).start()
+    os.environ["OMP_NUM_THREADS"] = "1"  # for libraries that load later
     _work = pickle.loads(pickled)
     threadpool_limits(1)
 

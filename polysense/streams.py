@@ -27,7 +27,7 @@ class StreamSpec:
     rate: float  # samples a second
     low: float
     high: float
-    kind: str = "series"  # how to show it: pressure, gas, audio, image, depth, mask or series
+    kind: str = "series"  # how to show it: pressure, switches, gas, audio, image, depth, mask or series
     channels: tuple[str, ...] = ()  # names along the first axis of a sample
     rows: tuple[int, ...] = ()  # cells in each row, where a skin's cells are a list and not a grid
 

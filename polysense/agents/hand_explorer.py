@@ -12,6 +12,7 @@ import numpy as np
 from polysense import seeding
 from polysense.arrays import Array
 from polysense.assets import sensing_hand as hand
+from polysense.assets.digits import bends
 from polysense.envs.env import RigEnv
 from polysense.sim.touch import Skin
 
@@ -33,13 +34,8 @@ def _closing_paths() -> Array:
     """(digits, waypoints, 2) joint angles that carry each fingertip level, from open to closed."""
     paths = []
     for digit in hand.DIGITS:
-        first, (along, _, up) = digit.lengths[0], hand.tip_frame(digit)[:3, 3]
-        second, crook = np.hypot(along, up), np.arctan2(-up, along)
         out = np.linspace(OPEN, CLOSED, WAYPOINTS) + (MIDDLE - digit.root[:2]) @ [np.cos(digit.yaw), np.sin(digit.yaw)]
-        down = DEPTH + digit.root[2]
-        bend = np.arccos(np.clip((out**2 + down**2 - first**2 - second**2) / (2 * first * second), -1, np.cos(0.55)))
-        base = np.arctan2(down, out) - np.arctan2(second * np.sin(bend), first + second * np.cos(bend))
-        paths.append(np.column_stack([base, bend - crook]))
+        paths.append(bends(digit, out, DEPTH + digit.root[2], 0.55))
     return np.array(paths)
 
 

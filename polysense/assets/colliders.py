@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial import ConvexHull
 
 from polysense.arrays import Array
+from polysense.geometry import pose
 
 MOST_CORNERS = 120  # of one hull; PyBullet visits every corner in every query
 MOST_HULLS = 24
@@ -28,9 +29,16 @@ class Collider:
 
     def placed(self, frame: Array, scale: float = 1.0) -> "Collider":
         """This piece scaled about the shape's origin, then moved by `frame`."""
-        pose = self.pose.copy()
-        pose[:3, 3] *= scale
-        return replace(self, size=self.size * scale, pose=frame @ pose)
+        scaled = self.pose.copy()
+        scaled[:3, 3] *= scale
+        return replace(self, size=self.size * scale, pose=frame @ scaled)
+
+
+def capsule(start: Array, end: Array, radius: float) -> Collider:
+    """A capsule between the centres of its two ends."""
+    x, y, z = along = end - start
+    rpy = (0, np.arctan2(x, z), 0) if y == 0 else (0, np.arctan2(np.hypot(x, y), z), np.arctan2(y, x))
+    return Collider("capsule", np.array([radius, np.linalg.norm(along) / 2]), pose((start + end) / 2, rpy))
 
 
 def hull_corners(points: Array, most: int = MOST_CORNERS) -> Array:

@@ -1,32 +1,21 @@
 """The five-finger sensing hand of Liu et al. (2022), palm down on a four-axis wrist.
 
-The paper names no make, so every dimension is assumed from an adult right hand. As in many commercial hands,
-each digit has two driven joints and a fixed bend at the last knuckle. The palm's frame has x towards the
+The paper names no make, so every dimension is assumed from an adult right hand. The palm's frame has x towards the
 fingers, y towards the thumb, and its origin in the middle of the underside.
 """
 
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 
-from polysense.arrays import Array, Vector
-from polysense.assets.colliders import Collider
+from polysense.arrays import Vector
+from polysense.assets.colliders import Collider, capsule
+from polysense.assets.digits import Digit, tip_frame
 from polysense.assets.materials import MATERIALS
 from polysense.assets.objects import Object
 from polysense.assets.parts import Part, assemble, decoration, ellipsoid, limb, slab, turned
 from polysense.assets.robot import Joint, Link, Robot
 from polysense.geometry import moved, pose
-
-
-class Digit(NamedTuple):
-    """Where a digit leaves the palm, which way it points, and its phalanges' lengths."""
-
-    name: str
-    root: Vector
-    yaw: float
-    lengths: Vector
-
 
 DIGITS = (
     Digit("thumb", (-0.03, 0.012, 0.003), 2.92, (0.048, 0.027, 0.024)),
@@ -36,7 +25,6 @@ DIGITS = (
     Digit("little", (0.034, -0.033, 0.009), -0.72, (0.047, 0.028, 0.021)),
 )
 FINGER_RADIUS = 0.009
-LAST_KNUCKLE = 0.35  # rad
 KNUCKLE_LIMITS = ((-0.1, 1.7), (0.0, 1.8))
 HIGHEST = 0.35  # m: the palm's greatest height above the table
 GAS_SENSORS = tuple(
@@ -49,17 +37,6 @@ _ALONG_X, _ALONG_Y = (0.0, np.pi / 2, 0.0), (np.pi / 2, 0.0, 0.0)
 _MASSES = {"carriage": 0.1, "palm": 0.35, "proximal": 0.02, "tip": 0.02}
 
 
-def tip_frame(digit: Digit) -> Array:
-    """In the tip link: the centre of the rounded end, with x along the last phalanx and the pad facing -z."""
-    return pose((digit.lengths[1], 0, 0), (0, LAST_KNUCKLE, 0)) @ pose((digit.lengths[2], 0, 0))
-
-
-def _capsule(start: Array, end: Array) -> Collider:
-    along = end - start
-    size = np.array([FINGER_RADIUS, np.linalg.norm(along) / 2])
-    return Collider("capsule", size, pose((start + end) / 2, (0, np.arctan2(along[0], along[2]), 0)))
-
-
 def _knuckle(radius: float) -> Part:
     width = FINGER_RADIUS + 0.0007
     profile = [(0.6 * radius, -width), (radius, -0.6 * width), (radius, 0.6 * width), (0.6 * radius, width)]
@@ -70,11 +47,12 @@ def _digit(digit: Digit) -> list[Link]:
     first, second = np.array([digit.lengths[0], 0, 0]), np.array([digit.lengths[1], 0, 0])
     start, end = np.zeros(3), tip_frame(digit)[:3, 3]
     bone = limb((start, FINGER_RADIUS), (first, FINGER_RADIUS), paint=_SHELL, rings=8)
-    proximal = assemble([bone, _knuckle(0.011)], [_capsule(start, first)])
+    proximal = assemble([bone, _knuckle(0.011)], [capsule(start, first, FINGER_RADIUS)])
     bone = limb((start, FINGER_RADIUS), (second, FINGER_RADIUS), paint=_SHELL, rings=8)
     pad = limb((second, FINGER_RADIUS), (end, FINGER_RADIUS), paint=_PAD, rings=12)
     tip = assemble(
-        [bone, pad, _knuckle(0.0105), _knuckle(0.01).at(second)], [_capsule(start, second), _capsule(second, end)]
+        [bone, pad, _knuckle(0.0105), _knuckle(0.01).at(second)],
+        [capsule(start, second, FINGER_RADIUS), capsule(second, end, FINGER_RADIUS)],
     )
 
     def joint(name: str, limits: tuple[float, float], gain: float) -> Joint:

@@ -5,10 +5,17 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from polysense.cli import demo, doctor, generate, view
+from polysense.cli import demo, doctor, export, generate, reproduce, view
 from polysense.errors import InputError, PolysenseError
 
-COMMANDS = {"demo": demo, "generate": generate, "view": view, "doctor": doctor}
+COMMANDS = {
+    "demo": demo,
+    "generate": generate,
+    "view": view,
+    "export": export,
+    "reproduce": reproduce,
+    "doctor": doctor,
+}
 
 
 class _Parser(argparse.ArgumentParser):

@@ -55,6 +55,11 @@ class Recording(Source):
     def values(self) -> Array:
         return _load(self._path, f"{self._group}/values")
 
+    def part(self, samples: slice) -> Array:
+        """Some of the `values`, without loading the rest."""
+        with opened(self._path) as file:
+            return file[f"{self._group}/values"][samples]
+
     @cached_property
     def times(self) -> Array:
         """When each sample was taken, in seconds from the episode's start."""

@@ -1,6 +1,9 @@
 """Writing one episode from what an environment returns."""
 
 import json
+import math
+import tempfile
+import weakref
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,14 +14,17 @@ from polysense.arrays import Array
 from polysense.files import whole_file
 from polysense.streams import StreamSpec
 
+IN_MEMORY = 2**25  # bytes of each stream
+
 
 class Recorder:
-    """Keeps each sample once, with its time, however many steps it is held for."""
+    """Keeps each sample once, with its time, however many steps it is held for. What outgrows memory waits in
+    a nameless file in the `scratch` folder."""
 
-    def __init__(self, specs: Mapping[str, StreamSpec]) -> None:
-        self._specs = specs
-        self._samples: dict[str, list[tuple[Array, float, int]]] = {name: [] for name in specs}
-        self._clean: dict[str, list[tuple[Array, float, int]]] = {}
+    def __init__(self, specs: Mapping[str, StreamSpec], scratch: Path) -> None:
+        self._specs, self._scratch = specs, scratch
+        self._samples = {name: _Samples(spec, scratch) for name, spec in specs.items()}
+        self._clean: dict[str, _Samples] = {}
         self._valid: list[Mapping[str, bool]] = []
         self._steps: list[tuple[Array, float, bool, bool]] = []
         self._poses: list[Array] = []
@@ -30,7 +36,7 @@ class Recorder:
         self._valid.append(valid)
         for name, samples in self._samples.items():
             if valid[name]:
-                _keep(samples, observation[name], times[name], step)
+                samples.keep(observation[name], times[name], step)
         truth = info.get("truth", {})
         if "poses" in truth:
             self._poses.append(truth["poses"])
@@ -38,7 +44,9 @@ class Recorder:
             self._contacts.append(np.concatenate(truth["contacts"]))
         for name, reading in truth.get("clean", {}).items():
             if name in self._specs and reading["valid"]:
-                _keep(self._clean.setdefault(name, []), reading["value"], reading["time"], step)
+                if name not in self._clean:
+                    self._clean[name] = _Samples(self._specs[name], self._scratch)
+                self._clean[name].keep(reading["value"], reading["time"], step)
 
     def act(self, action: Array, reward: float, terminated: bool, truncated: bool) -> None:
         """Take a step's action and what came of it."""
@@ -55,24 +63,16 @@ class Recorder:
             ):
                 file[name] = np.array(column)
             for name, samples in self._samples.items():
-                group = self._write(file.create_group(f"streams/{name}"), name, samples)
+                group = samples.write(file.create_group(f"streams/{name}"))
                 group["valid"] = np.array([valid[name] for valid in self._valid])
             for name, samples in self._clean.items():
-                self._write(file.create_group(f"truth/clean/{name}"), name, samples)
+                samples.write(file.create_group(f"truth/clean/{name}"))
             if self._poses:
                 file["truth/poses"] = np.array(self._poses)
             if self._contacts:
                 file["truth/contacts"] = self._numbered_contacts()
             if "truth" in file:
                 file["truth"].attrs["bodies"] = json.dumps(list(bodies))
-
-    def _write(self, group: Any, name: str, samples: list[tuple[Array, float, int]]) -> Any:
-        spec = self._specs[name]
-        group.attrs.update(unit=spec.unit, rate=spec.rate)
-        group["values"] = np.array([value for value, _, _ in samples], spec.dtype).reshape(-1, *spec.shape)
-        group["times"] = np.array([time for _, time, _ in samples], np.float64)
-        group["steps"] = np.array([step for _, _, step in samples], np.int64)
-        return group
 
     def _numbered_contacts(self) -> Array:
         """All the contacts in one table, each with the step that it happened in."""
@@ -85,6 +85,29 @@ class Recorder:
         return table
 
 
-def _keep(samples: list[tuple[Array, float, int]], value: Array, time: float, step: int) -> None:
-    if not samples or samples[-1][1] != time:
-        samples.append((value, time, step))
+class _Samples:
+    def __init__(self, spec: StreamSpec, scratch: Path) -> None:
+        self._spec, self._file = spec, tempfile.SpooledTemporaryFile(IN_MEMORY, dir=scratch)  # noqa: SIM115
+        self._times: list[float] = []
+        self._steps: list[int] = []
+        weakref.finalize(self, self._file.close)
+
+    def keep(self, value: Array, time: float, step: int) -> None:
+        if not self._times or self._times[-1] != time:
+            self._file.write(np.ascontiguousarray(value, self._spec.dtype).data)
+            self._times.append(time)
+            self._steps.append(step)
+
+    def write(self, group: Any) -> Any:
+        spec = self._spec
+        size = math.prod(spec.shape) * np.dtype(spec.dtype).itemsize
+        count, at_once = self._file.tell() // size, IN_MEMORY // size + 1
+        values = group.create_dataset("values", (count, *spec.shape), spec.dtype)
+        self._file.seek(0)
+        for first in range(0, count, at_once):
+            values[first : first + at_once] = np.frombuffer(self._file.read(at_once * size), spec.dtype).reshape(
+                -1, *spec.shape
+            )
+        group.attrs.update(unit=spec.unit, rate=spec.rate)
+        group["times"], group["steps"] = np.array(self._times, np.float64), np.array(self._steps, np.int64)
+        return group

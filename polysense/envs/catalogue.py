@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from polysense import seeding
-from polysense.assets.families import FAMILIES
+from polysense.assets.named import built_in
 from polysense.assets.objects import Family, Object
 from polysense.assets.units import unit_advice
 from polysense.errors import InputError, MeshError, pick
@@ -22,7 +22,7 @@ class Catalogue:
         self.entries: dict[str, Family | list[Object]] = {}
         for item in [objects] if isinstance(objects, str | Object | Family) else objects:
             if not isinstance(item, Object | Family):
-                item = _family(item)
+                item = _named(item)
             known = self.entries.setdefault(item.name, item if isinstance(item, Family) else [])
             if isinstance(item, Object) and isinstance(known, list):
                 _check_size(item, sizes)
@@ -81,10 +81,10 @@ class Catalogue:
         return not self.split or self.split_of(name, instance) in (None, self.split)
 
 
-def _family(name: object) -> Family:
+def _named(name: object) -> Family | Object:
     if "." in str(name):
         raise InputError(f"to use the mesh {str(name)!r} as an object, pass polysense.load_object({str(name)!r})")
-    return FAMILIES[pick("object", name, FAMILIES)]
+    return built_in(name)
 
 
 def _check_size(thing: Object, sizes: tuple[float, float]) -> None:

@@ -50,7 +50,7 @@ def read_config(path: Path) -> tuple[dict[str, Any], dict[str, Material]]:
 
 
 def is_file_name(entry: str, folder: Path) -> bool:
-    """Whether an object's name means a path rather than a family."""
+    """Whether an object's name means a path rather than a built-in one."""
     looks_like = any(mark in entry for mark in "./\\") or (folder / entry).is_dir()
     return entry.strip().lower() not in FAMILIES and looks_like
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import cache
 
 from polysense.assets import sensing_hand as hand
+from polysense.assets.digits import tip_frame
 from polysense.assets.families import FAMILIES
 from polysense.envs.rig import OnTable, Rig
 from polysense.envs.tasks import GentleGrasp
@@ -26,7 +27,7 @@ FORCE_CELLS = Transducer(noise=0.4, step=0.02, gain_spread=0.03, creep=0.04, cre
 def touch_smell() -> Rig:
     tips = tuple(f"{digit.name}_tip" for digit in hand.DIGITS)
     pads = tuple(
-        fingertip_patch(tip, hand.tip_frame(digit), hand.FINGER_RADIUS, PAD_LENGTH, CELL_ROWS)
+        fingertip_patch(tip, tip_frame(digit), hand.FINGER_RADIUS, PAD_LENGTH, CELL_ROWS)
         for tip, digit in zip(tips, hand.DIGITS, strict=True)
     )
     view = Camera((0.07, 0.42, 0.22), (-0.01, 0.0, 0.09), width=640, height=480, fov=42)

@@ -125,7 +125,7 @@ class Job:
         """Simulate and store one episode. Objects take turns, so that classes stay balanced."""
         env, seed = self.env, seeding.derive("episode", self.seed, number)
         observation, info = env.reset(seed=seed, options=env.catalogue.turn(number))
-        agent, recorder = agents.scripted(env, seed, self.policy), Recorder(self.stored.specs)
+        agent, recorder = agents.scripted(env, seed, self.policy), Recorder(self.stored.specs, self.folder)
         earned, steps = 0.0, 0
         recorder.observe(observation, info)
         while "is_success" not in info:

@@ -8,6 +8,7 @@ from polysense.arrays import Array, Vector
 from polysense.errors import InputError, pick
 from polysense.sim.scene import Scene
 
+OBJECT = "object"
 MOUNT = np.dtype([("body", "i8"), ("position", "f8", 3), ("direction", "f8", 3)])
 
 
@@ -21,8 +22,10 @@ class Mount:
 
 
 def body_named(scene: Scene, name: str) -> int:
-    """The first link or placed object of that name."""
-    return scene.names.index(pick("link or object", name, scene.names))
+    """The first link or placed object of that name. Unless one is called so, `object` is the episode's own."""
+    names = scene.names if OBJECT in scene.names or not scene.placements else (*scene.names, OBJECT)
+    number = names.index(pick("link or object", name, names))
+    return number if number < len(scene.names) else scene.body(0)
 
 
 def mounted(scene: Scene, mounts: tuple[Mount, ...]) -> Array:

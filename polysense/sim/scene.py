@@ -12,6 +12,16 @@ from polysense.assets.objects import Object
 from polysense.assets.robot import Robot
 
 
+@dataclass(frozen=True)
+class Cradle:
+    """A soft support, as cupped palms are. It bears an object's weight, draws it back to where it started and
+    damps its spin. Once the object is pushed `reach` metres away it has rolled off, and falls."""
+
+    frequency: float = 40.0  # rad/s at which the object would bob, were that not critically damped
+    spin_time: float = 0.05  # s in which a spin dies away
+    reach: float = 0.05
+
+
 @dataclass(frozen=True, eq=False)
 class Placement:
     """An object and where it starts. A `fixed` one never moves, and gas has to go round it."""
@@ -20,6 +30,7 @@ class Placement:
     pose: Array = field(default_factory=lambda: np.eye(4))
     fixed: bool = False
     velocity: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    cradle: Cradle | None = None
 
     @property
     def is_ground(self) -> bool:

@@ -37,6 +37,10 @@ class Sensor(ABC):
         step and gives the block of samples that leads up to now.
         """
 
+    def instrument(self, flaws: Transducer, spec: StreamSpec, rng: np.random.Generator) -> Callable[[Array], Array]:
+        """From each ideal signal to the one that is reported. `flaws` is the transducer, or none if noise is off."""
+        return Instrument(flaws, spec, rng)
+
 
 class SimulatedSource(Source):
     """Ideal signal, then transducer, at the sensor's own rate. `clean` is the last ideal signal."""
@@ -47,7 +51,7 @@ class SimulatedSource(Source):
         self.spec, self._shape = spec, spec.observed_shape(world.rate)
         self._probe = sensor.attach(world, seeding.generator(world.seed, "signal", spec.name))
         flaws = sensor.transducer if noise else Transducer()
-        self._instrument = Instrument(flaws, spec, seeding.generator(world.seed, "transducer", spec.name))
+        self._instrument = sensor.instrument(flaws, spec, seeding.generator(world.seed, "transducer", spec.name))
         # No block of samples can end at time zero, so a fast stream starts empty.
         self._last = self.clean = Reading(np.zeros(self._shape, spec.dtype), 0.0, False)
         self._taken = 0 if spec.block(world.rate) > 1 else -1

@@ -94,6 +94,14 @@ function pressureMaps(panel) {
   });
 }
 
+function switches(panel) {
+  const box = section(lines, panel, `dark where ${panel.unit}`), image = picture(panel.picture), [first, last] = panel.span;
+  plot(box, [0, panel.count - 1].map((i) => [(i + 0.5) / panel.count, i]), (context, x, y) => {
+    context.imageSmoothingEnabled = false;
+    context.drawImage(image, x(first), y(1), x(last) - x(first), y(0) - y(1));
+  });
+}
+
 function video(panel) {
   const frame = add(section(now, panel, panel.unit), "img", { className: "frame", alt: panel.name });
   let shown = -1;
@@ -148,7 +156,7 @@ function goTo(when) {
 }
 
 const empty = (panel) => section(lines, panel, "no samples");
-const KINDS = { video, curves, audio, empty };
+const KINDS = { video, curves, audio, switches, empty };
 panels.forEach((panel) => KINDS[panel.kind](panel));
 play.onclick = () => {
   if (time >= duration) time = 0;

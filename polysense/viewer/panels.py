@@ -19,8 +19,15 @@ LOWEST_PITCH = 40.0  # Hz
 
 def panel(recording: Recording) -> dict[str, Any]:
     spec = recording.spec
-    kinds = {"image": _video, "depth": _video, "mask": _video, "pressure": _pressure, "audio": _audio}
-    drawn = kinds.get(spec.kind, _curves)(recording) if len(recording.values) else {"kind": "empty"}
+    kinds = {
+        "image": _video,
+        "depth": _video,
+        "mask": _video,
+        "pressure": _pressure,
+        "audio": _audio,
+        "switches": _switches,
+    }
+    drawn = kinds.get(spec.kind, _curves)(recording) if len(recording.times) else {"kind": "empty"}
     return {"name": spec.name, "unit": spec.unit, "origin": recording.origin, **drawn}
 
 
@@ -37,8 +44,8 @@ def _heat(levels: Array) -> Array:
 
 
 def _thinned(recording: Recording, most: int) -> tuple[list[float], Array]:
-    stride = -(-len(recording.values) // most)
-    return recording.times[::stride].round(5).tolist(), recording.values[::stride]
+    stride = -(-len(recording.times) // most)
+    return recording.times[::stride].round(5).tolist(), recording.part(slice(None, None, stride))
 
 
 def _short(values: Array) -> list[Any]:
@@ -61,6 +68,18 @@ def _curves(recording: Recording) -> dict[str, Any]:
     values = values.reshape(len(values), -1)[:, :MOST_LINES]
     names = recording.spec.channels or [str(i) for i in range(values.shape[1])]
     return {"kind": "curves", "times": times, "lines": _short(values.T), "names": list(names)[:MOST_LINES]}
+
+
+def _switches(recording: Recording) -> dict[str, Any]:
+    """A row for each switch, dark while it is on."""
+    values = recording.values.reshape(len(recording.times), -1)
+    shade = np.where(values.T[::-1, :, None] > 0, np.uint8([178, 114, 0]), np.uint8(255))
+    return {
+        "kind": "switches",
+        "picture": _picture(shade, "png"),
+        "count": values.shape[1],
+        "span": recording.times[[0, -1]].tolist(),
+    }
 
 
 def _pressure(recording: Recording) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from polysense.arrays import Array, lean
 from polysense.sim.engines.mujoco_model import compile_scene, mujoco
-from polysense.sim.engines.seam import CONTACT, CONTACT_TIME, POSITION, VELOCITY, Engine, drive
+from polysense.sim.engines.seam import CONTACT, CONTACT_TIME, POSITION, VELOCITY, Engine, carry, drive
 from polysense.sim.scene import Scene
 
 RIGID = 2e5  # N/m at each point of a rigid contact
@@ -27,6 +27,7 @@ class MuJoCoEngine(Engine):
         self.data = data = mujoco.MjData(self.model)
         data.qpos[:] = np.concatenate([scene.start, self.free[0, :, :7].ravel()])
         data.qvel[len(scene.start) :] = self.free[0, :, 7:].ravel()
+        self._free_bodies = np.array([self.model.body(str(body)).id for body in scene.free], int)
         self._friction = np.ones(len(scene.solids))
         self._found = np.zeros(256, CONTACT)
         self._points: Array | None = None
@@ -49,6 +50,8 @@ class MuJoCoEngine(Engine):
         qpos, qvel, applied, count = data.qpos, data.qvel, data.qfrc_applied, 0
         for substep in range(substeps):
             _servo(qpos, qvel, applied, self.servos, self.joints, self.free, substep, dt)
+            if len(self.cradles):
+                _cradle(self.cradles, self.free[substep], self._free_bodies, data.xfrc_applied)
             mujoco.mj_step1(model, data)
             rows = data.efc_vel, data.efc_aref, data.efc_R, data.efc_D
             if len(self.stiff):
@@ -99,6 +102,14 @@ def _servo(
         drive(servos, joints[row], dt, last - row)
         for j in range(count):
             applied[j] = 0.0 if np.isinf(servos[j].gain) else servos[j].push
+
+
+@lean
+def _cradle(cradles: Array, free: Array, bodies: Array, applied: Array) -> None:
+    carry(cradles, free)
+    for cradle in cradles:
+        for k in range(3):
+            applied[bodies[cradle.index], k], applied[bodies[cradle.index], 3 + k] = cradle.force[k], cradle.torque[k]
 
 
 @lean

@@ -22,7 +22,7 @@ import numpy as np
 from polysense.arrays import Array, kernel
 from polysense.geometry import pose
 from polysense.sim.engines.pybullet_files import write_urdf
-from polysense.sim.engines.seam import CONTACT, CONTACT_TIME, Engine, drive
+from polysense.sim.engines.seam import CONTACT, CONTACT_TIME, Engine, carry, drive
 from polysense.sim.scene import Scene
 
 
@@ -136,20 +136,32 @@ class PyBulletEngine(Engine):
                 "forces": pushes[self.stiff].tolist(),
             }
             bullet.setJointMotorControlArray(0, stiff, bullet.VELOCITY_CONTROL, physicsClientId=client, **wanted)
+        if len(self.cradles):
+            self._cradle(self.free[substep])
         bullet.stepSimulation(client)
         if self._moving:
             positions, velocities, _, _ = zip(*bullet.getJointStates(0, self._moving, client), strict=True)
             self.joints[substep + 1] = positions, velocities
+        for i, body in enumerate(self._loose):
+            position, (x, y, z, w) = bullet.getBasePositionAndOrientation(body, client)
+            velocity, spin = bullet.getBaseVelocity(body, client)
+            self.free[substep + 1, i] = (*position, w, x, y, z, *velocity, *spin)
+
+    def _cradle(self, free: Array) -> None:
+        carry(self.cradles, free)
+        for index, *_, force, torque in self.cradles.tolist():
+            body, centre = self._loose[index], free[index, :3].tolist()
+            bullet.applyExternalForce(body, -1, force.tolist(), centre, bullet.WORLD_FRAME, self._client)
+            bullet.applyExternalTorque(body, -1, torque.tolist(), bullet.WORLD_FRAME, self._client)
 
     def coast(self) -> None:
-        self.joints[0] = self.joints[-1]
+        self.joints[0], self.free[0] = self.joints[-1], self.free[-1]
         for substep in range(self.substeps):
             self._substep(substep)
 
     def step(self) -> Array:
         client = self._client
         rows: list[float] = []
-        free: list[float] = []
         self.joints[0], self.free[0] = self.joints[-1], self.free[-1]
         if _stale(self.stiffness, self._wanted, self._given):
             self._give_stiffness()
@@ -158,11 +170,6 @@ class PyBulletEngine(Engine):
             for c in bullet.getContactPoints(-1, -1, -2, -2, client):
                 # Bodies and links; point, normal, distance and force; two frictions with their directions.
                 rows += (substep, *c[1:5], *c[5], *c[7], *c[8:11], *c[11], c[12], *c[13])
-            for body in self._loose:
-                position, (x, y, z, w) = bullet.getBasePositionAndOrientation(body, client)
-                velocity, spin = bullet.getBaseVelocity(body, client)
-                free += (*position, w, x, y, z, *velocity, *spin)
-        self.free[1:].reshape(-1)[:] = free
         found = np.zeros(len(rows) // _WIDTH, CONTACT)
         count = _collect(np.array(rows, dtype=float), self._numbers, self.stiffness, self._wanted, found)
         return found[:count]

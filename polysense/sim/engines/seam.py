@@ -25,6 +25,9 @@ CONTACT = np.dtype(
 _GIVEN = ("gain", "damping", "effort", "speed", "bias", "drag", "friction")
 # `drive` sets `push`. A stiff servo, whose gain is infinite, goes at `pace` instead, with at most `push`.
 SERVO = np.dtype([(name, "f8") for name in (*_GIVEN, "target", "aim", "push", "pace")])
+_HOLD = ("weight", "spring", "damper", "drag", "reach")
+# `carry` sets the force and torque, in the world, on the free body at `index`.
+CRADLE = np.dtype([("index", "i8"), *((n, "f8") for n in _HOLD), *((n, "f8", 3) for n in ("home", "force", "torque"))])
 CATCHING_UP = 0.5  # share of its error that a stiff servo makes good in a substep
 CONTACT_TIME = 0.004  # s: a contact's damping is its stiffness times this
 POSITION, VELOCITY = range(2)
@@ -56,6 +59,13 @@ class Engine(ABC):
         for i, body in enumerate(scene.free):
             frame = scene.placement(body).pose @ scene.principal(body)[0]
             self.free[:, i, :10] = [*frame[:3, 3], *quaternion(frame), *scene.placement(body).velocity]
+        cradles = []
+        for i, body in enumerate(scene.free):
+            if cradle := scene.placement(body).cradle:
+                mass, rate, drag = scene.masses[body], cradle.frequency, scene.principal(body)[1][0] / cradle.spin_time
+                hold = mass * scene.gravity, mass * rate**2, 2 * mass * rate, drag, cradle.reach
+                cradles.append((i, *hold, self.free[0, i, :3], 0, 0))
+        self.cradles = np.array(cradles, CRADLE)
 
     @abstractmethod
     def step(self) -> Array:
@@ -88,3 +98,18 @@ def drive(servos: Array, state: Array, dt: float, remaining: int) -> None:
             push = min(max(servo.gain * error - servo.damping * velocity, -servo.effort), servo.effort)
             losses = servo.drag * velocity + servo.friction * np.tanh(10 * velocity / servo.speed)
             servo.push = servo.bias + push - (losses if servo.gain > 0 else 0.0)
+
+
+@lean
+def carry(cradles: Array, free: Array) -> None:
+    """Work out what each cradle does in one substep."""
+    for cradle in cradles:
+        state, away = free[cradle.index], 0.0
+        for k in range(3):
+            away += (state[k] - cradle.home[k]) ** 2
+        if away > cradle.reach**2:
+            cradle.weight = cradle.spring = cradle.damper = cradle.drag = 0.0
+        for k in range(3):
+            cradle.force[k] = cradle.spring * (cradle.home[k] - state[k]) - cradle.damper * state[7 + k]
+            cradle.torque[k] = -cradle.drag * state[10 + k]
+        cradle.force[2] += cradle.weight

@@ -2,5 +2,6 @@
 
 from polysense.sim.motion.gyroscope import MEMS_GYROSCOPE, Gyroscope
 from polysense.sim.motion.joints import Encoders
+from polysense.sim.motion.orientation import Orientation
 
-__all__ = ["MEMS_GYROSCOPE", "Encoders", "Gyroscope"]
+__all__ = ["MEMS_GYROSCOPE", "Encoders", "Gyroscope", "Orientation"]

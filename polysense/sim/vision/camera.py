@@ -38,12 +38,15 @@ class Camera(Sensor):
     exposure: float = 1.0
     output: Literal["colour", "depth", "mask"] = "colour"
     renderer: str | None = None  # by default the environment's
+    show_robot: bool = True  # False leaves it and its shadow out of the picture
 
     def __post_init__(self) -> None:
         for name in ("width", "height"):
             pixels = getattr(self, name)
             if not isinstance(pixels, int | np.integer) or not 1 <= pixels <= LARGEST:
                 raise InputError(f"a camera's {name} must be a whole number from 1 to {LARGEST}, not {pixels!r}")
+        if not isinstance(self.show_robot, bool):
+            raise InputError(f"a camera's show_robot must be True or False, not {self.show_robot!r}")
         check_range("a camera's fov in degrees", self.fov, 1, 170)
         check_range("a camera's exposure", self.exposure, 0)
         if len(self.distortion) not in (0, 4, 5):
@@ -66,7 +69,7 @@ class Camera(Sensor):
         return StreamSpec(name, size, "uint16", "body", rate, 0, 65_535, "mask")
 
     def attach(self, world: World, rng: np.random.Generator) -> Probe:
-        renderer = make_renderer(self.renderer or "raster", world)
+        renderer = make_renderer(self.renderer or "raster", world, self.show_robot)
         fixed = look_at(self.position, self.target, self.up)
         body = None if self.on is None else body_named(world.scene, self.on)
         fineness = 1 if self.output == "colour" else 2  # depth and masks cannot be blended, so they are drawn finer

@@ -101,8 +101,8 @@ class OpenGLRenderer(Renderer):
                 return np.array([each[:, 0].min(0), each[:, 1].max(0)])
 
         self._scene, self._nodes = pyrender.Scene(), {}
-        for body, solid in enumerate(world.scene.solids):
-            if solid:
+        for body in self.bodies:
+            if world.scene.solids[body]:
                 self._nodes[body] = self._scene.add(Mesh(list(self._primitives(body))))
         self._lamp = pyrender.DirectionalLight(np.array(lighting.colour, dtype=float))
         self._scene.add(self._lamp, pose=look_at(lighting.towards_lamp, (0, 0, 0)) @ _TO_OPENGL)

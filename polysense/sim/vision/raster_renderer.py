@@ -38,12 +38,12 @@ _NO_SHADOWS, _NO_IMAGE, _NO_MASK = (
 
 
 class RasterRenderer(Renderer):
-    def __init__(self, world: World) -> None:
-        super().__init__(world)
+    def __init__(self, world: World, show_robot: bool = True) -> None:
+        super().__init__(world, show_robot)
         scene = world.scene
         grounds = [scene.body(i) for i, each in enumerate(scene.placements) if each.is_ground]
         # The ground is drawn last, so that none of it is shaded only to be hidden.
-        bodies = sorted(range(len(scene.solids)), key=grounds.__contains__)
+        bodies = sorted(self.bodies, key=grounds.__contains__)
         solids = [(body, solid) for body in bodies if (solid := scene.solids[body])]
         pieces = [(body, solid, piece) for body, solid in solids for piece in drawables(solid.shape)]
         textures = {piece.texture: _mipmaps(piece.texture) for *_, piece in pieces if piece.texture}

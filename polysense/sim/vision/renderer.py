@@ -33,8 +33,9 @@ class Pinhole(NamedTuple):
 class Renderer(ABC):
     """Draws a world's bodies, as they are at the time, from a camera `pose` with OpenCV's axes."""
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: World, show_robot: bool = True) -> None:
         self.world = world
+        self.bodies = range(0 if show_robot else len(world.scene.robot.links), len(world.scene.solids))
 
     @abstractmethod
     def colour(self, pose: Array, lens: Pinhole, exposure: float = 1.0) -> Array:
@@ -45,9 +46,9 @@ class Renderer(ABC):
         """Depth along the axis (float32, m) and body number plus one (uint16); both 0 where nothing is."""
 
 
-def make_renderer(name: str, world: World) -> Renderer:
+def make_renderer(name: str, world: World, show_robot: bool = True) -> Renderer:
     name = pick("renderer", name, RENDERERS)
-    return getattr(import_module(f"polysense.sim.vision.{name}_renderer"), RENDERERS[name])(world)
+    return getattr(import_module(f"polysense.sim.vision.{name}_renderer"), RENDERERS[name])(world, show_robot)
 
 
 def backdrop(lighting: Lighting, exposure: float) -> Array:

@@ -1,0 +1,12 @@
+"""The built-in objects, by name."""
+
+from polysense.assets import printed_shapes
+from polysense.assets.families import FAMILIES
+from polysense.assets.objects import Family, Object
+from polysense.errors import pick
+
+
+def built_in(name: object) -> Family | Object:
+    if isinstance(name, str) and printed_shapes.NAME.fullmatch(name.strip()):
+        return printed_shapes.printed_shape(name)
+    return FAMILIES[pick("object", name, [*FAMILIES, *printed_shapes.PAPER_SHAPES])]

@@ -1,0 +1,26 @@
+"""Write a built-in object as an STL file in millimetres, for printing."""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import replace
+from pathlib import Path
+
+from polysense.errors import check_positive
+
+EXAMPLE = "polysense export lat05 --out lat05.stl"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("name", help="latNN, lonNN or cub10, or another built-in object")
+    parser.add_argument("--out", type=Path, metavar="FILE", help="the file (default: NAME.stl)")
+    parser.add_argument("--scale", type=float, default=1.0, help="times its size in the simulation (default: 1)")
+
+
+def run(options: Namespace) -> None:
+    from polysense.assets.named import built_in
+    from polysense.assets.objects import Family
+    from polysense.assets.printing import save_stl
+
+    check_positive("--scale", options.scale)
+    found = built_in(options.name)
+    thing = found.make(0) if isinstance(found, Family) else found
+    print(save_stl(replace(thing, scale=thing.scale * options.scale), options.out or f"{thing.name}.stl"))

@@ -1,0 +1,36 @@
+"""Run a paper's experiments again, and write report.html and results.json."""
+
+from argparse import ArgumentParser, Namespace
+from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryFile
+
+from polysense.errors import check_range
+
+EXAMPLE = "polysense reproduce shapes --real recordings --out shapes"
+PAPERS = ("shapes",)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("paper", type=str.lower, choices=PAPERS)
+    parser.add_argument("--out", type=Path, metavar="DIR", help="the report's folder (default: the paper's name)")
+    parser.add_argument("--real", type=Path, metavar="DIR", help="the authors' recordings, to use beside simulation")
+    parser.add_argument("--full", action="store_true", help="at the paper's scale, which takes hours without a GPU")
+    parser.add_argument("--backbone", metavar="NAME", help="shapes: also try this timm model (--full: InceptionV3)")
+    parser.add_argument("--seed", type=int, default=0, help="of the simulation and the training (default: 0)")
+    parser.add_argument("--workers", type=int, help="processes (default: one a core)")
+
+
+def run(options: Namespace) -> None:
+    from polysense.extras import need
+    from polysense.processes import cores
+
+    options.workers, out = cores() if options.workers is None else options.workers, options.out or Path(options.paper)
+    check_range("--workers", options.workers, 1)
+    check_range("--seed", options.seed, 0)
+    for library in ("matplotlib", "sklearn", "torch"):
+        need(library)
+    experiment = import_module(f"polysense.experiments.{options.paper.replace('-', '_')}").prepare(options)
+    out.mkdir(parents=True, exist_ok=True)
+    TemporaryFile(dir=out).close()  # find out now, not after the work, that it cannot be written to
+    print(f"open {experiment().write(out).resolve().as_uri()}")

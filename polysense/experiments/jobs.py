@@ -1,0 +1,17 @@
+"""Running an experiment's independent parts on every core."""
+
+import operator
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, TypeVar
+
+from tqdm import tqdm
+
+from polysense.processes import in_parallel
+
+_Key = TypeVar("_Key", bound=Hashable)
+
+
+def run_all(doing: str, jobs: Mapping[_Key, Callable[[], Any]], workers: int) -> dict[_Key, Any]:
+    """What each job returns, by its key. They start in order, so put the longest first."""
+    done = dict(tqdm(in_parallel(operator.call, list(jobs.values()), workers), doing, len(jobs), unit="job"))
+    return {key: done[position] for position, key in enumerate(jobs)}

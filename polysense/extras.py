@@ -1,0 +1,16 @@
+"""Libraries that only an extra installs."""
+
+from importlib import import_module
+from typing import Any
+
+from polysense.errors import PolysenseError
+
+
+def need(module: str, extra: str = "learn") -> Any:
+    """The module, or else an error that says how to get it."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise PolysenseError(
+            f'this needs {error.name}, which is not installed; in polysense\'s folder, run: pip install ".[{extra}]"'
+        ) from None

@@ -1,0 +1,65 @@
+"""How unlike its healthy self a stream is, whatever a classifier makes of it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import signal
+
+from polysense.arrays import Array
+
+COMPONENTS, MOST_SAMPLES = 24, 2000
+TIMES = np.array([0.05, 1.0, 5.0])  # s over which the signs are averaged
+MARGIN = 1.3  # times the healthy range
+
+
+class Novelty:
+    """It follows four signs in a stream's features: their mean, how fast they change, and how far they lie from
+    the healthy ones along the healthy principal components and across them.
+
+    Each is averaged over a moment, a second and several seconds. Strangeness is the farthest that any of those
+    lies from the middle of its healthy range: above 1 is outside it.
+    """
+
+    def __init__(self, episodes: Sequence[Array], rate: float) -> None:
+        # The components come from half of the data, so that the range covers data that they have not seen.
+        halves = np.concatenate([each[: len(each) // 2 + 1] for each in episodes])
+        halves = halves[:: len(halves) // MOST_SAMPLES + 1]
+        self._mean = halves.mean(0)
+        variances, axes = _principal(halves - self._mean)
+        count = min(COMPONENTS, max(len(self._mean) // 2, 1))
+        self._axes, self._weights = axes[:, :count].copy(), 1 / (variances[:count] + 1e-3 * variances[0] + 1e-12)
+        self._shares = -np.expm1(-1 / (rate * TIMES))[:, None]
+        signs = [self._signs(each, np.concatenate([each[:1], each[:-1]])) for each in episodes]
+        self._usual = np.concatenate(signs).mean(0)
+        smoothed = np.array(
+            [
+                np.concatenate([signal.lfilter([share], [1, share - 1], each - self._usual, axis=0) for each in signs])
+                for share in self._shares[:, 0]
+            ]
+        )
+        low, high = smoothed.min(1), smoothed.max(1)
+        self._middle, self._reach = (high + low) / 2, MARGIN * (high - low) / 2 + 1e-6
+        self.reset()
+
+    def reset(self) -> None:
+        self._averages, self._last = np.zeros_like(self._middle), None
+
+    def update(self, features: Array) -> float:
+        """The strangeness, after one more sample."""
+        signs = self._signs(features, features if self._last is None else self._last)
+        self._averages += self._shares * (signs - self._usual - self._averages)
+        self._last = features  # type: ignore[assignment]
+        return float((np.abs(self._averages - self._middle) / self._reach).max())
+
+    def _signs(self, features: Array, before: Array) -> Array:
+        offset = features - self._mean
+        along = (offset @ self._axes) ** 2
+        across = np.abs((offset * offset).sum(-1) - along.sum(-1))
+        change = np.abs(features - before).sum(-1)
+        return np.array([offset.sum(-1), np.sqrt(change), np.sqrt(along @ self._weights), np.sqrt(across)]).T
+
+
+def _principal(centred: Array) -> tuple[Array, Array]:
+    """Variances and axes, the largest first."""
+    _, sizes, axes = np.linalg.svd(centred, full_matrices=False)
+    return sizes**2 / len(centred), axes.T

@@ -1,0 +1,38 @@
+"""Labels, weights and gradient descent as plain arrays, so that trained models hold nothing but NumPy."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from polysense.arrays import Array
+from polysense.errors import InputError
+from polysense.extras import need
+
+
+def class_numbers(classes: Array, labels: Sequence[Any] | Array, samples: int) -> Array:
+    """Each label's place among the sorted classes."""
+    if np.shape(labels) != (samples,) or not np.isin(labels, classes).all():
+        raise InputError(f"give each of the {samples} samples one label, from: {classes.tolist()}")
+    return np.searchsorted(classes, labels)
+
+
+def layer(rng: np.random.Generator, *shape: int) -> list[Array]:
+    """Weights of shape (..., inputs, outputs), and their biases."""
+    weights = rng.normal(0, np.sqrt(1 / shape[-2]), shape).astype(np.float32)
+    return [weights, np.zeros((*shape[:-2], 1, shape[-1]), np.float32)]
+
+
+def descend(
+    start: Sequence[Array], loss: Callable[[list[Any]], Any], steps: int, rate: float, decay: float = 0.0
+) -> list[Array]:
+    """Weights after AdamW, at a rate that climbs briefly and then falls to nothing. `loss` draws its own batch."""
+    torch = need("torch")
+    weights = [torch.tensor(each, requires_grad=True) for each in start]
+    optimiser = torch.optim.AdamW(weights, weight_decay=decay, fused=True)
+    for step in range(steps):
+        optimiser.param_groups[0]["lr"] = rate * min((step + 1) / (0.05 * steps + 1), 1 - step / steps)
+        optimiser.zero_grad()
+        loss(weights).backward()
+        optimiser.step()
+    return [each.detach().numpy() for each in weights]

@@ -1,0 +1,47 @@
+"""`polysense reproduce`, at a scale far too small for its figures to mean much."""
+
+import json
+from functools import partial
+
+import pytest
+
+from polysense.cli import main
+from polysense.experiments import shapes
+from polysense.recognition import PadNetwork
+
+
+def reproduced(out, *arguments):
+    assert main(["reproduce", *map(str, arguments), "--out", str(out), "--workers", "1"]) == 0
+    results, page = json.loads((out / "results.json").read_text()), (out / "report.html").read_text()
+    for each in results:
+        assert list(each) == ["metric", "data", "paper", "value", "low", "high"]
+        assert each["data"] in ("real", "simulated") and each["low"] <= each["value"] <= each["high"]
+    found = {(each["metric"], each["data"]): each for each in results}
+    assert len(found) == len(results) and "http" not in page.replace("http-equiv", "")[:3000]
+    return found, page
+
+
+def test_shapes(real_data, tmp_path, monkeypatch):
+    tiny = {"series": 20, "training": 24, "calibration": 10, "test": 16, "batch": 1, "trial": 4, "stride": 8}
+    monkeypatch.setattr(shapes, "Scale", partial(shapes.Scale, **tiny, network=PadNetwork(steps=60)))
+    found, page = reproduced(tmp_path, "shapes", "--real", real_data)
+    bayes = found["Naive Bayes at 8 s on series 4, %", "real"]
+    assert (round(bayes["value"], 1), bayes["paper"]) == (90.4, 89.63)
+    assert all(f"Figure {number}" in page for number in ("2c", "4a", "5", "7"))
+    assert found["Our detector: delay, s", "simulated"]["value"] < 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["miralles"], "invalid choice"),
+        (["shapes", "--real", "nowhere"], "not a folder"),
+        (["shapes", "--real", "."], "lat00_1.txt"),
+        (["shapes", "--workers", "0"], "--workers"),
+    ],
+)
+def test_a_mistake_is_one_line_before_any_work(arguments, cause, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert main(["reproduce", *arguments]) == 2
+    said = capsys.readouterr().err
+    assert cause in said and said.count("\n") == 1 and not list(tmp_path.iterdir())
