@@ -1,5 +1,7 @@
 """The monitor, on scikit-learn's classifiers and made-up streams whose faults are known."""
 
+import pickle
+
 import numpy as np
 import pytest
 from scipy import signal
@@ -97,10 +99,11 @@ def test_a_failed_sense_is_taught_by_the_other_until_it_agrees_again():
     assert not run(monitor, left, fogged(seen))[-1].alarm
 
 
-def test_a_change_that_does_no_harm_raises_no_alarm():
+def test_a_harmless_change_raises_the_alarm_only_if_it_is_wild():
     left, right = streams(0, 10, 2)
-    statuses = run(watching(), left, 2 * right)
-    assert statuses[-1].strangeness["right"] > 1 and not any(each.alarm for each in statuses)
+    mild, wild = (run(watching(), left, gain * right) for gain in (1.15, 5))
+    assert max(each.strangeness["right"] for each in mild) > 1 and not any(each.alarm for each in mild)
+    assert wild[RATE].match and wild[RATE].failed == "right"
 
 
 @pytest.mark.parametrize(
@@ -113,7 +116,7 @@ def test_when_both_look_sound_and_differ_nobody_is_retrained_unless_one_is_trust
 
 
 def test_a_classifier_that_cannot_be_retrained_is_still_watched():
-    monitor, (left, right) = watching(NearestCentroid()), streams(0, 12, 2)
+    monitor, (left, right) = pickle.loads(pickle.dumps(watching(NearestCentroid()))), streams(0, 12, 2)
     assert run(monitor, left, fogged(right))[-1].failed == "right" and monitor.lessons == 0
 
 

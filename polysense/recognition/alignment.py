@@ -11,7 +11,7 @@ from polysense.arrays import Array
 CONTEXT, MEMORY, EVERY = 0.6, 30.0, 1.0  # s
 RELATED = 0.3  # streams whose activities correlate less than this cannot be aligned
 # A new lag must fit at least this share as well as healthy streams do, and beat the present lag by this share.
-GOOD, BETTER = 0.7, 0.12
+GOOD, BETTER = 0.5, 0.15
 
 
 class Aligner:

@@ -36,7 +36,8 @@ def _polar_stack(pictures: Array) -> Array:
 
 
 def _polar(picture: Array) -> Array:
-    """How colour, outline and edges vary round rings about an object on a plain background.
+    """How colour, outline, edges and vividness vary round rings about an object on a plain background; and last,
+    how sharp its edges are.
 
     Only the sizes of each ring's harmonics are kept, so turning the picture changes nothing.
     """
@@ -48,12 +49,14 @@ def _polar(picture: Array) -> Array:
     total = np.ones((1, 3), np.float32)
     outline = np.minimum(2 * cv2.transform(np.abs(colour), total), 1)
     edges = cv2.transform(np.abs(cv2.Sobel(colour, -1, 1, 0)) + np.abs(cv2.Sobel(colour, -1, 0, 1)), total / 8)
-    moments = cv2.moments(outline)
+    vivid = np.clip((cv2.cvtColor(small, cv2.COLOR_RGB2HSV)[..., 1].astype(np.float32) - 130) / 40, 0, 1)  # skin is not
+    moments = cv2.moments(vivid + 0.01 * outline)
     centre = np.array([moments["m10"], moments["m01"]]) / moments["m00"] if moments["m00"] else np.full(2, SIDE / 2)
     places = _RINGS + centre.astype(np.float32)
-    rings = [cv2.remap(layer, places, None, cv2.INTER_LINEAR) for layer in (colour, outline, edges)]
+    rings = [cv2.remap(layer, places, None, cv2.INTER_LINEAR) for layer in (colour, outline, edges, vivid)]
     waves = np.matmul(_WAVES, np.dstack(rings)) ** 2
-    return np.sqrt(np.sqrt(waves[:, :HARMONICS] + waves[:, HARMONICS:]) + 1e-3).ravel()
+    sharpness = np.log((cv2.norm(edges, cv2.NORM_L2SQR) + 1e-3) / (cv2.norm(edges, cv2.NORM_L1) + 1))
+    return np.append(np.sqrt(np.sqrt(waves[:, :HARMONICS] + waves[:, HARMONICS:]) + 1e-3), np.float32(sharpness))
 
 
 _TURNS = np.arange(SPOKES) * 2 * np.pi / SPOKES

@@ -37,7 +37,7 @@ class Butterworth:
         self._sections, self._state = sections.tolist(), signal.sosfilt_zi(sections).tolist()
         self.level, self.alarm = 1.0, False
 
-    def update(self, match: bool, strange: bool = False) -> bool:
+    def update(self, match: bool, strangeness: float = 0.0) -> bool:
         level = float(match)
         for (b0, b1, b2, _, a1, a2), state in zip(self._sections, self._state, strict=True):
             given, level = level, b0 * level + state[0]
@@ -49,18 +49,22 @@ class Butterworth:
 class Cusum:
     """Two running sums of mismatches, either of which raises the alarm when it is full.
 
-    One counts mismatches while a sense's input is strange, and fills in `haste` samples. The other counts every
-    mismatch less every match, and fills in `patience`. The alarm ends when both are empty.
+    One counts mismatches while a sense's input is strange, and fills in `haste` samples. While the input is wildly
+    strange a match counts a little too, since a blind classifier is right by luck whenever its pet answer is in
+    hand. The other counts every mismatch less every match, and fills in `patience`. The alarm ends when both are
+    empty.
     """
 
-    FORGIVENESS = 1 / 8  # of a strange mismatch, for each other sample
+    WILD = 2.0  # strangeness
+    LUCKY, FORGIVEN = 1 / 3, -1 / 8  # what a wildly strange match counts, and any other sample
 
     def __init__(self, haste: float, patience: float) -> None:
         self._haste, self._patience, self._quick, self._slow = haste, patience, 0.0, 0.0
         self.level, self.alarm = 1.0, False
 
-    def update(self, match: bool, strange: bool = False) -> bool:
-        self._quick = min(max(self._quick + (1 if strange and not match else -self.FORGIVENESS), 0), self._haste)
+    def update(self, match: bool, strangeness: float = 0.0) -> bool:
+        count = 1 if strangeness > 1 and not match else self.LUCKY if strangeness > self.WILD else self.FORGIVEN
+        self._quick = min(max(self._quick + count, 0), self._haste)
         self._slow = min(max(self._slow + (-1 if match else 1), 0), self._patience)
         self.level = 1 - max(self._quick / self._haste, self._slow / self._patience)
         self.alarm = self.level < 1 if self.alarm else self.level <= 0

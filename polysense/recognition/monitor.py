@@ -3,6 +3,7 @@ other teach it again."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, Literal, NamedTuple, Self
@@ -14,10 +15,11 @@ from polysense.errors import InputError, PolysenseError, check_positive, pick
 from polysense.recognition import molyneux
 from polysense.recognition.alignment import Aligner
 from polysense.recognition.novelty import Novelty
-from polysense.recognition.senses import Claims, Sense
+from polysense.recognition.senses import Claims, Reader, Sense
 
 Observation = Mapping[str, Array]
 HASTE, LEAST_PATIENCE = 0.25, 2.0  # s
+GRUDGE = 4.0  # s for which a strange sample counts against its stream
 CAUTION = 1.5  # times the worst disagreement in the healthy episodes
 
 
@@ -77,7 +79,7 @@ class Monitor:
             pairs = [self._rows(observation) for observation in episode]
             if len(pairs) > self._settling + 1:
                 rows.append([np.array(each) for each in zip(*pairs, strict=True)])
-                readers = [sense.reader() for sense in self.senses.values()]
+                readers = [Reader(sense) for sense in self.senses.values()]
                 claims = zip(*map(map, readers, rows[-1]), strict=True)
                 matches.append([molyneux.agree(*pair) for pair in claims][self._settling :])
         if not rows:
@@ -94,8 +96,9 @@ class Monitor:
         """Call this when the object is changed. A repair that is under way goes on."""
         if not self._normal:
             raise PolysenseError("call calibrate() before using the monitor")
-        self._readers, self._count = [sense.reader() for sense in self.senses.values()], 0
+        self._readers, self._count = [Reader(sense) for sense in self.senses.values()], 0
         self._votes: dict[str, Counter[Any]] = {name: Counter() for name in self._names}
+        self._suspicion = np.zeros((2, 2))
         self._detector: molyneux.Butterworth | molyneux.Cusum = (
             molyneux.Cusum(HASTE * self.rate, self.patience * self.rate)
             if self.detector == "cusum"
@@ -120,13 +123,15 @@ class Monitor:
         self._count += 1
         match = molyneux.agree(*claims.values()) if self._count > self._settling else None
         if match is not None:
-            detector.update(match, max(strangeness.values()) > 1)
+            detector.update(match, max(strangeness.values()))
             for name in self._names:
                 if len(claims[name]) == 1 and (strangeness[name] <= 1 or name == self.trusted):
                     self._votes[name].update(claims[name])
-        failed = (self._status.failed or self._blame(scores)) if detector.alarm else None
-        if failed and not self._pupil and self.batches and hasattr(self.senses[failed].classifier, "partial_fit"):
-            self._pupil = failed
+        strange = [[min(each) > 1 for each in scores.values()], [each[0] > 1 for each in scores.values()]]
+        self._suspicion += (strange - self._suspicion) / (GRUDGE * self.rate + 1)
+        failed = (self._blame() or self._status.failed) if detector.alarm else None
+        if failed and failed != self._pupil and self.batches:
+            self._enrol(failed)
         if self._pupil and match is not None:
             self._teach(self._pupil, rows[self._pupil])
         believed = claims[self._other(failed)] if failed else frozenset.intersection(*claims.values())
@@ -142,15 +147,21 @@ class Monitor:
     def _other(self, name: str) -> str:
         return self._names[name == self._names[0]]
 
-    def _blame(self, scores: dict[str, list[float]]) -> str | None:
-        """The one stream that is unlike anything known; or else the one that has been repaired, if it is still in
-        the state that called for that."""
+    def _blame(self) -> str | None:
+        """The stream that has lately been far the more often strange. If neither has, what a repair has made
+        familiar counts as strange again."""
         if self.trusted:
             return self._other(self.trusted)
-        for among in (slice(None), slice(1)):
-            if strange := [name for name in self._names if min(scores[name][among]) > 1]:
-                return strange[0] if len(strange) == 1 else None
+        for suspicion in self._suspicion:
+            if suspicion.max() > HASTE / GRUDGE / 2:
+                return self._names[suspicion.argmax()] if suspicion.max() > 3 * suspicion.min() else None
         return None
+
+    def _enrol(self, failed: str) -> None:
+        """Begin a repair. One that was under way had an unsound teacher, so it ends where it stands."""
+        model, self._notes = self.senses[failed].classifier, []
+        self._pupil = failed if hasattr(model, "partial_fit") else None
+        self._before = deepcopy(vars(model)) if self._pupil else {}
 
     def _teach(self, pupil: str, row: Array) -> None:
         """Note a sample, and retrain when a batch is full. Its label is the teacher's commonest verdict on that
@@ -162,12 +173,12 @@ class Monitor:
         if len(self._notes) % size:
             return
         rows, sense = np.array([row for row, _ in self._notes]), self.senses[pupil]
-        sense.classifier.partial_fit(
-            rows[-size:], np.array([each.most_common(1)[0][0] for _, each in self._notes[-size:]])
-        )
+        # Each lesson starts again from where the repair began, since the teacher may have changed its mind.
+        vars(sense.classifier).update(deepcopy(self._before))
+        sense.classifier.partial_fit(rows, np.array([each.most_common(1)[0][0] for _, each in self._notes]))
         self.lessons += 1
         # Evidence from before the lesson would outlast it by a window.
-        read = self._readers[self._names.index(pupil)] = sense.reader()
+        read = self._readers[self._names.index(pupil)] = Reader(sense)
         for each in rows[-min(sense.window, self._count) :]:
             read(each)
         if len(rows) >= size * self.batches:

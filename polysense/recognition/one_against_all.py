@@ -14,6 +14,7 @@ from scipy.special import expit
 from polysense.arrays import Array
 from polysense.errors import InputError, PolysenseError, check_range
 from polysense.extras import need
+from polysense.recognition.adaptation import as_if_new
 from polysense.recognition.training import class_numbers, descend, layer
 
 CONFUSION, IGNORANCE = -1, -2
@@ -25,14 +26,15 @@ class OneAgainstAll:
     """It reads rows of features, such as a `backbone` gives. Training needs the `learn` extra.
 
     Up to `memory` samples of each `fit` and as many of all later ones are kept. `partial_fit` goes over them
-    again beside the new ones, so that nothing is forgotten. With `memory=0` it sees only the new, as in the paper.
+    again beside the new ones: as they were, so that nothing is forgotten, and changed to look like the new, so that
+    a few new samples go far. With `memory=0` it sees only the new, as in the paper.
     """
 
     threshold: float = 0.5
     units: int = 48
     dropout: float = 0.4
     epochs: int = 15
-    memory: int = 6000
+    memory: int = 12_000
     seed: int = 0
 
     def fit(self, features: Array, labels: Sequence[Any] | Array, classes: Sequence[Any] | Array | None = None) -> Self:
@@ -46,7 +48,7 @@ class OneAgainstAll:
         self.weights_ = [*layer(rng, features.shape[1], count * self.units), *layer(rng, self.units, count)]
         taught = self._taught(features, labels)
         self.first_, self.later_ = rng.permutation(taught)[: self.memory], taught[:0]
-        return self._learn([taught], rng)
+        return self._learn([taught], self.epochs, rng)
 
     def partial_fit(self, features: Array, labels: Sequence[Any] | Array) -> Self:
         """Go on from the present weights, with more samples."""
@@ -54,7 +56,10 @@ class OneAgainstAll:
         self.lessons_ += 1
         rng, every = np.random.default_rng([self.seed, self.lessons_]), np.concatenate([self.later_, taught])
         self.later_ = rng.permutation(every)[: self.memory]
-        return self._learn([every, self.first_] if self.memory else [taught], rng)
+        if not self.memory:
+            return self._learn([taught], self.epochs, rng)
+        guessed = as_if_new(self.first_, every)
+        return self._learn([every, self.first_, guessed, guessed], 2 * self.epochs, rng)
 
     def predict_proba(self, features: Array) -> Array:
         """(samples, classes): each network's probability. They need not sum to 1."""
@@ -76,7 +81,7 @@ class OneAgainstAll:
         scaled = self._scaled(features)
         return np.column_stack([scaled, class_numbers(self.classes_, labels, len(scaled))]).astype(np.float32)
 
-    def _learn(self, groups: list[Array], rng: np.random.Generator) -> Self:
+    def _learn(self, groups: list[Array], epochs: int, rng: np.random.Generator) -> Self:
         """Each group has an equal share of each batch."""
         torch = need("torch")
 
@@ -89,7 +94,7 @@ class OneAgainstAll:
             truth = torch.from_numpy(batch[:, -1:] == np.arange(len(self.classes_))).float()
             return torch.nn.functional.binary_cross_entropy_with_logits(logits, truth)
 
-        steps = max(self.epochs * min(map(len, groups)) // BATCH, 300)
+        steps = max(epochs * min(map(len, groups)) // BATCH, 300)
         self.weights_ = descend(self.weights_, loss, steps, 2e-3, 0.3)
         return self
 

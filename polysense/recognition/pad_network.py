@@ -54,10 +54,16 @@ class PadNetwork(SequenceClassifier):
         return self._learn([self.first_], self.steps, rng)
 
     def partial_fit(self, samples: Array, labels: Sequence[Any] | Array) -> Self:
-        """Go on learning from a run of samples with one label each, beside all that it has been shown before."""
+        """Go on learning from a run of samples with one label each, beside all that it has been shown before.
+
+        Switches that never move in the later samples are taken to be stuck, so the earlier samples are also
+        gone over with those stuck.
+        """
         self.later_ = np.concatenate([self.later_, self._taught(samples, labels)])[-len(self.first_) :]
         rng = np.random.default_rng([self.seed, len(self.later_)])
-        return self._learn([self.later_, self.first_], self.steps // 20 + 1, rng)
+        stuck, spoilt = np.append(np.ptp(self.later_[:, :-1], axis=0) == 0, False), self.first_.copy()
+        spoilt[:, stuck] = self.later_[0, stuck]
+        return self._learn([self.later_, self.first_, spoilt, spoilt], self.steps // 20 + 1, rng)
 
     @property
     def _longest(self) -> int:

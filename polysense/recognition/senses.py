@@ -38,28 +38,25 @@ class Sense:
         row = np.asarray(self.features(observation))
         return row.astype(np.promote_types(row.dtype, np.float32) if row.dtype.kind == "f" else float)
 
-    def reader(self) -> Callable[[Array], Claims]:
-        """For one episode: a function from each new row to the classes that are claimed."""
-        model = self.classifier
-        labels, threshold = np.asarray(model.classes_).tolist(), getattr(model, "threshold", None)
-        chances = model.stream(self.window) if hasattr(model, "stream") else self._averaged()
 
-        def read(row: Array) -> Claims:
-            found = chances(row)
-            numbers = [found.argmax()] if threshold is None else np.flatnonzero(found > threshold)
-            return frozenset(labels[number] for number in numbers)
+class Reader:
+    """For one episode: a function from each new row to the classes that a sense claims."""
 
-        return read
+    def __init__(self, sense: Sense) -> None:
+        model = sense.classifier
+        self._model, self._window = model, sense.window
+        self._labels, self._threshold = np.asarray(model.classes_).tolist(), getattr(model, "threshold", None)
+        self._stream = model.stream(sense.window) if hasattr(model, "stream") else None
+        self._total = np.zeros(len(self._labels))
+        self._recent: deque[Array] = deque()
 
-    def _averaged(self) -> Callable[[Array], Array]:
-        model, total = self.classifier, np.zeros(len(self.classifier.classes_))
-        recent: deque[Array] = deque()
+    def __call__(self, row: Array) -> Claims:
+        chances = self._stream(row) if self._stream else self._averaged(row)
+        numbers = [chances.argmax()] if self._threshold is None else np.flatnonzero(chances > self._threshold)
+        return frozenset(self._labels[number] for number in numbers)
 
-        def chances(row: Array) -> Array:
-            nonlocal total
-            soft = hasattr(model, "predict_proba")
-            recent.append(model.predict_proba(row[None])[0] if soft else model.predict(row[None])[0] == model.classes_)
-            total = total + recent[-1] - (recent.popleft() if len(recent) > self.window else 0)
-            return total / len(recent)
-
-        return chances
+    def _averaged(self, row: Array) -> Array:
+        model, recent, soft = self._model, self._recent, hasattr(self._model, "predict_proba")
+        recent.append(model.predict_proba(row[None])[0] if soft else model.predict(row[None])[0] == model.classes_)
+        self._total = self._total + recent[-1] - (recent.popleft() if len(recent) > self._window else 0)
+        return self._total / len(recent)

@@ -29,6 +29,7 @@ from polysense.envs.env import RigEnv
 GRIPS = Rotation.create_group("O").as_matrix()  # the ways to take a cube by two opposite sides
 LENGTHWISE, PINCHED = np.abs(GRIPS).argmax(1).T[[0, 2]]  # the cube's axes along the fingers, and between them
 CLEAR, LIFTED, BACKING = 0.066, 0.058, 0.022  # m: an open digit's distance, an idle one's, and an open hand's retreat
+CURIOSITY = 2.0  # its liking for sides that it has yet to feel
 STAGGER = 0.002  # m: the SD between fingertips of how far along they lie
 
 
@@ -90,6 +91,7 @@ class Handler:
         cost += 0.3 * (np.abs(angles - self._postures[hand, ANGLES]).sum(1) < 0.5) + rng.random(len(angles))
         cost -= habits.upright * (PINCHED == 2) + habits.lengthwise * np.abs(self.feel.curves[PINCHED, LENGTHWISE])
         cost -= np.where(hollowness > 0, habits.hollows, -habits.bulges) * hollowness
+        cost -= CURIOSITY * self.feel.unfamiliar[PINCHED]
         hollow = self._hollowness[hand] = hollowness[best := cost.argmin()]
         shift, depth = rng.normal(0, habits.scatter, 2).clip(-0.02, 0.02)
         shift += (2 * hand - 1) * -habits.sidling * hollow

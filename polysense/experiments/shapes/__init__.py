@@ -51,7 +51,7 @@ def _filming(scale: Scale, seed: int, seeing: str) -> dict[Any, Callable[[], Any
     plans = {
         "test": (scale.test, {"clear": 1, "blurred": 1, "hands": 1}),
         "training": (scale.training, {"clear": few, "hands": few}),
-        "retraining": (retraining, {"clear": 1, "blurred": few, "hands": few}),
+        "retraining": (retraining, {"clear": 1, "blurred": -(-few // 2), "hands": few}),
         "calibration": (scale.calibration, {"clear": 1}),
     }
     if seeing != "polar":
@@ -85,12 +85,12 @@ def reproduce(real: Series | None, scale: Scale, pretrained: str | None, seed: i
     feeling, episodes = done["felt"], films["polar"]
     jobs = {
         "monitor": partial(watching.calibrated, episodes, feeling, seed),
-        "late": partial(sight.course, episodes, "hands", feeling, True, seed),
         **{
             (s, ours): partial(sight.course, films[s], "blurred", feeling, ours, seed)
             for s in films
             for ours in (True, False)
         },
+        "late": partial(sight.course, episodes, "hands", feeling, True, seed),
         "always": partial(sight.course, episodes, "hands", feeling, True, seed, "hands"),
     }
     done |= run_all("Training vision", jobs, workers)
@@ -123,13 +123,14 @@ def reproduce(real: Series | None, scale: Scale, pretrained: str | None, seed: i
     report.section(
         "Learning to see again",
         "The paper retrains on each batch alone. We label a batch with touch's commonest verdict since the shape was "
-        "picked up, and go over earlier pictures beside it. Each way is measured against its own clear sight.",
+        "picked up, and go over earlier pictures beside it, both as they were and as they would look now. "
+        "Each way is measured against its own clear sight.",
     )
     for seeing, suffix in suffixes.items():
         sight.tell_recovery(report, done[seeing, False], done[seeing, True], suffix)
     watching.tell_blame(report, {fault: done[fault] for fault in watching.FAULTS}, done["repair"])
     watching.tell_lags(report, done["lags"], done["healthy"])
-    sight.tell_hands(report, episodes, feeling, done["late"], done["always"])
+    sight.tell_hands(report, episodes, done["late"], done["always"])
     if real:
         touch.tell_transfer(report, simulated, done["mirrored"], real)
     return report

@@ -1,11 +1,11 @@
 """Vision that touch has taught: Figures 4a and 7, and hands that hide the shape."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 
 from polysense.arrays import Array
 from polysense.assets.printed_shapes import PAPER_SHAPES
@@ -72,10 +72,14 @@ def course(episodes: Episodes, fault: str, touch: Any, ours: bool, seed: int, fi
     def tried() -> dict[str, list[Array]]:
         return {view: [model.predict_proba(each.features[view]) for each in test] for view in {"clear", fault}}
 
-    stages = [tried()]
-    edges = np.linspace(SETTLING, len(episodes["retraining"][0].pads), BATCHES + 1).astype(int)
-    for batch in pairwise(edges) if fault != first_view else ():
-        model.partial_fit(*taught(episodes["retraining"], fault, touch, ours, *batch))
+    stages, before = [tried()], deepcopy(model)
+    # Only the blur's curve is drawn, and a lesson that starts again needs none before it.
+    count = BATCHES if fault == "blurred" else 1
+    edges = np.linspace(SETTLING, len(episodes["retraining"][0].pads), count + 1).astype(int)
+    for first, last in pairwise(edges) if fault != first_view else ():
+        if ours:  # as the monitor does
+            model, first = deepcopy(before), SETTLING
+        model.partial_fit(*taught(episodes["retraining"], fault, touch, ours, first, last))
         stages.append(tried())
     return Course(stages, {view: 10 * RATE // stride for view, stride in test[0].strides.items()})
 
@@ -89,8 +93,8 @@ def tell_vision(report: Report, episodes: Episodes, touch: Any, paper: Course, s
         for name, answer in (("right", np.arange(len(clear))[:, None]), ("CF", CONFUSION), ("IG", IGNORANCE)):
             curves.plot(thresholds, 100 * (found == answer).mean((1, 2)), label=name)
         curves.axvline(0.5, color="grey", ls=":")
-        curves.set(title="Clear pictures", xlabel="Threshold", ylabel="Share of pictures, %", ylim=(0, 100))
-        curves.legend(frameon=False)
+        curves.set(title="Clear pictures", xlabel="Threshold", ylabel="Share of pictures, %", ylim=(0, 112))
+        curves.legend(frameon=False, loc="upper center", ncols=3)
         _draw(left, "Clear", paper, 0, "clear")
         _draw(right, "Blurred", paper, 0, "blurred")
     highest = [each.argmax(1) == i for i, each in enumerate(clear)]
@@ -109,9 +113,7 @@ def tell_vision(report: Report, episodes: Episodes, touch: Any, paper: Course, s
 
 def tell_recovery(report: Report, paper: Course, ours: Course, suffix: str = "") -> None:
     with report.figure(f"Figure 7, top{suffix}: accuracy as batches of blurred pictures are learnt.", 1, 2) as axes:
-        for ax, title, each in zip(
-            axes, ("The paper's way", "Pooled labels and rehearsal"), (paper, ours), strict=True
-        ):
+        for ax, title, each in zip(axes, ("The paper's way", "Ours"), (paper, ours), strict=True):
             for view in ("blurred", "clear"):
                 value, low, high = np.array([each.accuracy(stage, view) for stage in range(BATCHES + 1)]).T
                 ax.fill_between(range(BATCHES + 1), low, high, alpha=0.15)
@@ -119,7 +121,7 @@ def tell_recovery(report: Report, paper: Course, ours: Course, suffix: str = "")
             ax.axhline(value[0], color="grey", ls=":", label="before the blur")
             ax.set(title=title, xlabel="Batches of 8 s", ylabel="Accuracy, %", ylim=(0, 100))
         ax.legend(frameon=False, loc="lower right")
-    with report.figure(f"Figure 7, bottom{suffix}: with pooled labels and rehearsal.", 1, 3) as axes:
+    with report.figure(f"Figure 7, bottom{suffix}: our way.", 1, 3) as axes:
         _draw(axes[0], "Clear, before", ours, 0, "clear")
         _draw(axes[1], "Blurred, before", ours, 0, "blurred")
         _draw(axes[2], "Blurred, after", ours, -1, "blurred")
@@ -134,7 +136,7 @@ def tell_recovery(report: Report, paper: Course, ours: Course, suffix: str = "")
             report.result(f"{way}{suffix}: {metric}", "simulated", estimate, theirs)
 
 
-def tell_hands(report: Report, episodes: Episodes, touch: Any, late: Course, always: Course) -> None:
+def tell_hands(report: Report, episodes: Episodes, late: Course, always: Course) -> None:
     report.section(
         "Hands that hide the shape",
         "The paper's pictures have no hands in them. Here the same episodes are also drawn with the hands.",
@@ -148,19 +150,14 @@ def tell_hands(report: Report, episodes: Episodes, touch: Any, late: Course, alw
         for ax, shape in zip(axes, PAPER_SHAPES, strict=False):
             ax.set_title(shape)
     seen, block = always.stages[0]["hands"], always.blocks["hands"]
-    # Both senses are then given the same 8 s, and an equal say.
     frames = WINDOW // test[0].strides["hands"]
     sight = [np.lib.stride_tricks.sliding_window_view(each, frames, axis=0).mean(2) for each in seen]
-    feel = [
-        softmax(each.at_frames("hands", touch.running_scores(each.pads, WINDOW))[frames - 1 :] / 4, 1) for each in test
-    ]
-    both = [a + b for a, b in zip(sight, feel, strict=True)]
     for metric, estimate in (
         ("trained without them", late.accuracy(0, "hands")),
         ("after seven batches with them", late.accuracy(-1, "hands")),
         ("trained with them from the start", always.accuracy(0, "hands")),
+        ("the same by the highest score", percent([each.argmax(1) == i for i, each in enumerate(seen)], block)),
         ("the same over 8 s", percent([each.argmax(1) == i for i, each in enumerate(sight)], 2 * block)),
-        ("the same joined with touch", percent([each.argmax(1) == i for i, each in enumerate(both)], 2 * block)),
     ):
         report.result(f"Vision past the hands, {metric}, %", "simulated", estimate)
 

@@ -1,5 +1,6 @@
 """Episodes of the scripted handler, as the experiments need them."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -37,8 +38,10 @@ def handled(
 
 
 def felt(shape: str | Object, seconds: float, seed: int, **arguments: Any) -> Array:
-    """(samples, 24): the pads of one episode."""
-    return np.array([observation["pads"] for observation in handled(shape, seconds, seed, **arguments)], bool)
+    """(samples, 24): the pads of episodes of up to a minute, end to end. The handler begins each knowing nothing."""
+    count = math.ceil(seconds / 60)
+    episodes = (handled(shape, seconds / count, seeding.derive(seed, i), **arguments) for i in range(count))
+    return np.array([observation["pads"] for episode in episodes for observation in episode], bool)
 
 
 @dataclass(frozen=True)
