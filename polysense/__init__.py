@@ -32,9 +32,9 @@ _PUBLIC = {
     "signals.transducer": ("Transducer",),
     "sim.conditions": ("Air", "Conditions", "Lighting"),
     "sim.hazards": ("Coat", "Darkness", "InterferingGas"),
-    "sim.motion": ("Encoders", "Gyroscope", "Orientation"),
+    "sim.motion": ("Currents", "Encoders", "Gyroscope", "Orientation"),
     "sim.mounts": ("Mount",),
-    "sim.scene": ("Cradle", "Placement", "Scene"),
+    "sim.scene": ("Arrival", "Cradle", "Placement", "Scene"),
     "sim.sensor": ("Sensor",),
     "sim.smell": ("GasElement", "GasSensors"),
     "sim.smell.elements": ("STAR_NOSE_ELEMENTS", "STAR_NOSE_TRANSDUCER"),
@@ -73,3 +73,4 @@ def __dir__() -> list[str]:
 register("polysense/TouchSmell-v0", "polysense.envs.touch_smell:touch_smell")
 register("polysense/OdorSearch-v0", "polysense.envs.odor_search:odor_search")
 register("polysense/ShapeHandling-v0", "polysense.envs.shape_handling:shape_handling")
+register("polysense/NaoExplore-v0", "polysense.envs.nao_explore:nao_explore")

@@ -166,7 +166,7 @@ def test_models_come_back_the_same_and_run_without_torch(network, tmp_path):
         again = load_model(tmp_path / f"{i}.npz")
         assert repr(again) == repr(model) and (again.predict_proba(given) == model.predict_proba(given)).all()
     again.partial_fit(blobs(2)[0], words)
-    code = """import sys; from polysense.recognition import *
+    code = """import sys; from polysense.recognition import load_model
 print(load_model(sys.argv[1]).predict([[[0] * 8] * 20])[0], {'torch', 'numba', 'polysense.sim'} & set(sys.modules))"""
     assert python(code, tmp_path / "0.npz") == "slow set()\n"
 
@@ -181,7 +181,7 @@ def test_models_of_format_1_still_give_what_they_gave():
 def test_a_file_that_is_not_a_model_is_refused_unrun(network, tmp_path):
     save_model(network, path := tmp_path / "model.npz")
     whole = path.read_bytes()
-    header = {"format": 1, "kind": "os:system", "settings": {}, "lists": {}}
+    header = {"format": 1, "model": {"load_model": {}}}
     for write, cause in [
         (lambda: path.write_bytes(whole[:500]), "damaged"),
         (lambda: path.write_bytes(whole[:300] + bytes(200) + whole[500:]), "damaged"),

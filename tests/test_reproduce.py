@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 
 from polysense.cli import main
-from polysense.experiments import shapes
+from polysense.experiments import nao, shapes
 from polysense.recognition import PadNetwork
 
 
@@ -17,7 +17,7 @@ def reproduced(out, *arguments):
         assert list(each) == ["metric", "data", "paper", "value", "low", "high"]
         assert each["data"] in ("real", "simulated") and each["low"] <= each["value"] <= each["high"]
     found = {(each["metric"], each["data"]): each for each in results}
-    assert len(found) == len(results) and "http" not in page.replace("http-equiv", "")[:3000]
+    assert len(found) == len(results) and 'src="http' not in page
     return found, page
 
 
@@ -37,6 +37,7 @@ def test_shapes(real_data, tmp_path, monkeypatch):
         (["miralles"], "invalid choice"),
         (["shapes", "--real", "nowhere"], "not a folder"),
         (["shapes", "--real", "."], "lat00_1.txt"),
+        (["nao", "--real", "."], "simulated throughout"),
         (["shapes", "--workers", "0"], "--workers"),
     ],
 )
@@ -45,3 +46,14 @@ def test_a_mistake_is_one_line_before_any_work(arguments, cause, tmp_path, monke
     assert main(["reproduce", *arguments]) == 2
     said = capsys.readouterr().err
     assert cause in said and said.count("\n") == 1 and not list(tmp_path.iterdir())
+
+
+def test_nao(tmp_path, monkeypatch):
+    tiny = nao.Scale(
+        trials=2, trainings=1, training=(3, 0), their_test=(1, 0), validation=(1, 0), test=(1, 1), width=160
+    )
+    monkeypatch.setattr(nao, "Scale", lambda: tiny)
+    found, page = reproduced(tmp_path, "nao")
+    assert found["Table 6, modality based, the paper's protocol, %", "simulated"]["paper"] == 86.4
+    assert found["Fusion by reliability, controlled, %", "simulated"]["value"] > 50
+    assert all(name in page for name in ("Table 3", "Table 4", "Table 5", "Table 6", "Figure 6", "Figure 7"))

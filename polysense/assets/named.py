@@ -2,6 +2,7 @@
 
 from polysense.assets import printed_shapes
 from polysense.assets.families import FAMILIES
+from polysense.assets.families.nao_set import NAO_SET
 from polysense.assets.objects import Family, Object
 from polysense.errors import pick
 
@@ -9,4 +10,5 @@ from polysense.errors import pick
 def built_in(name: object) -> Family | Object:
     if isinstance(name, str) and printed_shapes.NAME.fullmatch(name.strip()):
         return printed_shapes.printed_shape(name)
-    return FAMILIES[pick("object", name, [*FAMILIES, *printed_shapes.PAPER_SHAPES])]
+    known = FAMILIES | NAO_SET
+    return known[pick("object", name, [*known, *printed_shapes.PAPER_SHAPES])]

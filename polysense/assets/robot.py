@@ -20,11 +20,16 @@ from polysense.streams import ActionSpec
 
 @dataclass(frozen=True)
 class Mimic:
-    """A gearing: the joint that has it stays at `multiplier` x the position of `joint` + `offset`."""
+    """A gearing: the joint that has it stays at `multiplier` x the position of `joint` + `offset`.
+
+    An `elastic` one is a tendon instead. The joint's own gain and damping draw it towards where the leader's
+    target would put it, so a finger can give way by itself. The leader's motor bears the load.
+    """
 
     joint: str
     multiplier: float = 1.0
     offset: float = 0.0
+    elastic: bool = False
 
 
 @dataclass(frozen=True)
@@ -61,7 +66,14 @@ class Joint:
         check_range(f"the home of {self.name}", self.home, *self.limits)
         for name in ("effort", "speed"):
             check_positive(f"the {name} of {self.name}", getattr(self, name))
+        if self.mimic and self.mimic.elastic and math.isinf(self.gain):
+            raise InputError(f"{self.name} is an elastic mimic, so it needs a gain")
         object.__setattr__(self, "axis", tuple(float(part) / math.hypot(*self.axis) for part in self.axis))
+
+    @property
+    def gearing(self) -> Mimic | None:
+        """Its mimic, if that is rigid."""
+        return self.mimic if self.mimic and not self.mimic.elastic else None
 
     @property
     def stops(self) -> tuple[float, float]:

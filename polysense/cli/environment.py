@@ -9,7 +9,7 @@ from typing import Any
 from polysense.errors import InputError
 
 _MESH_FLAGS = ("material", "units", "size", "mass", "wall_thickness", "name", "skip_bad")
-_PLAIN_FLAGS = ("engine", "renderer", "streams", "truth", "split", "duration", "noise", "faults")
+_PLAIN_FLAGS = ("variant", "engine", "renderer", "streams", "truth", "split", "duration", "noise", "faults")
 
 
 def _names(text: str) -> list[str]:
@@ -19,6 +19,7 @@ def _names(text: str) -> list[str]:
 def add_arguments(parser: ArgumentParser) -> None:
     flag = parser.add_argument_group("environment").add_argument
     flag("--config", type=Path, metavar="FILE", help="a TOML file of the environment's arguments; flags win")
+    flag("--variant", help="of the rig, such as uncontrolled for NaoExplore-v0")
     flag("--engine", help="pybullet (the default) or mujoco")
     flag("--renderer", help="raster (the default) or pyrender")
     flag("--streams", type=_names, metavar="A,B", help="the streams to keep (default: the rig's usual ones)")

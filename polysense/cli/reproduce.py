@@ -8,7 +8,7 @@ from tempfile import TemporaryFile
 from polysense.errors import check_range
 
 EXAMPLE = "polysense reproduce shapes --real recordings --out shapes"
-PAPERS = ("shapes",)
+PAPERS = ("shapes", "nao")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -28,7 +28,7 @@ def run(options: Namespace) -> None:
     options.workers, out = cores() if options.workers is None else options.workers, options.out or Path(options.paper)
     check_range("--workers", options.workers, 1)
     check_range("--seed", options.seed, 0)
-    for library in ("matplotlib", "sklearn", "torch"):
+    for library in ("matplotlib", "sklearn", "optuna" if options.paper == "nao" else "torch"):
         need(library)
     experiment = import_module(f"polysense.experiments.{options.paper.replace('-', '_')}").prepare(options)
     out.mkdir(parents=True, exist_ok=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -95,6 +95,12 @@ class Recording(Source):
         return self._step(time) >= len(self.valid) - 1
 
 
+class Phase(NamedTuple):
+    name: str
+    start: float  # s
+    stop: float
+
+
 class Episode(Mapping[str, Recording]):
     """Recordings by stream name. `meta` is its row of the index."""
 
@@ -136,6 +142,16 @@ class Episode(Mapping[str, Recording]):
     @cached_property
     def truncated(self) -> Array:
         return _load(self.path, "truncated")
+
+    @cached_property
+    def phases(self) -> list[Phase]:
+        """What the agent was doing, in order. It is empty if the agent did not say."""
+        with opened(self.path) as file:
+            marks = json.loads(file["phases"][()]) if "phases" in file else []
+        steps = [*(step for _, step in marks), len(self.actions)]
+        return [
+            Phase(name, step * self.dt, stop * self.dt) for (name, step), stop in zip(marks, steps[1:], strict=True)
+        ]
 
     @cached_property
     def truth(self) -> dict[str, Any]:

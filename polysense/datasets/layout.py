@@ -6,7 +6,7 @@ from typing import Any
 
 from polysense.errors import DatasetError
 
-FORMAT, VERSION = "polysense-dataset", 1
+FORMAT, VERSION = "polysense-dataset", 2  # version 1 differs only in having no phases
 MANIFEST, INDEX = "manifest.json", "index.parquet"
 EPISODES, OBJECTS, ROBOT = "episodes", "objects", "robot"
 
@@ -32,8 +32,8 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         raise DatasetError(f"{path} is damaged: {error}") from None
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
         raise DatasetError(f"{folder} is not a polysense dataset: its {MANIFEST} belongs to something else")
-    if manifest.get("version") != VERSION:
+    if manifest.get("version") not in range(1, VERSION + 1):
         raise DatasetError(
-            f"{folder} has format version {manifest.get('version')}, and this polysense reads {VERSION}; upgrade it"
+            f"{folder} has format version {manifest.get('version')}, and polysense reads up to {VERSION}; upgrade it"
         )
     return manifest

@@ -27,6 +27,7 @@ class Recorder:
         self._clean: dict[str, _Samples] = {}
         self._valid: list[Mapping[str, bool]] = []
         self._steps: list[tuple[Array, float, bool, bool]] = []
+        self._phases: list[tuple[str, int]] = []
         self._poses: list[Array] = []
         self._contacts: list[Array] = []
 
@@ -48,8 +49,10 @@ class Recorder:
                     self._clean[name] = _Samples(self._specs[name], self._scratch)
                 self._clean[name].keep(reading["value"], reading["time"], step)
 
-    def act(self, action: Array, reward: float, terminated: bool, truncated: bool) -> None:
-        """Take a step's action and what came of it."""
+    def act(self, action: Array, reward: float, terminated: bool, truncated: bool, phase: str | None = None) -> None:
+        """Take a step's action, what came of it, and what the agent says that it was doing."""
+        if phase is not None and (not self._phases or self._phases[-1][0] != phase):
+            self._phases.append((str(phase), len(self._steps)))
         self._steps.append((np.array(action, np.float32), reward, terminated, truncated))
 
     def save(self, path: Path, row: Mapping[str, Any], bodies: Sequence[str] = ()) -> None:
@@ -57,7 +60,7 @@ class Recorder:
         import h5py
 
         with whole_file(path) as scratch, h5py.File(scratch, "w") as file:
-            file.attrs["row"] = json.dumps(row)
+            file.attrs["row"], file["phases"] = json.dumps(row), json.dumps(self._phases)
             for name, column in zip(
                 ("actions", "rewards", "terminated", "truncated"), zip(*self._steps, strict=True), strict=True
             ):

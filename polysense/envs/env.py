@@ -54,9 +54,12 @@ class RigEnv(gym.Env[Any, Array]):
         lighting: Lighting | Mapping[str, Any] | None = None,
         randomize: setup.Ranges | None = None,
         duration: float | None = None,
+        variant: str | None = None,
     ) -> None:
         made: Any = pkgutil.resolve_name(rig) if isinstance(rig, str) else rig
         self.rig: Rig = made if isinstance(made, Rig) else made()
+        if variant is not None:
+            self.rig = replace(self.rig, **self.rig.variants[pick("variant", variant, self.rig.variants)])
         rig, rate = self.rig, self.rig.rate
         self.dt, self.metadata = 1 / rate, {**self.metadata, "render_fps": rate}
         self.engine, self.renderer = pick("engine", engine, ENGINES), pick("renderer", renderer, RENDERERS)
@@ -78,7 +81,10 @@ class RigEnv(gym.Env[Any, Array]):
             check_range("duration in seconds", duration, self.dt)
         # Recordings alone run to their own end.
         self.steps = round((duration or rig.duration) * rate) if duration or self.simulated else None
-        self.ranges = setup.checked_ranges(randomize or {})
+        # What the user has set for the air or the light is not drawn over.
+        fixed = [*_paths("air", air), *_paths("lighting", lighting)]
+        usual = {path: ends for path, ends in rig.randomize.items() if not f"{path}.".startswith(tuple(fixed))}
+        self.ranges = setup.checked_ranges(usual) | setup.checked_ranges(randomize or {})
         self._check()
         self.actions = rig.robot.actions
         self.action_space = gym.spaces.Box(-1, 1, (len(self.actions.names),), np.float32)
@@ -197,3 +203,9 @@ class RigEnv(gym.Env[Any, Array]):
         """A copy has the same settings and random state, and needs a reset."""
         running = ("_judge", "_streams", "_view")
         return {**{key: value for key, value in vars(self).items() if key not in running}, "world": None, "_tick": None}
+
+
+def _paths(root: str, given: object) -> list[str]:
+    if isinstance(given, Mapping):
+        return [f"{root}.{key.lower()}." for key in given]
+    return [] if given is None else [f"{root}."]

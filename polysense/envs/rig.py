@@ -65,3 +65,5 @@ class Rig:
     conditions: Conditions = field(default_factory=Conditions)
     view: Camera = field(default_factory=lambda: Camera((1.2, 1.0, 0.9), (0, 0, 0.2), width=640, height=480))
     agent: str | Callable[..., Any] | None = None  # its scripted agent's class, or "module:Class"
+    randomize: Mapping[str, Sequence[float]] = field(default_factory=dict)  # ranges that it draws from unasked
+    variants: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by name, fields to replace

@@ -38,9 +38,12 @@ class Report:
     def say(self, text: str) -> None:
         self.blocks.append({"kind": "text", "text": text})
 
-    def result(self, metric: str, data: Data, found: Estimate, paper: float | None = None) -> None:
-        """A figure of ours, beside the paper's if it has one. `metric` names its unit."""
+    def result(self, metric: str, data: Data, found: Estimate, paper: float | None = None, shown: bool = True) -> None:
+        """A figure of ours, beside the paper's if it has one. `metric` names its unit. One that a table
+        already shows need not be `shown` again."""
         self.results.append({"metric": metric, "data": data, "paper": paper, **found._asdict()})
+        if not shown:
+            return
         if self.blocks[-1]["kind"] != "results":
             self.blocks.append({"kind": "results", "rows": []})
         self.blocks[-1]["rows"].append(self.results[-1])

@@ -131,7 +131,7 @@ class Job:
         while "is_success" not in info:
             action = agent.act(observation)
             observation, reward, terminated, truncated, info = env.step(action)
-            recorder.act(action, reward, terminated, truncated)
+            recorder.act(action, reward, terminated, truncated, getattr(agent, "phase", None))
             recorder.observe(observation, info)
             earned, steps = earned + reward, steps + 1
         label, instance = info["object"], info["instance"]

@@ -1,24 +1,32 @@
-"""What learns from arrays. Nothing here knows of the simulator, and torch loads only when something trains."""
+"""What learns from arrays. Nothing here knows of the simulator, and each part loads when it is first used."""
 
-from polysense.recognition.backbones import backbone
-from polysense.recognition.monitor import Monitor, Status
-from polysense.recognition.naive_bayes import StateBayes
-from polysense.recognition.one_against_all import CONFUSION, IGNORANCE, OneAgainstAll, verdicts
-from polysense.recognition.pad_network import PadNetwork
-from polysense.recognition.senses import Sense
-from polysense.recognition.storage import load_model, save_model
+from typing import Any
 
-__all__ = [
-    "CONFUSION",
-    "IGNORANCE",
-    "Monitor",
-    "OneAgainstAll",
-    "PadNetwork",
-    "Sense",
-    "StateBayes",
-    "Status",
-    "backbone",
-    "load_model",
-    "save_model",
-    "verdicts",
-]
+from polysense.extras import need
+
+_PUBLIC = {
+    "backbones": ("backbone",),
+    "descriptors": ("compact", "describe", "stacked"),
+    "exploration": ("Exploration", "exploration_of"),
+    "fusion": ("ReliabilityFusion",),
+    "gwr": ("GrowingWhenRequired",),
+    "integration": ("Integration", "Whitening"),
+    "monitor": ("Monitor", "Status"),
+    "naive_bayes": ("StateBayes",),
+    "one_against_all": ("CONFUSION", "IGNORANCE", "OneAgainstAll", "verdicts"),
+    "pad_network": ("PadNetwork",),
+    "senses": ("Sense",),
+    "storage": ("load_model", "save_model"),
+}
+_HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'polysense.recognition' has no attribute {name!r}")
+    return getattr(need(f"polysense.recognition.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

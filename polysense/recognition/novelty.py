@@ -10,7 +10,7 @@ from polysense.arrays import Array
 COMPONENTS, MOST_SAMPLES = 24, 2000
 TIMES = np.array([0.05, 1.0, 5.0])  # s over which the signs are averaged
 STILLEST = 20.0  # s, beyond which standing still counts no more
-MARGIN = 1.3  # times the healthy range
+MARGIN = 1.5  # times the healthy range
 
 
 class Novelty:

@@ -18,7 +18,7 @@ from polysense.recognition.adaptation import as_if_new
 from polysense.recognition.training import class_numbers, descend, layer
 
 CONFUSION, IGNORANCE = -1, -2
-BATCH = 128
+BATCH, RATE, GENTLY = 128, 2e-3, 5e-5
 
 
 @dataclass(eq=False)
@@ -56,8 +56,8 @@ class OneAgainstAll:
         self.lessons_ += 1
         rng, every = np.random.default_rng([self.seed, self.lessons_]), np.concatenate([self.later_, taught])
         self.later_ = rng.permutation(every)[: self.memory]
-        if not self.memory:
-            return self._learn([taught], self.epochs, rng)
+        if not self.memory:  # gently, or one batch would undo all the rest
+            return self._learn([taught], self.epochs, rng, GENTLY)
         guessed = as_if_new(self.first_, every)
         return self._learn([every, self.first_, guessed, guessed], 2 * self.epochs, rng)
 
@@ -81,7 +81,7 @@ class OneAgainstAll:
         scaled = self._scaled(features)
         return np.column_stack([scaled, class_numbers(self.classes_, labels, len(scaled))]).astype(np.float32)
 
-    def _learn(self, groups: list[Array], epochs: int, rng: np.random.Generator) -> Self:
+    def _learn(self, groups: list[Array], epochs: int, rng: np.random.Generator, rate: float = RATE) -> Self:
         """Each group has an equal share of each batch."""
         torch = need("torch")
 
@@ -95,7 +95,7 @@ class OneAgainstAll:
             return torch.nn.functional.binary_cross_entropy_with_logits(logits, truth)
 
         steps = max(epochs * min(map(len, groups)) // BATCH, 300)
-        self.weights_ = descend(self.weights_, loss, steps, 2e-3, 0.3)
+        self.weights_ = descend(self.weights_, loss, steps, rate, 0.3)
         return self
 
 

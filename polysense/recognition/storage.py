@@ -1,8 +1,6 @@
 """Trained models on disk: one .npz file of arrays and JSON. Loading one runs none of its author's code."""
 
-import dataclasses
 import json
-import pkgutil
 import zipfile
 import zlib
 from os import PathLike
@@ -11,45 +9,71 @@ from typing import Any
 
 import numpy as np
 
+from polysense import recognition
+from polysense.arrays import Array
 from polysense.errors import InputError
 from polysense.files import whole_file
 
 FORMAT = 1
-KINDS = {"StateBayes": "naive_bayes", "PadNetwork": "pad_network", "OneAgainstAll": "one_against_all"}
+KINDS = (
+    "StateBayes",
+    "PadNetwork",
+    "OneAgainstAll",
+    "GrowingWhenRequired",
+    "Whitening",
+    "Integration",
+    "ReliabilityFusion",
+)
 
 
 def save_model(model: Any, path: str | PathLike[str]) -> None:
-    """Write a fitted model's settings, and what it has learnt: the attributes that end in `_`."""
-    learnt = {name: value for name, value in vars(model).items() if name.endswith("_")}
-    if type(model).__name__ not in KINDS or not learnt:
-        raise InputError(f"only a fitted {' or '.join(KINDS)} can be saved, not {model!r}")
-    arrays: dict[str, Any] = {}
-    lists = {name: len(value) for name, value in learnt.items() if isinstance(value, list)}
-    for name, value in learnt.items():
-        arrays |= {f"{name}{i}": each for i, each in enumerate(value)} if name in lists else {name: value}
-    # Labels from a table come as Python objects, which only pickle could hold.
-    arrays = {
-        name: np.array(each.tolist()) if np.asarray(each).dtype == object else each for name, each in arrays.items()
-    }
-    header = {"format": FORMAT, "kind": type(model).__name__, "settings": dataclasses.asdict(model), "lists": lists}
+    """Write a fitted model's settings, and what it has learnt."""
+    if type(model).__name__ not in KINDS or not any(name.endswith("_") for name in vars(model)):
+        raise InputError(f"only a fitted {', '.join(KINDS)} can be saved, not {model!r}")
+    arrays: list[Array] = []
+    header = json.dumps({"format": FORMAT, "model": _packed(model, arrays)})
     with whole_file(Path(path)) as scratch, scratch.open("wb") as file:
-        np.savez_compressed(file, header=json.dumps(header, default=np.generic.item), allow_pickle=False, **arrays)
+        np.savez_compressed(file, *arrays, header=header, allow_pickle=False)
 
 
 def load_model(path: str | PathLike[str]) -> Any:
     try:
         with Path(path).open("rb") as file, np.load(file) as stored:
-            arrays = dict(stored)
-        header = json.loads(arrays.pop("header").item())
-        if header["format"] <= FORMAT:
-            kind = pkgutil.resolve_name(f"polysense.recognition.{KINDS[header['kind']]}:{header['kind']}")
-            model = kind(**header["settings"])
-            for name, count in header["lists"].items():
-                vars(model)[name] = [arrays.pop(f"{name}{i}") for i in range(count)]
-            vars(model).update({name: each if each.ndim else each.item() for name, each in arrays.items()})
-            return model
+            header = json.loads(stored["header"].item())
+            if header["format"] <= FORMAT:
+                return _unpacked(header["model"], stored)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
-    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error):
+    except (ValueError, KeyError, TypeError, AttributeError, EOFError, zipfile.BadZipFile, zlib.error):
         raise InputError(f"{path} is damaged, or is not a model that polysense saved") from None
     raise InputError(f"{path} is in model format {header['format']}; upgrade polysense, which reads up to {FORMAT}")
+
+
+def _packed(value: Any, arrays: list[Array]) -> Any:
+    """JSON in which each object has one key: `array`, `dict`, or a kind of model."""
+    if isinstance(value, np.ndarray):
+        arrays.append(np.array(value.tolist()) if value.dtype == object else value)  # as labels from a table are
+        return {"array": f"arr_{len(arrays) - 1}"}
+    if isinstance(value, list | tuple):
+        return [_packed(each, arrays) for each in value]
+    if (kind := type(value).__name__) in ("dict", *KINDS):
+        return {kind: {key: _packed(each, arrays) for key, each in (value if kind == "dict" else vars(value)).items()}}
+    if not isinstance(value, np.generic | str | int | float | None):
+        raise InputError(f"a model that holds a {kind} cannot be saved")
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _unpacked(value: Any, arrays: Any) -> Any:
+    if isinstance(value, list):
+        return [_unpacked(each, arrays) for each in value]
+    if not isinstance(value, dict):
+        return value
+    ((kind, content),) = value.items()
+    if kind == "array":
+        return arrays[content]
+    fields = {key: _unpacked(each, arrays) for key, each in content.items()}
+    if kind == "dict":
+        return fields
+    model = getattr(recognition, KINDS[KINDS.index(kind)])()
+    vars(model).update(fields)
+    return model

@@ -1,5 +1,7 @@
 """Every body's pose and velocity from joint and free-body states, written once for all engines."""
 
+import math
+
 import numpy as np
 
 from polysense.arrays import Array, Vector, inlined, kernel
@@ -30,10 +32,12 @@ def tree(scene: Scene) -> Array:
 
 
 def link_poses(nodes: Array, positions: Array) -> Array:
-    """(links, 4, 4) for a robot's `tree` at these joint positions. It needs no engine."""
-    poses, state = (np.tile(np.eye(4), (1, len(nodes), 1, 1)), np.array([[positions, np.zeros_like(positions)]]))
-    place_bodies(nodes, state, np.zeros((1, 0, 13)), poses, np.zeros((1, len(nodes), 6)))
-    return poses[0]
+    """(..., links, 4, 4) for a robot's `tree` at joint positions (..., joints). It needs no engine."""
+    rows = math.prod(positions.shape[:-1])
+    poses, state = np.tile(np.eye(4), (rows, len(nodes), 1, 1)), np.zeros((rows, 2, positions.shape[-1]))
+    state[:, POSITION] = positions.reshape(state[:, POSITION].shape)
+    place_bodies(nodes, state, np.zeros((rows, 0, 13)), poses, np.zeros((rows, len(nodes), 6)))
+    return poses.reshape(*positions.shape[:-1], len(nodes), 4, 4)
 
 
 @inlined

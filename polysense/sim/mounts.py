@@ -22,10 +22,10 @@ class Mount:
 
 
 def body_named(scene: Scene, name: str) -> int:
-    """The first link or placed object of that name. Unless one is called so, `object` is the episode's own."""
-    names = scene.names if OBJECT in scene.names or not scene.placements else (*scene.names, OBJECT)
-    number = names.index(pick("link or object", name, names))
-    return number if number < len(scene.names) else scene.body(0)
+    """A link or placed object. `object` is the episode's own, whose label counts only if nothing else has it."""
+    numbers = {OBJECT: scene.body(0), scene.names[scene.body(0)]: scene.body(0)} if scene.placements else {}
+    numbers |= {each: body for body, each in reversed(list(enumerate(scene.names))) if body != scene.body(0)}
+    return numbers[pick("link or object", name, sorted(numbers, key=numbers.__getitem__))]
 
 
 def mounted(scene: Scene, mounts: tuple[Mount, ...]) -> Array:

@@ -23,6 +23,14 @@ class Cradle:
 
 
 @dataclass(frozen=True, eq=False)
+class Arrival:
+    """At `time` seconds, someone sets the object down at `pose`, at rest."""
+
+    time: float
+    pose: Array
+
+
+@dataclass(frozen=True, eq=False)
 class Placement:
     """An object and where it starts. A `fixed` one never moves, and gas has to go round it."""
 
@@ -31,6 +39,8 @@ class Placement:
     fixed: bool = False
     velocity: tuple[float, float, float] = (0.0, 0.0, 0.0)
     cradle: Cradle | None = None
+    arrival: Arrival | None = None
+    fastened_to: int | None = None  # another fixed placement, by its position in the scene, that its sound reaches
 
     @property
     def is_ground(self) -> bool:

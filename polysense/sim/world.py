@@ -22,6 +22,7 @@ class World(Actuator):
 
     - `poses` (bodies, 4, 4): where each body is now. `paths` has the same for the start of each substep and,
       last, for now; `twists` (velocity, then spin) and `joints` have rows to match.
+    - `efforts`: the mean torque or force of each joint's motor over the last period.
     - `contacts`: every point that pushed in the last period, as `CONTACT` records.
     - `forces[a, b]`: the mean normal force between two bodies over that period.
     - `relaxed[a, b]`, for a < b: the share of their stiffness that a held press has taken away.
@@ -43,6 +44,11 @@ class World(Actuator):
         self.spec, self.dt, self.tick = scene.robot.actions, 1 / rate, 0
         self.engine = engine_class(engine)(scene, self.dt / substeps, substeps)
         self.joints, self._targets = self.engine.joints, self.engine.servos["target"]
+        self.efforts = self.engine.servos["given"]
+        self._arrivals: dict[int, list[tuple[int, Array]]] = {}
+        for i, placement in enumerate(scene.placements):
+            if arrival := placement.arrival:
+                self._arrivals.setdefault(max(round(arrival.time * rate), 1), []).append((scene.body(i), arrival.pose))
         self._driven = np.array(scene.robot.driven, int)
         bodies, links = len(scene.solids), len(scene.robot.links)
         self.nodes = tree(scene)
@@ -74,6 +80,8 @@ class World(Actuator):
     def send(self, targets: Array) -> None:
         engine = self.engine
         self._targets[self._driven] = targets
+        for body, pose in self._arrivals.get(self.tick + 1, ()):
+            engine.place(body, pose)
         self.contacts = engine.step()
         self.tick += 1
         place_bodies(self.nodes, self.joints, engine.free, self.paths, self.twists)
@@ -88,6 +96,7 @@ class World(Actuator):
     def settle(self, seconds: float = 0.2) -> None:
         """Let objects bed down before time zero, so that an episode does not open with their thump."""
         for _ in range(round(seconds * self.rate)):
+            self.tick = -1  # so that nothing arrives
             self.send(self.scene.start[self._driven])
         self.tick = 0
 

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from polysense import seeding
+from polysense.agents.arms import smoothed
 from polysense.agents.handler.feel import Feel
 from polysense.agents.handler.habits import Habits
 from polysense.agents.handler.postures import (
@@ -104,8 +105,8 @@ class Handler:
     def _regrasp(self, hand: int) -> Array:
         """Open, move and close."""
         now, progress = self._postures[hand], self._progress(self.habits.regrasp)
-        path = now + (self._choose(hand) - now) * _eased((progress - 0.15) / 0.65)
-        opened = np.minimum(_eased(progress / 0.3), _eased((1 - progress) / 0.35))
+        path = now + (self._choose(hand) - now) * smoothed((progress - 0.15) / 0.65)
+        opened = np.minimum(smoothed(progress / 0.3), smoothed((1 - progress) / 0.35))
         path[:, APART] += opened * (CLEAR - path[:, APART])
         path[:, REACH] -= opened[:, 0] * BACKING
         return path
@@ -127,7 +128,7 @@ class Handler:
         rates = pace[:, None] / (2 * habits.stroke * rng.uniform(0.7, 1.4, (2, 2)))
         sizes = rng.choice([-1, 1], (2, 2)) * rng.uniform(0.5, 1.5, (2, 2)) * (habits.along, habits.across)
         sizes[1 - self._free] *= habits.fidget
-        times, fading = progress[:, None] * len(progress) * self._dt, _eased((1 - progress[:, None]) / 0.2)
+        times, fading = progress[:, None] * len(progress) * self._dt, smoothed((1 - progress[:, None]) / 0.2)
         waves = np.sin(2 * np.pi * rates * times) * sizes * fading
         path[..., ALONG] += waves[..., :1]
         path[..., SHIFT] += waves[..., 1]
@@ -137,12 +138,7 @@ class Handler:
         ends = angles_of(BASES @ Rotation.from_rotvec(turns).as_matrix()[:, None] @ frames)
         strain = np.maximum(np.abs(ends) / LIMITS - 1, 0).sum((1, 2))
         turn = turns[np.argmin(20 * strain - turns @ self._way / np.linalg.norm(self._way))]
-        rotations = Rotation.from_rotvec(_eased(progress) * turn).as_matrix()
+        rotations = Rotation.from_rotvec(smoothed(progress) * turn).as_matrix()
         path[:, :, ANGLES] = angles_of(BASES @ rotations[:, None] @ frames)
         self._lying = rotations[-1] @ self._lying
         return path
-
-
-def _eased(progress: Array) -> Array:
-    held = progress.clip(0, 1)
-    return held * held * (3 - 2 * held)

@@ -25,12 +25,17 @@ class MuJoCoEngine(Engine):
         super().__init__(scene, dt, substeps)
         self.model, self._owner = compile_scene(scene, dt)
         self.data = data = mujoco.MjData(self.model)
-        data.qpos[:] = np.concatenate([scene.start, self.free[0, :, :7].ravel()])
-        data.qvel[len(scene.start) :] = self.free[0, :, 7:].ravel()
+        data.qpos[: len(scene.start)] = scene.start
+        for index in range(len(scene.free)):
+            self._load_state(index)
         self._free_bodies = np.array([self.model.body(str(body)).id for body in scene.free], int)
         self._friction = np.ones(len(scene.solids))
         self._found = np.zeros(256, CONTACT)
         self._points: Array | None = None
+
+    def _load_state(self, index: int) -> None:
+        count, state = len(self.servos), self.free[-1, index]
+        self.data.qpos[count + 7 * index :][:7], self.data.qvel[count + 6 * index :][:6] = state[:7], state[7:]
 
     def set_friction(self, friction: Array) -> None:
         self._friction = np.array(friction)
@@ -60,6 +65,8 @@ class MuJoCoEngine(Engine):
                 points = self._contact_points()
                 _springs(points, found, self._owner, self.stiffness, self._friction, dt, *rows)
             mujoco.mj_step2(model, data)
+            if len(self.stiff) and collect:
+                _stiff_efforts(self.servos, self.stiff, data.ne, data.efc_force, substeps)
             if found and collect:
                 if count + found > len(self._found):
                     self._found = np.concatenate([self._found, np.zeros(count + found, CONTACT)])
@@ -99,7 +106,7 @@ def _servo(
         state[11] = q + w * b + z * a - x * c
         state[12] = r + w * c + x * b - y * a
     if row < last:
-        drive(servos, joints[row], dt, last - row)
+        drive(servos, joints[row], dt, last - row, last)
         for j in range(count):
             applied[j] = 0.0 if np.isinf(servos[j].gain) else servos[j].push
 
@@ -121,6 +128,12 @@ def _stiff_servos(
     for row, j in enumerate(stiff, first):
         reference[row], limit[row] = (servos[j].pace - velocity[row]) / dt, servos[j].push
         mass[row], softness[row] = UNYIELDING / lightness[j], lightness[j] / UNYIELDING
+
+
+@lean
+def _stiff_efforts(servos: Array, stiff: Array, first: int, forces: Array, substeps: int) -> None:
+    for row, j in enumerate(stiff, first):
+        servos[j].given += forces[row] / substeps
 
 
 @lean

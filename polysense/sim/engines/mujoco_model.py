@@ -62,7 +62,7 @@ def _add_joint(spec: Any, body: Any, joint: Joint, dt: float) -> None:
     kind = mujoco.mjtJoint.mjJNT_HINGE if joint.kind == "revolute" else mujoco.mjtJoint.mjJNT_SLIDE
     added = body.add_joint(name=joint.name, type=kind, axis=joint.axis, range=joint.stops, armature=joint.armature)
     added.solref_limit, added.solimp_limit = (2 * dt, 1), _FIRM
-    if mimic := joint.mimic:
+    if mimic := joint.gearing:
         gear = spec.add_equality(type=mujoco.mjtEq.mjEQ_JOINT, name1=joint.name, name2=mimic.joint)
         gear.data[:5], gear.solref, gear.solimp = ((mimic.offset, mimic.multiplier, 0, 0, 0), (2 * dt, 1), _FIRM)
     elif np.isinf(joint.gain):

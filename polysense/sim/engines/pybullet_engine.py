@@ -78,9 +78,8 @@ class PyBulletEngine(Engine):
         for link, start in zip(self._moving, scene.start, strict=True):
             bullet.resetJointState(0, link, start, 0, client)
             bullet.setJointMotorControl2(0, link, bullet.VELOCITY_CONTROL, force=0, physicsClientId=client)
-        for body, state in zip(self._loose, self.free[0], strict=True):
-            bullet.resetBasePositionAndOrientation(body, state[:3], np.roll(state[3:7], -1), client)
-            bullet.resetBaseVelocity(body, state[7:10], state[10:], client)
+        for index in range(len(self._loose)):
+            self._load_state(index)
         self._pushes, self._soft = self.servos["push"], np.flatnonzero(np.isfinite(self.servos["gain"]))
         self._stiff_links, self._soft_links = ([self._moving[j] for j in each] for each in (self.stiff, self._soft))
         self._tie()
@@ -106,7 +105,7 @@ class PyBulletEngine(Engine):
         """Gear each mimic joint to its leader, and let parts that cannot move overlap, as MuJoCo does."""
         robot, client, frames = self.scene.robot, self._client, ((1, 0, 0), (0, 0, 0), (0, 0, 0))
         for link, joint in zip(self._moving, robot.joints, strict=True):
-            if mimic := joint.mimic:
+            if mimic := joint.gearing:
                 leader = self._moving[robot.joint_index(mimic.joint)]
                 gear = bullet.createConstraint(0, link, 0, leader, bullet.JOINT_GEAR, *frames, physicsClientId=client)
                 ratio = {"gearRatio": -mimic.multiplier, "relativePositionTarget": mimic.offset}
@@ -117,6 +116,11 @@ class PyBulletEngine(Engine):
                 for body in fixed:
                     bullet.setCollisionFilterPair(0, body, self._handles[number][1], -1, False, client)
 
+    def _load_state(self, index: int) -> None:
+        body, state = self._loose[index], self.free[-1, index]
+        bullet.resetBasePositionAndOrientation(body, state[:3], np.roll(state[3:7], -1), self._client)
+        bullet.resetBaseVelocity(body, state[7:10], state[10:], self._client)
+
     def _change(self, number: int, **dynamics: float) -> None:
         bullet.changeDynamics(*self._handles[number], physicsClientId=self._client, **dynamics)
 
@@ -126,10 +130,10 @@ class PyBulletEngine(Engine):
 
     def _substep(self, substep: int) -> None:
         client, pushes, stiff, soft = self._client, self._pushes, self._stiff_links, self._soft_links
-        drive(self.servos, self.joints[substep], self.dt, self.substeps - substep)
+        drive(self.servos, self.joints[substep], self.dt, self.substeps - substep, self.substeps)
         if soft:
-            efforts = (pushes[self._soft] if stiff else pushes).tolist()
-            bullet.setJointMotorControlArray(0, soft, bullet.TORQUE_CONTROL, forces=efforts, physicsClientId=client)
+            torques = (pushes[self._soft] if stiff else pushes).tolist()
+            bullet.setJointMotorControlArray(0, soft, bullet.TORQUE_CONTROL, forces=torques, physicsClientId=client)
         if stiff:
             wanted = {
                 "targetVelocities": self.servos["pace"][self.stiff].tolist(),
@@ -140,8 +144,10 @@ class PyBulletEngine(Engine):
             self._cradle(self.free[substep])
         bullet.stepSimulation(client)
         if self._moving:
-            positions, velocities, _, _ = zip(*bullet.getJointStates(0, self._moving, client), strict=True)
+            positions, velocities, _, efforts = zip(*bullet.getJointStates(0, self._moving, client), strict=True)
             self.joints[substep + 1] = positions, velocities
+            if stiff:
+                self.servos["given"][self.stiff] += np.array(efforts)[self.stiff] / self.substeps
         for i, body in enumerate(self._loose):
             position, (x, y, z, w) = bullet.getBasePositionAndOrientation(body, client)
             velocity, spin = bullet.getBaseVelocity(body, client)

@@ -24,7 +24,9 @@ CONTACT = np.dtype(
 )
 _GIVEN = ("gain", "damping", "effort", "speed", "bias", "drag", "friction")
 # `drive` sets `push`. A stiff servo, whose gain is infinite, goes at `pace` instead, with at most `push`.
-SERVO = np.dtype([(name, "f8") for name in (*_GIVEN, "target", "aim", "push", "pace")])
+# `given` is the mean effort of its motor over the period: `drive` sums it, or for a stiff servo the engine does.
+_SET = ("target", "aim", "push", "pace", "given", "multiplier", "offset")
+SERVO = np.dtype([*((name, "f8") for name in (*_GIVEN, *_SET)), ("leader", "i8")])  # a leader only if it is elastic
 _HOLD = ("weight", "spring", "damper", "drag", "reach")
 # `carry` sets the force and torque, in the world, on the free body at `index`.
 CRADLE = np.dtype([("index", "i8"), *((n, "f8") for n in _HOLD), *((n, "f8", 3) for n in ("home", "force", "torque"))])
@@ -47,8 +49,13 @@ class Engine(ABC):
         for name in _GIVEN:
             self.servos[name] = [getattr(joint, name) for joint in joints]
         self.servos["target"] = self.servos["aim"] = scene.start
-        for passive in ("gain", "damping"):  # a joint that mimics another is moved by that one
-            self.servos[passive][[joint.mimic is not None for joint in joints]] = 0
+        for passive in ("gain", "damping"):  # a joint that is geared to another is moved by that one
+            self.servos[passive][[joint.gearing is not None for joint in joints]] = 0
+        self.servos["leader"] = -1
+        for servo, joint in zip(self.servos, joints, strict=True):
+            if (mimic := joint.mimic) and mimic.elastic:
+                servo["leader"] = scene.robot.joint_index(mimic.joint)
+                servo["multiplier"], servo["offset"] = mimic.multiplier, mimic.offset
         self.stiff = np.flatnonzero(np.isinf(self.servos["gain"]))
         # N/m between bodies a < b, whatever their mass and number of contact points; infinite is rigid.
         self.stiffness = np.full((len(scene.solids),) * 2, np.inf)
@@ -75,6 +82,16 @@ class Engine(ABC):
     def coast(self) -> None:
         """Run the same substeps under the same servos and read nothing else: the engine's bare cost."""
 
+    def place(self, body: int, pose: Array) -> None:
+        """Put a free body somewhere else, at rest."""
+        index, frame = self.scene.free.index(body), pose @ self.scene.principal(body)[0]
+        self.free[-1, index] = [*frame[:3, 3], *quaternion(frame), *[0] * 6]
+        self._load_state(index)
+
+    @abstractmethod
+    def _load_state(self, index: int) -> None:
+        """Give the engine a free body's state, from the last row of `free`."""
+
     @abstractmethod
     def set_friction(self, friction: Array) -> None:
         """Give each body's coefficient. A pair has the geometric mean."""
@@ -84,8 +101,12 @@ class Engine(ABC):
 
 
 @lean
-def drive(servos: Array, state: Array, dt: float, remaining: int) -> None:
+def drive(servos: Array, state: Array, dt: float, remaining: int, substeps: int) -> None:
     """Work out what each servo does in one substep. The set point reaches its target in `remaining` of them."""
+    for servo in servos:
+        servo.given *= remaining < substeps
+        if servo.leader >= 0:
+            servo.target = servo.multiplier * servos[servo.leader].target + servo.offset
     for j in range(len(servos)):
         servo = servos[j]
         reach = servo.speed * dt
@@ -98,6 +119,9 @@ def drive(servos: Array, state: Array, dt: float, remaining: int) -> None:
             push = min(max(servo.gain * error - servo.damping * velocity, -servo.effort), servo.effort)
             losses = servo.drag * velocity + servo.friction * np.tanh(10 * velocity / servo.speed)
             servo.push = servo.bias + push - (losses if servo.gain > 0 else 0.0)
+            servo.given += (servo.bias + push) / substeps
+            if servo.leader >= 0:
+                servos[servo.leader].given += servo.multiplier * push / substeps
 
 
 @lean

@@ -117,7 +117,10 @@ def _route(
                 tap *= np.float32(passed[1, k, number] * min(1.0, body.mass / bodies[home].mass))
         for i in range(len(drives)):
             a, b = drives[i].a, drives[i].b
-            over_a, over_b = (1 / max(bodies[a].mass, bodies[home].mass), 1 / max(bodies[b].mass, bodies[home].mass))
+            over_a, over_b = (
+                min(bodies[a].lightness, bodies[home].lightness),
+                min(bodies[b].lightness, bodies[home].lightness),
+            )
             first = np.float32(max(passed[0, k, a] * over_a, passed[0, k, b] * over_b))
             growth = np.float32((max(passed[1, k, a] * over_a, passed[1, k, b] * over_b) - first) / n)
             force, into = forces[i], out[k]

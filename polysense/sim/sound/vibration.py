@@ -11,11 +11,13 @@ import numpy as np
 
 from polysense.arrays import Array, Vector, inlined, kernel, lean
 from polysense.assets.modes import MODES
+from polysense.geometry import moved
 from polysense.sim.sound.excitation import DRIVE, MOST_PULSES, PAIR, draw_forces, find_impacts, slope_table
 from polysense.sim.vectors import dot, plus, row, to_local
 from polysense.sim.world import World
 
 AT_REST = 1e-11  # modal speed below which a body is no longer computed
+FASTENING = 30.0  # N: the load that stands for glue or a screw; assumed
 BODY = np.dtype(
     [
         *((name, "f8") for name in ("mass", "lightness", "turning", "radius", "impedance")),
@@ -38,12 +40,12 @@ class Vibrations:
         bodies["mass"] = scene.masses
         for link in range(links - 1, 0, -1):  # a link carries all that hangs from it
             bodies["mass"][world.nodes["parent"][link]] += bodies["mass"][link]
+        bodies["lightness"] = 1 / bodies["mass"]
         for number, solid in enumerate(scene.solids):
             if solid:
                 body, material = bodies[number], solid.material
                 body["radius"] = max(solid.shape.extents.min(), 0.01 * solid.shape.extents.max()) * solid.scale / 2
                 body["impedance"] = np.sqrt(material.density * material.contact_modulus)
-                body["lightness"] = 1 / body["mass"]
                 if number in scene.free:
                     body["centre"], body["turning"] = (
                         solid.bulk.centre,
@@ -64,7 +66,15 @@ class Vibrations:
                 shapes.append(modes.shapes)
         self.nodes, self.shapes = np.concatenate(nodes), np.concatenate(shapes)
         self.pairs, self.pulses = np.zeros((len(bodies),) * 2, PAIR), np.zeros(MOST_PULSES, DRIVE)
-        self._slopes = slope_table()
+        self._slopes, self._fastened = slope_table(), []
+        for i, placement in enumerate(scene.placements):
+            if (other := placement.fastened_to) is not None:
+                ends = sorted((scene.body(i), scene.body(other)))
+                pair, base = self.pairs[tuple(ends)], scene.placements[other].pose
+                # They meet at the first one's middle, pressed along the second's z.
+                pair["position"], pair["normal"] = moved(placement.pose, placement.object.bulk.centre), base[:3, 2]
+                bodies["lightness"][ends] = 1 / bodies["mass"][ends].sum()  # they shake as one
+                self._fastened.append(pair)
 
     def excite(self) -> tuple[Array, Array]:
         """The drives and forces of the control period that has just passed."""
@@ -72,6 +82,8 @@ class Vibrations:
         find_impacts(
             world.contacts, world.paths, self.bodies, world.matter, self.pairs, world.dt / world.substeps, self.pulses
         )
+        for pair in self._fastened:
+            pair["load"] = FASTENING
         return draw_forces(self.pairs, self.pulses, world.poses, world.matter, self._slopes, self.dt, self.block)
 
     def ring(self, drives: Array, forces: Array, taps: Array, rows: Array, out: Array) -> None:

@@ -3,7 +3,6 @@
 Each function draws one variant from `rng`. The paper gives only photographs, so sizes are assumed.
 """
 
-from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.random import Generator
 
 from polysense.arrays import Array, Vector
 from polysense.assets.colliders import Collider, hull_corners
+from polysense.assets.families.painting import mottled, waves
 from polysense.assets.parts import Part, assemble, decoration, ellipsoid, globe, hull_mesh, limb, slab, turned, union
 from polysense.assets.remeshing import refined, welded
 from polysense.assets.shape import Shape, Surface
@@ -25,20 +25,9 @@ def _any(rng: Generator, colours: tuple[Vector, ...]) -> Vector:
     return colours[rng.integers(len(colours))]
 
 
-def _waves(rng: Generator, wavelength: Vector | float) -> Callable[[Array], Array]:
-    """Smooth noise of unit variance over space."""
-    directions, phases = rng.normal(size=(3, 12)) * 2 * np.pi / np.sqrt(3), rng.uniform(0, 2 * np.pi, 12)
-    return lambda points: np.sin(points / wavelength @ directions + phases).sum(1) / np.sqrt(6)
-
-
-def _mottled(rng: Generator, colour: Vector, wavelength: Vector | float, depth: float) -> Callable[[Array], Array]:
-    waves = _waves(rng, wavelength)
-    return lambda points: np.outer(1 + depth * waves(points), colour)
-
-
 def orange(rng: Generator) -> Shape:
     radius, squat = 0.038, rng.uniform(0.9, 0.98)
-    peel = _mottled(rng, (0.95, 0.52, 0.08), 0.008, 0.025)
+    peel = mottled(rng, (0.95, 0.52, 0.08), 0.008, 0.025)
     fruit = ellipsoid((radius, radius * rng.uniform(0.96, 1), radius * squat), peel, rings=32)
     # It sits on a small flat, as a soft fruit does.
     fruit.points[:, 2] = np.maximum(fruit.points[:, 2], -0.97 * radius * squat)
@@ -48,7 +37,7 @@ def orange(rng: Generator) -> Shape:
 
 def towel(rng: Generator) -> Shape:
     length, width, layer = rng.uniform(0.18, 0.21), rng.uniform(0.13, 0.15), rng.uniform(0.015, 0.018)
-    dye, pile = _any(rng, _DYES), _waves(rng, 0.008)
+    dye, pile = _any(rng, _DYES), waves(rng, 0.008)
 
     def striped(points: Array) -> Array:
         band = np.abs(np.abs(points[:, 0]) - 0.33 * length) < 0.011
@@ -68,7 +57,7 @@ def stone(rng: Generator) -> Shape:
     corners = directions / np.linalg.norm(directions, axis=1, keepdims=True) * (0.05, 0.04, 0.03)
     corners[:, 2] = np.maximum(corners[:, 2], -0.02)
     worn = (corners[:, None] + globe(6) * 0.005).reshape(-1, 3)
-    return assemble([Part(worn, _mottled(rng, (0.53, 0.52, 0.5), 0.015, 0.09))], detail=0.006)
+    return assemble([Part(worn, mottled(rng, (0.53, 0.52, 0.5), 0.015, 0.09))], detail=0.006)
 
 
 def can(rng: Generator) -> Shape:
@@ -88,7 +77,7 @@ def clothes(rng: Generator) -> Shape:
     """A folded shirt."""
     length, width, top = rng.uniform(0.25, 0.28), rng.uniform(0.19, 0.22), rng.uniform(0.014, 0.018)
     dye = np.add(_any(rng, _DYES), 0.25).clip(0, 0.92)
-    cloth = _mottled(rng, tuple(dye), (0.09, 0.025, 0.05), 0.04)
+    cloth = mottled(rng, tuple(dye), (0.09, 0.025, 0.05), 0.04)
     hem, neck = tuple(dye * 0.8), length / 2 - 0.05
     body = slab((length, width, 2 * top), 0.8 * top, cloth)
     collar = [
@@ -143,7 +132,7 @@ def mug(rng: Generator) -> Shape:
 
 def mouse(rng: Generator) -> Shape:
     """The animal."""
-    fur = _mottled(rng, _any(rng, ((0.88, 0.86, 0.83), (0.5, 0.46, 0.43), (0.52, 0.4, 0.3))), 0.007, 0.035)
+    fur = mottled(rng, _any(rng, ((0.88, 0.86, 0.83), (0.5, 0.46, 0.43), (0.52, 0.4, 0.3))), 0.007, 0.035)
     pink, plump = (0.9, 0.65, 0.63), rng.uniform(0.021, 0.024)
     body = limb(((-0.014, 0, 0.017), (0.028, plump, 0.021)), ((0.014, 0, 0.014), (0.02, 0.017, 0.017)), paint=fur)
     body.points[:, 2] = np.maximum(body.points[:, 2], 0.0)
@@ -161,7 +150,7 @@ def mouse(rng: Generator) -> Shape:
 def hair(rng: Generator) -> Shape:
     """A head of hair, upright on its neck."""
     skin, width = _any(rng, _SKINS), rng.uniform(0.07, 0.076)
-    strands = _mottled(
+    strands = mottled(
         rng, _any(rng, ((0.14, 0.11, 0.1), (0.36, 0.23, 0.13), (0.25, 0.17, 0.12))), (0.05, 0.008, 0.08), 0.16
     )
     scalp = limb(

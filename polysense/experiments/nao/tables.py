@@ -1,0 +1,119 @@
+"""Tables 3 to 6, under the paper's protocol and under one with a validation set."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from polysense.arrays import Array
+from polysense.experiments.estimates import Estimate, exactly, proportion
+from polysense.experiments.nao.runs import MICROPHONES, Samples
+from polysense.experiments.report import Report
+from polysense.recognition.descriptors import ACOUSTIC, PROPERTIES
+from polysense.recognition.integration import STRATEGIES, TOP, Integration
+
+UNCONTROLLED = 0.25  # share of the paper's test set
+# The paper's accuracy in %, by table. Names are of properties, groups and strategies.
+TABLES = {
+    3: dict(
+        zip(
+            (f"{name}_ch{k}" for name in ACOUSTIC for k in MICROPHONES),
+            (68.2, 61.4, 59.1, 56.8, 52.3, 52.3, 47.7, 45.5),
+            strict=True,
+        )
+    ),
+    4: dict(zip(PROPERTIES, (40.9, 88.6, 79.5, 81.8, 75.0, 68.2, 52.3), strict=True)),
+    5: {"visual": 90.9, "haptic": 75.0, "shape": 77.3, "material": 79.5},
+    6: {"monolithic": 79.5, "modality_based": 86.4, "brain_inspired": 81.8},
+}
+CAPTIONS = {3: "the microphones", 4: "each property", 5: "groups of properties", 6: "the strategies"}
+SEARCHES = (*STRATEGIES, *PROPERTIES, *(name for name in TABLES[3] if not name.endswith("0")))
+
+
+@dataclass(frozen=True)
+class Found:
+    """One network after its search: whether it names each test sample rightly, for each training set."""
+
+    hits: Array
+    distance: str
+    length: int
+    nodes: int
+
+
+def searched(
+    name: str, trainings: list[Samples], chooser: Samples, test: Samples, trials: int, seed: int
+) -> dict[str, Found]:
+    """Search on the first training set, and train with those settings on each. A strategy gives its groups too."""
+    model = Integration(name if name in STRATEGIES else (name,))
+    model.tune(trainings[0].descriptors, trainings[0].labels, chooser.descriptors, chooser.labels, trials, seed)
+    models = [
+        model,
+        *(Integration(model.inputs, model.settings).fit(each.descriptors, each.labels) for each in trainings[1:]),
+    ]
+    return {
+        name if key == TOP else key: Found(
+            np.array([each.predict(test.descriptors, key) == test.labels for each in models]),
+            network.distance,
+            *network.nodes_.shape[::-1],
+        )
+        for key, network in model.networks_.items()
+    }
+
+
+def mixed(values: Array, uncontrolled: Array, share: float = UNCONTROLLED, level: float = 0.95) -> Estimate:
+    """The mean, in %, of (training sets, test samples), with the conditions mixed as in the paper. Its interval
+    resamples both the training sets and the test samples."""
+    rng, parts = np.random.default_rng(0), ((values[:, ~uncontrolled], 1 - share), (values[:, uncontrolled], share))
+    sets, draws = (
+        rng.multinomial(len(values), np.full(len(values), 1 / len(values)), 2000) / len(values),
+        np.zeros(2000),
+    )
+    for part, weight in parts:
+        count = part.shape[1]
+        draws += weight * ((sets @ part) * rng.multinomial(count, np.full(count, 1 / count), 2000)).mean(1)
+    value, (low, high) = (
+        sum(weight * part.mean() for part, weight in parts),
+        np.quantile(draws, [0.5 - level / 2, 0.5 + level / 2]),
+    )
+    return Estimate(*(100 * float(each) for each in (value, min(low, value), max(high, value))))
+
+
+def tell_tables(report: Report, theirs: dict[str, Found], honest: dict[str, Found], test: Samples) -> None:
+    for number, table in TABLES.items():
+        rows = []
+        for name, paper in table.items():
+            small, large = (each[name.removesuffix("_ch0")] for each in (theirs, honest))
+            first, second, label = (
+                proportion(small.hits[0]),
+                mixed(large.hits, test.uncontrolled),
+                name.replace("_", " "),
+            )
+            rows.append(
+                [label, paper, f"{first.value:.1f}", small.distance, small.length, small.nodes, second, large.distance]
+            )
+            for protocol, estimate in (("the paper's protocol", first), ("honest protocol", second)):
+                report.result(f"Table {number}, {label}, {protocol}, %", "simulated", estimate, paper, shown=False)
+        header = ["", "Paper", "Its protocol", "Distance", "Inputs", "Nodes", "Honest", "Distance"]
+        report.table(
+            f"Table {number}: {CAPTIONS[number]}. Accuracy in %; the paper's is real, and ours simulated", header, rows
+        )
+
+
+def tell_differences(report: Report, honest: dict[str, Found], test: Samples) -> None:
+    pairs, verdicts = list(combinations(STRATEGIES, 2)), []
+    report.section(
+        "Do the three strategies differ?",
+        f"The differences are paired, on the same {len(test)} test samples and the same training sets.",
+    )
+    for a, b in pairs:
+        gap, names = honest[a].hits.astype(float) - honest[b].hits, [each.replace("_", "-") for each in (a, b)]
+        paper = round(TABLES[6][a] - TABLES[6][b], 1)
+        report.result(
+            f"{names[0].capitalize()} less {names[1]}, points", "simulated", mixed(gap, test.uncontrolled), paper
+        )
+        _, low, high = mixed(gap, test.uncontrolled, level=1 - 0.05 / len(pairs))
+        if low > 0 or high < 0:
+            verdicts.append(" beats ".join(names if low > 0 else names[::-1]))
+    report.result("Pairs that differ, of three", "simulated", exactly(len(verdicts)))
+    said = "; ".join(verdicts) or "none of the three can be told from another"
+    report.say(f"Allowing for three comparisons: {said}. That holds for these settings, which one search chose.")
