@@ -1,11 +1,12 @@
 """The exploration of Toprak et al. (2018): look, enclose, lift, set down, slide along the stick, tap, release.
 
-The moves are fixed, as theirs were. It knows nothing of the object: it closes its hands, and later lowers them,
-until its joints lag their targets. Then it grips by asking each joint for its share of a sideways force.
+The moves are fixed, as theirs were. It closes its hands, and later lowers them, until its joints lag their
+targets, and it grips by asking each joint for its share of a sideways force. It is not told which object is there.
+The height of its grip suits the paper's objects, or else the middle one of those that the environment was given.
 """
 
 from collections.abc import Iterator
-from functools import cache
+from functools import lru_cache
 from itertools import product
 
 import numpy as np
@@ -14,13 +15,19 @@ from polysense import seeding
 from polysense.agents.arms import Arm, smoothed
 from polysense.arrays import Array
 from polysense.assets import nao
+from polysense.assets.families.nao_set import NAO_SET
 from polysense.assets.nao.table import STICK_TOP
+from polysense.assets.objects import Family, Object
+from polysense.assets.resting import resting_pose
 from polysense.envs.env import RigEnv
-from polysense.envs.nao_explore import ARRIVES, SPOT
+from polysense.envs.nao_explore import ARRIVES, SPOT, TALLEST
+from polysense.geometry import moved
 
 GRASP = (0.089, 0.0, -0.034, 1.0)  # in the hand: midway between the thumb's tip and the fingers'
 SPREAD, CURL = 0.7, 0.028  # the Hand value before a grip, and how much less it is for each newton
 HEIGHT, OPEN, SHUT = STICK_TOP + 0.033, 0.078, 0.008  # m: of that point, and its distance from the middle
+LOWEST, HIGHEST = STICK_TOP + 0.018, STICK_TOP + 0.062
+FOREARM = 0.12  # m from the elbow to that point, along x
 CLOSING, LOWERING = 0.05, 0.045  # m/s
 TOUCHED, GRIP = 0.0025, 6.5  # m of lag that is taken for a touch; and N
 LIFT, PRESS, STROKE, TAP = 0.03, 0.0015, 0.036, 0.012  # m
@@ -34,23 +41,37 @@ def _terms(places: Array) -> Array:
     return (((places - _BOX.mean(0)) / np.ptp(_BOX, axis=0))[..., None, :] ** _POWERS).prod(-1)
 
 
-@cache
-def _left_arm() -> Array:
+@lru_cache(maxsize=16)
+def _left_arm(height: float) -> Array:
     """Polynomials in the hand's place for: its arm's targets, the angles that they give under the arm's own weight,
-    and how far each joint moves the hand to the side, and up."""
+    and how far each joint moves the hand to the side, and up.
+
+    For a grip at another `height` than the usual, the forearm slopes, so that the hands meet at the usual angle.
+    """
     robot = nao.nao()
     arm, hand = Arm(robot, nao.ARM_JOINTS[:5]), robot.index("left_hand")
 
     def measure(poses: Array) -> Array:
-        # The place matters most; then that the palm is upright, and last that the forearm is level.
+        # The place matters most; then that the palm is upright, and last the forearm's slope.
         own = poses[..., hand, :3, :]
         return np.concatenate([own @ GRASP, 0.05 * own[..., 2, 2:3], 0.004 * own[..., 2, :1]], axis=-1)
 
-    places = np.array(list(product(*np.linspace(*_BOX, 6).T)))
-    angles = arm.solve(measure, np.pad(places, ((0, 0), (0, 2))))
+    places = np.array(list(product(*np.linspace(*_BOX, 6).T))) + np.array([0, 0, height - HEIGHT])
+    angles = arm.solve(
+        measure, np.hstack([places, np.tile((0, 0.004 * (height - HEIGHT) / FOREARM), (len(places), 1))])
+    )
     sag = arm.weights(angles) / GAINS
     slopes = arm.slopes(measure, angles)[1]
     return np.linalg.lstsq(_terms(places), np.hstack([angles + sag, angles, slopes[..., 1], slopes[..., 2]]))[0]
+
+
+def _grip_height(entries: tuple[Family | list[Object], ...]) -> float:
+    """A little above the centre of mass, so that the object hangs steadily."""
+    if all(isinstance(entry, Family) and entry.name in NAO_SET for entry in entries):
+        return HEIGHT
+    things = [entry.make(0) if isinstance(entry, Family) else entry[0] for entry in entries[:32]]
+    centres = [moved(resting_pose(thing, tallest=TALLEST), thing.bulk.centre)[2] for thing in things]
+    return float(np.clip(STICK_TOP + np.median(centres) + 0.002, LOWEST, HIGHEST).round(3))
 
 
 class NaoExplorer:
@@ -67,7 +88,7 @@ class NaoExplorer:
         self._dt, self._actions, self.phase = env.dt, env.actions, "background"
         self._home = np.array([joint.home for joint in env.rig.robot.joints])[env.rig.robot.driven]
         self._targets, self._joints = self._home.copy(), None
-        self._grip = 0.0
+        self._grip, self._height = 0.0, _grip_height(tuple(env.catalogue.entries.values()))
         self._spreads = self.imprecision * rng.uniform(-1, 1, 6)
         self._steps = self._sequence()
 
@@ -78,7 +99,7 @@ class NaoExplorer:
 
     def _at(self, places: Array, grip: Array | None = None) -> Array:
         """Targets that put the left hand at each place, and the right at its mirror image."""
-        targets, model = np.tile(self._home, (len(places), 1)), _terms(places) @ _left_arm()
+        targets, model = np.tile(self._home, (len(places), 1)), _terms(places) @ _left_arm(self._height)
         grips = np.full((len(places), 1), self._grip) if grip is None else grip
         left = model[:, :5] - grips * model[:, 10:15] / GAINS
         targets[:, HANDS] = SPREAD - CURL * grips
@@ -101,7 +122,7 @@ class NaoExplorer:
         yield from [self._home] * round(ARRIVES / self._dt - 1)
         self.phase = "look"
         yield from [self._home] * round(0.6 / self._dt)
-        self.phase, self._place = "reach", np.array([SPOT + 0.003 * ahead, OPEN, HEIGHT + 0.003 * higher])
+        self.phase, self._place = "reach", np.array([SPOT + 0.003 * ahead, OPEN, self._height + 0.003 * higher])
         yield from self._home + (self._at(self._place[None]) - self._home) * smoothed(self._progress(0.6))
         yield from self._move("reach", 0.1)
         yield from self._until_touch("enclose", 1, OPEN - SHUT, CLOSING)
@@ -123,7 +144,7 @@ class NaoExplorer:
         """Move inwards or down until something holds the hands back, and take up the slack."""
         self.phase, lags, way = phase, [], np.eye(3)[axis]
         path = self._place - np.arange(0, farthest, speed * self._dt)[:, None] * way
-        for place, targets, model in zip(path, self._at(path), _terms(path) @ _left_arm(), strict=True):
+        for place, targets, model in zip(path, self._at(path), _terms(path) @ _left_arm(self._height), strict=True):
             self._place = place
             yield targets
             if self._joints is not None:

@@ -75,13 +75,14 @@ class Explore(Task):
         sides = np.array([name.startswith("left") + 2 * name.startswith("right") for name in world.scene.names])
         sides[len(world.scene.robot.links) :] = 0
         stick, placed = body_named(world.scene, "stick"), world.scene.placement(target)
-        resting = (placed.arrival.pose if placed.arrival else placed.pose)[2, 3]
+        centre = np.append(placed.object.bulk.centre, 1)
+        resting = (placed.arrival.pose if placed.arrival else placed.pose)[2] @ centre
         goals, stage, done, clear = (self.hold, self.rub, self.taps, 0.2), 0, 0.0, 0
 
         def judge() -> Outcome:
             nonlocal stage, done, clear
             hands, rubbing = _handled(world.contacts, sides, target, stick)
-            height, touching = world.poses[target, 2, 3] - resting, world.forces[target, stick] > 0
+            height, touching = world.poses[target, 2] @ centre - resting, world.forces[target, stick] > 0
             if world.time > ARRIVES and height < -0.045:
                 return Outcome(-1.0, True, False)
             if stage < len(goals) and hands == (3 if stage < 3 else 0):
