@@ -22,6 +22,7 @@ bench: .venv/kernels .venv/dev .venv-peers/ready
 
 evidence: .venv/kernels .venv/dev
 	$(BIN)/python -m evidence
+	$(BIN)/python -m evidence.agents
 
 pins: .venv/ready
 	$(BIN)/pip install -q uv

@@ -3,7 +3,7 @@
 import argparse
 import itertools
 
-from benchmarks import environments, senses
+from benchmarks import environments, recognisers, senses
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument(
@@ -12,5 +12,7 @@ parser.add_argument(
 peer = parser.parse_args().peer_python
 print("| Work | polysense | Peers | Ratio |\n|---|---|---|---|")
 works = senses.camera(299, 299), senses.camera(1280, 960), senses.skin(), senses.plume(), senses.sound()
-for row in itertools.chain(*works, environments.touch_smell(peer) if peer else (), environments.odor_search()):
+for row in itertools.chain(
+    *works, environments.touch_smell(peer) if peer else (), environments.others(), recognisers.rows()
+):
     print("|", " | ".join(row), "|", flush=True)

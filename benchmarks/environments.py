@@ -4,9 +4,11 @@ import statistics
 import subprocess
 import time
 from collections.abc import Callable, Iterator
+from itertools import product
 from pathlib import Path
 
 import gymnasium as gym
+import numpy as np
 
 import polysense
 from benchmarks.senses import Row
@@ -49,9 +51,11 @@ class Episodes:
             for scene, plan in plans:
                 world = polysense.World(scene, env.engine, env.rig.rate, env.rig.substeps)
                 world.send(plan[0])  # which gives the engine its stiffnesses
-                targets = world.engine.servos["target"]
+                targets, driven = world.engine.servos["target"], np.array(scene.robot.driven)
+                if arrival := scene.placements[0].arrival:
+                    world.engine.place(scene.body(0), arrival.pose)
                 for each in plan[1:]:
-                    targets[:] = each
+                    targets[driven] = each
                     world.engine.coast()
                 world.close()
             return sum(len(plan) for _, plan in plans) * env.dt
@@ -91,13 +95,12 @@ def touch_smell(peer_python: str) -> Iterator[Row]:
         )
 
 
-def odor_search() -> Iterator[Row]:
-    for engine in ("mujoco", "pybullet"):
-        search = Episodes(engine, None, "OdorSearch-v0")
-        speed, bare = _timed(search.run), search.bare()
-        yield (
-            f"`OdorSearch-v0`, {engine}",
-            f"{speed:.0f}x real time",
-            f"bare engine {bare:.0f}x",
-            f"{bare / speed:.1f}x the bare time",
-        )
+def others() -> Iterator[Row]:
+    """Every other environment, without its camera and then with it."""
+    for name, engine in product(("OdorSearch-v0", "ShapeHandling-v0", "NaoExplore-v0"), ("mujoco", "pybullet")):
+        usual = list(gym.make(f"polysense/{name}").observation_space)
+        blind = Episodes(engine, [each for each in usual if each != "camera"], name)
+        speed, bare = _timed(blind.run), blind.bare()
+        seeing = f"; {_timed(Episodes(engine, None, name).run):.0f}x with its camera" if "camera" in usual else ""
+        ratio = f"{bare / speed:.1f}x the bare time"
+        yield f"`{name}`, {engine}", f"{speed:.0f}x real time{seeing}", f"bare engine {bare:.0f}x", ratio

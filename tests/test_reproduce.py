@@ -50,7 +50,14 @@ def test_a_mistake_is_one_line_before_any_work(arguments, cause, tmp_path, monke
 
 def test_nao(tmp_path, monkeypatch):
     tiny = nao.Scale(
-        trials=2, trainings=1, training=(3, 0), their_test=(1, 0), validation=(1, 0), test=(1, 1), width=160
+        trials=2,
+        honest_trials=1,
+        trainings=1,
+        training=(3, 0),
+        their_test=(1, 0),
+        validation=(1, 0),
+        test=(1, 1),
+        width=160,
     )
     monkeypatch.setattr(nao, "Scale", lambda: tiny)
     found, page = reproduced(tmp_path, "nao")

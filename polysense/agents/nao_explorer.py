@@ -56,7 +56,7 @@ def _left_arm(height: float) -> Array:
         own = poses[..., hand, :3, :]
         return np.concatenate([own @ GRASP, 0.05 * own[..., 2, 2:3], 0.004 * own[..., 2, :1]], axis=-1)
 
-    places = np.array(list(product(*np.linspace(*_BOX, 6).T))) + np.array([0, 0, height - HEIGHT])
+    places = np.array(list(product(*np.linspace(_BOX[0], _BOX[1], 6).T))) + np.array([0, 0, height - HEIGHT])
     angles = arm.solve(
         measure, np.hstack([places, np.tile((0, 0.004 * (height - HEIGHT) / FOREARM), (len(places), 1))])
     )
@@ -90,6 +90,7 @@ class NaoExplorer:
         self._targets, self._joints = self._home.copy(), None
         self._grip, self._height = 0.0, _grip_height(tuple(env.catalogue.entries.values()))
         self._spreads = self.imprecision * rng.uniform(-1, 1, 6)
+        self._place: Array = np.zeros(3)
         self._steps = self._sequence()
 
     def act(self, observation: dict[str, Array]) -> Array:
@@ -142,7 +143,8 @@ class NaoExplorer:
 
     def _until_touch(self, phase: str, axis: int, farthest: float, speed: float) -> Iterator[Array]:
         """Move inwards or down until something holds the hands back, and take up the slack."""
-        self.phase, lags, way = phase, [], np.eye(3)[axis]
+        self.phase, way = phase, np.eye(3)[axis]
+        lags: list[float] = []
         path = self._place - np.arange(0, farthest, speed * self._dt)[:, None] * way
         for place, targets, model in zip(path, self._at(path), _terms(path) @ _left_arm(self._height), strict=True):
             self._place = place

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import ConvexHull
 
 from polysense.arrays import Array
-from polysense.geometry import pose
+from polysense.geometry import Point, pose
 
 MOST_CORNERS = 120  # of one hull; PyBullet visits every corner in every query
 MOST_HULLS = 24
@@ -34,11 +34,11 @@ class Collider:
         return replace(self, size=self.size * scale, pose=frame @ scaled)
 
 
-def capsule(start: Array, end: Array, radius: float) -> Collider:
+def capsule(start: Point, end: Point, radius: float) -> Collider:
     """A capsule between the centres of its two ends."""
-    x, y, z = along = end - start
+    x, y, z = along = np.subtract(end, start)
     rpy = (0, np.arctan2(x, z), 0) if y == 0 else (0, np.arctan2(np.hypot(x, y), z), np.arctan2(y, x))
-    return Collider("capsule", np.array([radius, np.linalg.norm(along) / 2]), pose((start + end) / 2, rpy))
+    return Collider("capsule", np.array([radius, np.linalg.norm(along) / 2]), pose(np.add(start, end) / 2, rpy))
 
 
 def hull_corners(points: Array, most: int = MOST_CORNERS) -> Array:

@@ -90,7 +90,7 @@ class Recorder:
 
 class _Samples:
     def __init__(self, spec: StreamSpec, scratch: Path) -> None:
-        self._spec, self._file = spec, tempfile.SpooledTemporaryFile(IN_MEMORY, dir=scratch)  # noqa: SIM115
+        self._spec, self._file = spec, tempfile.SpooledTemporaryFile(IN_MEMORY, dir=str(scratch))  # noqa: SIM115
         self._times: list[float] = []
         self._steps: list[int] = []
         weakref.finalize(self, self._file.close)

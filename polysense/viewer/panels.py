@@ -73,7 +73,7 @@ def _curves(recording: Recording) -> dict[str, Any]:
 def _switches(recording: Recording) -> dict[str, Any]:
     """A row for each switch, dark while it is on."""
     values = recording.values.reshape(len(recording.times), -1)
-    shade = np.where(values.T[::-1, :, None] > 0, np.uint8([178, 114, 0]), np.uint8(255))
+    shade = np.where(values.T[::-1, :, None] > 0, np.array([178, 114, 0], np.uint8), np.uint8(255))
     return {
         "kind": "switches",
         "picture": _picture(shade, "png"),

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from polysense.arrays import Array, Vector
+from polysense.arrays import Vector
 from polysense.assets.colliders import Collider, capsule
 from polysense.assets.materials import MATERIALS
 from polysense.assets.objects import Object
@@ -28,10 +28,6 @@ def _disc(radius: float, height: float, paint: Vector, at: Vector, rpy: Vector) 
 
 def _trimmed(main: Part, *trim: Part) -> list[Part]:
     return [main, *map(decoration, trim)]
-
-
-def _ends(*points: Vector) -> Array:
-    return np.array(points, dtype=float)
 
 
 def _torso(side: int) -> Built:
@@ -99,7 +95,7 @@ def _upper_arm(side: int) -> Built:
     arm = limb(((0.005, 0.008 * side, 0), 0.025), ((0.035, 0.013 * side, 0), 0.027), (end, 0.022), paint=WHITE)
     pad = ellipsoid((0.03, 0.029, 0.031), WHITE).at((-0.004, 0.004 * side, 0))
     badge = ellipsoid((0.024, 0.022, 0.027), GREY).at((-0.011, 0.01 * side, 0.006))
-    return _trimmed(arm, pad, badge), [capsule(*_ends((0.005, 0.008 * side, 0), end), 0.025)]
+    return _trimmed(arm, pad, badge), [capsule((0.005, 0.008 * side, 0), end, 0.025)]
 
 
 def _elbow(side: int) -> Built:
@@ -108,7 +104,7 @@ def _elbow(side: int) -> Built:
 
 def _forearm(side: int) -> Built:
     arm = limb(((0.016, 0, 0), (0.014, 0.019, 0.021)), ((0.047, 0, 0), (0.008, 0.027, 0.027)), paint=WHITE)
-    return [arm], [capsule(*_ends((0, 0, 0), (0.035, 0, 0)), 0.022)]
+    return [arm], [capsule((0, 0, 0), (0.035, 0, 0), 0.022)]
 
 
 def _hand(side: int) -> Built:
@@ -117,7 +113,7 @@ def _hand(side: int) -> Built:
         cuff, ((0.04, 0, -0.004), (0.016, 0.024, 0.025)), ((0.066, 0, 0.007), (0.016, 0.021, 0.011)), paint=WHITE
     )
     back = ellipsoid((0.027, 0.017, 0.009), GREY).at((0.043, 0, 0.0165), (0, 0.16, 0))
-    return _trimmed(hand, back), [capsule(*_ends((0.005, 0, 0), (0.042, 0, -0.001)), 0.025)]
+    return _trimmed(hand, back), [capsule((0.005, 0, 0), (0.042, 0, -0.001), 0.025)]
 
 
 _BUILDERS: dict[str, Callable[[int], Built]] = {
@@ -133,7 +129,7 @@ def shell(link: str, side: int) -> Object:
 @cache
 def phalanx() -> Object:
     """It curls towards its -y."""
-    start, end = _ends((0, 0, 0), (PHALANX, 0, 0))
+    start, end = (0, 0, 0), (PHALANX, 0, 0)
     bone = limb((start, FINGER_RADIUS), (end, FINGER_RADIUS), paint=WHITE, rings=6)
     pad = slab((0.012, 0.003, 0.007), 0.001, GREY).at((PHALANX * 0.7, -0.0053, 0))
     return Object("phalanx", assemble(_trimmed(bone, pad), [capsule(start, end, FINGER_RADIUS)]), FINGER)

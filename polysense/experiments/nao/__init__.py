@@ -23,8 +23,9 @@ CITATION = "Toprak, Navarro-Guerrero and Wermter (2018), doi:10.1007/s12559-017-
 class Scale:
     """Pairs are runs of each object: controlled, and uncontrolled."""
 
-    trials: int = 150
-    trainings: int = 3
+    trials: int = 500
+    honest_trials: int = 60  # with each training set
+    trainings: int = 6
     training: tuple[int, int] = (7, 2)
     their_test: tuple[int, int] = (3, 1)
     validation: tuple[int, int] = (12, 4)
@@ -35,7 +36,7 @@ class Scale:
 def prepare(options: Namespace) -> Callable[[], Report]:
     if options.real or options.backbone:
         raise InputError("the NAO's experiments take neither --real nor --backbone: they are simulated throughout")
-    scale = Scale(500, 10, validation=(30, 10), test=(100, 100)) if options.full else Scale()
+    scale = Scale(500, 500, 12, validation=(30, 10), test=(100, 100)) if options.full else Scale()
     return partial(reproduce, scale, options.seed, options.workers)
 
 
@@ -65,10 +66,10 @@ def reproduce(scale: Scale, seed: int, workers: int) -> Report:
     jobs: dict[Any, Callable[[], Any]] = {}
     for name in tables.SEARCHES:
         some = {key: each.only(PROPERTIES if name in STRATEGIES else (name,)) for key, each in sets.items()}
-        search = partial(tables.searched, name, trials=scale.trials, seed=seed)
-        jobs["theirs", name] = partial(search, [some[0]], some["theirs"], some["theirs"])
+        search = partial(tables.searched, name, seed=seed)
+        jobs["theirs", name] = partial(search, [some[0]], some["theirs"], some["theirs"], scale.trials)
         jobs["honest", name] = partial(
-            search, [some[i] for i in range(scale.trainings)], some["validation"], some["test"]
+            search, [some[i] for i in range(scale.trainings)], some["validation"], some["test"], scale.honest_trials
         )
     jobs["beyond"] = partial(beyond.compared, [each.only(PROPERTIES) for each in trainings], test.only(PROPERTIES))
     done = run_all("Searching", jobs, workers)
@@ -79,11 +80,11 @@ def reproduce(scale: Scale, seed: int, workers: int) -> Report:
     report = Report("A NAO explores objects by sight, grasp, weight and sound", CITATION)
     report.section(
         "Tables 3 to 6",
-        f"Each network is the best of {scale.trials} trials (the paper ran 500), trained on {len(sets[0])} samples. "
-        f"Under the paper's protocol, the best is chosen on the {len(sets['theirs'])} test samples that it is then "
-        f"scored on. Under the honest one it is chosen on {len(sets['validation'])} validation samples, trained again "
-        f"on each of {scale.trainings} training sets, and scored on {len(test)} others, with a quarter of the weight "
-        "on uncontrolled runs. The paper had one of each object; here every run has a new instance.",
+        f"Each network is trained on {len(sets[0])} samples. Under the paper's protocol it is the best of "
+        f"{scale.trials} trials on the {len(sets['theirs'])} test samples that it is then scored on. Under the honest "
+        f"one it is the best of {scale.honest_trials} on {len(sets['validation'])} validation samples, and is scored "
+        f"on {len(test)} others, with a quarter of the weight on uncontrolled runs; this is done for {scale.trainings} "
+        "training sets. The paper had one of each object, and here every run has a new instance.",
     )
     made, failed = sum(map(len, sets.values())), sum(each.failures for each in sets.values())
     report.result("Runs that succeeded, on MuJoCo, %", "simulated", proportion([True] * made + [False] * failed))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
+from scipy import stats
 
 from polysense.arrays import Array
 from polysense.experiments.estimates import Estimate, exactly, proportion
@@ -43,39 +44,30 @@ class Found:
 def searched(
     name: str, trainings: list[Samples], chooser: Samples, test: Samples, trials: int, seed: int
 ) -> dict[str, Found]:
-    """Search on the first training set, and train with those settings on each. A strategy gives its groups too."""
-    model = Integration(name if name in STRATEGIES else (name,))
-    model.tune(trainings[0].descriptors, trainings[0].labels, chooser.descriptors, chooser.labels, trials, seed)
-    models = [
-        model,
-        *(Integration(model.inputs, model.settings).fit(each.descriptors, each.labels) for each in trainings[1:]),
-    ]
+    """Search with each training set. A strategy gives its groups too. The networks described are the first set's."""
+    inputs, validation = name if name in STRATEGIES else (name,), (chooser.descriptors, chooser.labels)
+    models = [Integration(inputs).tune(each.descriptors, each.labels, *validation, trials, seed) for each in trainings]
     return {
         name if key == TOP else key: Found(
             np.array([each.predict(test.descriptors, key) == test.labels for each in models]),
             network.distance,
             *network.nodes_.shape[::-1],
         )
-        for key, network in model.networks_.items()
+        for key, network in models[0].networks_.items()
     }
 
 
 def mixed(values: Array, uncontrolled: Array, share: float = UNCONTROLLED, level: float = 0.95) -> Estimate:
-    """The mean, in %, of (training sets, test samples), with the conditions mixed as in the paper. Its interval
-    resamples both the training sets and the test samples."""
-    rng, parts = np.random.default_rng(0), ((values[:, ~uncontrolled], 1 - share), (values[:, uncontrolled], share))
-    sets, draws = (
-        rng.multinomial(len(values), np.full(len(values), 1 / len(values)), 2000) / len(values),
-        np.zeros(2000),
-    )
-    for part, weight in parts:
-        count = part.shape[1]
-        draws += weight * ((sets @ part) * rng.multinomial(count, np.full(count, 1 / count), 2000)).mean(1)
-    value, (low, high) = (
-        sum(weight * part.mean() for part, weight in parts),
-        np.quantile(draws, [0.5 - level / 2, 0.5 + level / 2]),
-    )
-    return Estimate(*(100 * float(each) for each in (value, min(low, value), max(high, value))))
+    """The mean, in %, of (training sets, test samples), with the conditions mixed as in the paper. Its interval allows
+    for the luck of both, by Student's t with Satterthwaite's degrees of freedom."""
+    parts = (values[:, ~uncontrolled], 1 - share), (values[:, uncontrolled], share)
+    by_set, sets = sum(weight * part.mean(1) for part, weight in parts), len(values)
+    between = np.var(by_set, ddof=1) / sets if sets > 1 else 0.0
+    variance = between + sum(weight**2 * part.mean(0).var(ddof=1) / part.shape[1] for part, weight in parts)
+    freedom = (sets - 1) * (variance / between) ** 2 if between else np.inf
+    value, reach = np.mean(by_set), stats.t.ppf(0.5 + level / 2, freedom) * np.sqrt(variance)
+    bounds = np.clip([value - reach, value + reach], 0 if values.dtype == bool else -1, 1)
+    return Estimate(*(100 * float(each) for each in (value, min(bounds[0], value), max(bounds[1], value))))
 
 
 def tell_tables(report: Report, theirs: dict[str, Found], honest: dict[str, Found], test: Samples) -> None:
@@ -116,4 +108,4 @@ def tell_differences(report: Report, honest: dict[str, Found], test: Samples) ->
             verdicts.append(" beats ".join(names if low > 0 else names[::-1]))
     report.result("Pairs that differ, of three", "simulated", exactly(len(verdicts)))
     said = "; ".join(verdicts) or "none of the three can be told from another"
-    report.say(f"Allowing for three comparisons: {said}. That holds for these settings, which one search chose.")
+    report.say(f"Allowing for three comparisons: {said}.")
