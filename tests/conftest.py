@@ -1,9 +1,14 @@
 import os
 
 import pytest
+from threadpoolctl import threadpool_limits
 
 from evidence import recordings
 from tests.helpers import python
+
+# Tests run on every core already, and libraries' own threads would spin against each other.
+os.environ["OMP_NUM_THREADS"] = "1"
+threadpool_limits(1)
 
 
 @pytest.fixture(params=["pybullet", "mujoco"])

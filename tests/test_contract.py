@@ -2,6 +2,7 @@
 
 import gc
 import pickle
+from functools import cache
 
 import gymnasium as gym
 import numpy as np
@@ -23,15 +24,24 @@ def name(request):
 
 @pytest.fixture
 def make(name, engine):
-    return lambda **arguments: gym.make(name, engine=engine, **arguments)
+    return lambda **arguments: gym.make(name, engine=engine, sensors=small_cameras(name), **arguments)
+
+
+@cache
+def small_cameras(name):
+    sensors = gym.make(name).unwrapped.rig.sensors.items()
+    small = {"width": 40, "height": 30}
+    return {
+        key: small | {"rate": min(each.rate or 10, 10)} for key, each in sensors if isinstance(each, polysense.Camera)
+    }
 
 
 def every_stream(make):
     return list(make().unwrapped.rig.sensors)
 
 
-def test_gymnasium_finds_nothing_to_warn_of(make):
-    check_env(make(streams=every_stream(make), render_mode="rgb_array").unwrapped)
+def test_gymnasium_finds_nothing_to_warn_of(name, engine, make):
+    check_env(gym.make(name, engine=engine, streams=every_stream(make), render_mode="rgb_array").unwrapped)
 
 
 def test_a_used_environment_reseeded_equals_a_fresh_one(make):
@@ -64,7 +74,9 @@ def test_two_environments_do_not_disturb_each_other(make):
 @pytest.mark.parametrize("mode", ["sync", "async"])
 def test_vector_environments_match_single_ones(name, engine, make, mode):
     singles = [play(make(duration=0.4), seed) for seed in (7, 8)]
-    envs = gym.make_vec(name, 2, mode, engine=engine, duration=0.4, truth=["poses", "contacts", "clean"])
+    envs = gym.make_vec(
+        name, 2, mode, engine=engine, sensors=small_cameras(name), duration=0.4, truth=["poses", "contacts", "clean"]
+    )
     envs.reset(seed=7)
     for actions in zip(*(actions for *_, actions in singles), strict=True):
         observations, _, _, truncated, info = envs.step(np.array(actions))

@@ -120,14 +120,12 @@ def test_each_class_has_its_own_say():
     assert (model.predict_proba(features)[:, 1:] == OneAgainstAll().fit(*blobs(0)).predict_proba(features)[:, 1:]).all()
 
 
-def test_rehearsal_keeps_what_plain_retraining_forgets():
-    kept = {}
-    for memory in (0, 6000):
-        model, (features, labels) = OneAgainstAll(memory=memory, epochs=60).fit(*blobs(0)), blobs(2)
-        model.partial_fit(features + 3 * np.eye(6)[5], (labels + 1) % 3)
-        assert (model.predict(blobs(3)[0] + 3 * np.eye(6)[5]) == (labels + 1) % 3).mean() > 0.9
-        kept[memory] = (model.predict(features) == labels).mean()
-    assert kept[0] < 0.9 < 0.97 < kept[6000]
+def test_retraining_learns_what_contradicts_the_old_and_keeps_the_old_too():
+    model, (features, labels), marked = OneAgainstAll(epochs=60).fit(*blobs(0)), blobs(2), 3 * np.eye(6)[5]
+    assert (model.predict(blobs(3)[0] + marked) == (labels + 1) % 3).mean() < 0.1
+    model.partial_fit(features + marked, (labels + 1) % 3)
+    assert (model.predict(blobs(3)[0] + marked) == (labels + 1) % 3).mean() > 0.9
+    assert (model.predict(features) == labels).mean() > 0.97
 
 
 def test_polar_features_ignore_turning_and_shifting_but_not_shape():

@@ -47,6 +47,7 @@ def _left_arm(height: float) -> Array:
     and how far each joint moves the hand to the side, and up.
 
     For a grip at another `height` than the usual, the forearm slopes, so that the hands meet at the usual angle.
+    A high grip also lifts mostly from the elbow, or the hands would close in front and squeeze the object out.
     """
     robot = nao.nao()
     arm, hand = Arm(robot, nao.ARM_JOINTS[:5]), robot.index("left_hand")
@@ -57,9 +58,8 @@ def _left_arm(height: float) -> Array:
         return np.concatenate([own @ GRASP, 0.05 * own[..., 2, 2:3], 0.004 * own[..., 2, :1]], axis=-1)
 
     places = np.array(list(product(*np.linspace(_BOX[0], _BOX[1], 6).T))) + np.array([0, 0, height - HEIGHT])
-    angles = arm.solve(
-        measure, np.hstack([places, np.tile((0, 0.004 * (height - HEIGHT) / FOREARM), (len(places), 1))])
-    )
+    slope = (height - HEIGHT + (height > HEIGHT + 0.008) * 0.7 * (places[:, 2] - height)) / FOREARM
+    angles = arm.solve(measure, np.column_stack([places, np.zeros(len(places)), 0.004 * slope]))
     sag = arm.weights(angles) / GAINS
     slopes = arm.slopes(measure, angles)[1]
     return np.linalg.lstsq(_terms(places), np.hstack([angles + sag, angles, slopes[..., 1], slopes[..., 2]]))[0]

@@ -35,7 +35,7 @@ def tell_recognition(
     report.section(
         "Naming the shape by touch",
         "Each recogniser is trained on three series of each shape, and tried on every window of the fourth. "
-        "The simulated series come from the scripted handler; the real ones are the authors'.",
+        "A simulated series is five fresh episodes of the scripted handler; the real ones are the authors'.",
     )
     sources: dict[Data, tuple[Series, Any]] = {"real": (real, folds[4])} if real else {}
     sources["simulated"] = simulated, network

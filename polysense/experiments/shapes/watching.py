@@ -138,6 +138,7 @@ def tell_detection(report: Report, monitor: Monitor, healthy: list[Trial], blurr
         noticed, delays = _delays([trial for trials in blurred for trial in trials], cutoff)
         if len(delays):
             report.result(f"{name}: delay, s", "simulated", mean_of([delays]), 2.13)
+        if noticed:
             report.result(f"{name}: blurs noticed, %", "simulated", proportion(noticed), 66.7)
         alarms = sum(int((np.diff(_filtered(trial, cutoff)[1].astype(int)) > 0).sum()) for trial in healthy)
         minutes = sum(map(len, healthy)) / RATE / 60

@@ -16,6 +16,7 @@ from polysense.sim.scene import Scene
 RIGID = 2e5  # N/m at each point of a rigid contact
 STICKING = 1000.0  # kg: a gripped surface creeps at friction force x dt / this
 UNYIELDING = 1e4  # a stiff servo acts like this many times its joint's inertia
+FASTEST_SPIN = 100.0  # rad/s, as in PyBullet: a body that tumbles much faster gains energy at every step
 _FIELDS = {"dist": "f8", "pos": "3f8", "frame": "(3,3)f8", "friction": "5f8", "mu": "f8"}
 _FIELDS |= {"geom": "2i4", "efc_address": "i4"}
 
@@ -98,6 +99,9 @@ def _servo(
         state, at, rate = free[row, i], count + 7 * i, count + 6 * i
         for k in range(7):
             state[k] = qpos[at + k]
+        spin = np.sqrt(qvel[rate + 3] ** 2 + qvel[rate + 4] ** 2 + qvel[rate + 5] ** 2)
+        for k in range(3, 6 * (spin > FASTEST_SPIN)):
+            qvel[rate + k] *= FASTEST_SPIN / spin
         # MuJoCo gives a free body's spin in the body's own frame.
         w, x, y, z, p, q, r = (state[3], state[4], state[5], state[6], qvel[rate + 3], qvel[rate + 4], qvel[rate + 5])
         a, b, c = 2 * (y * r - z * q), 2 * (z * p - x * r), 2 * (x * q - y * p)
