@@ -1,6 +1,6 @@
 """Touch teaches vision, the lens fogs, and the monitor notices and mends it, all on a live environment.
 
-Run `python examples/monitor.py`. It needs the `learn` extra, and takes about three minutes.
+Run `python examples/monitor.py`. It needs the `learn` extra, and takes about four minutes.
 """
 
 import sys

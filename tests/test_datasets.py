@@ -219,3 +219,15 @@ def test_a_dataset_of_format_1_opens_whole():
         for name, recording in episode.items():
             assert (recording.values == file[f"streams/{name}/values"][()]).all() and recording.times[-1] == 0.1
     assert (play(hand(sources=episode), actions=episode.actions)[0]["joints"] == episode["joints"].values).all()
+
+
+def test_a_stream_that_outgrows_memory_is_stored_the_same(tmp_path, monkeypatch):
+    settings = {"engine": "mujoco", "objects": ["stone"], "duration": 0.6, "streams": ["sound", "camera", "touch"]}
+    usual = polysense.generate("TouchSmell-v0", tmp_path / "usual", 1, **settings)
+    monkeypatch.setattr("polysense.datasets.recorder.IN_MEMORY", 5000)
+    assert_same(contents(polysense.generate("TouchSmell-v0", tmp_path / "spilt", 1, **settings)), contents(usual))
+    assert (usual[0]["camera"].part(slice(1, None, 2)) == usual[0]["camera"].values[1::2]).all()
+
+
+def test_a_dataset_of_format_1_has_no_phases():
+    assert polysense.open_dataset(Path(__file__).parent / "stored" / "format-1")[0].phases == []

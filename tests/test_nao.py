@@ -159,6 +159,7 @@ def test_only_uncontrolled_runs_vary_the_light_and_the_users_own_light_wins():
     assert drawn(variant="uncontrolled") - drawn(variant="uncontrolled", lighting={"azimuth": 1}) == {
         "lighting.azimuth"
     }
+    play(gym.make("polysense/NaoExplore-v0", variant="uncontrolled"), 0, 2)  # Gymnasium warns if infos share anything
     with pytest.raises(ps.InputError, match="controlled, uncontrolled"):
         make(variant="outdoors")
 

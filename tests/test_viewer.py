@@ -8,12 +8,15 @@ import subprocess
 import wave
 from dataclasses import replace
 
+import cv2
+import numpy as np
 import pytest
 
 import polysense
 from evidence.episodes import hand
 from polysense.assets.families import FAMILIES
 from polysense.cli import main
+from polysense.viewer.panels import panel
 
 LABEL = "</script><img src=x onerror=alert(1)> & {{ 7 * 7 }}"
 
@@ -54,6 +57,15 @@ def test_a_browser_draws_every_kind_of_stream_and_labels_stay_text(tmp_path):
     shown = subprocess.run(
         [*command, (tmp_path / "data/episode-0.html").as_uri() + "#t=0.5"], capture_output=True, text=True, timeout=120
     ).stdout
-    assert '<span id="clock">0.50 s</span>' in shown
+    assert '<span id="clock">0.50 s</span>' in shown and '"facts">reach</span>' in shown
     assert set(re.findall(r"<h2>(\w+) ", shown)) == set(streams)
     assert "<h1>&lt;/script&gt;&lt;img src=x onerror=alert(1)&gt; &amp; {{ 7 * 7 }}</h1>" in shown
+
+
+def test_pads_are_drawn_as_a_row_each(tmp_path):
+    episode = polysense.generate("ShapeHandling-v0", tmp_path, 1, streams=["pads"], duration=2.0, objects=["lat05"])[0]
+    drawn = panel(episode["pads"])
+    picture = cv2.imdecode(
+        np.frombuffer(base64.b64decode(drawn["picture"].partition(",")[2]), np.uint8), cv2.IMREAD_GRAYSCALE
+    )
+    assert episode["pads"].values.any() and ((picture[::-1].T < 255) == episode["pads"].values).all()

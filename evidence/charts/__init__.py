@@ -7,5 +7,5 @@ SHEETS = {
     "sound": ((3, 3), sound.PANELS),
     "smell": ((4, 3), smell.PANELS),
     "vision": ((2, 3), vision.PANELS),
-    "rigs": ((1, 3), rigs.PANELS),
+    "rigs": ((2, 3), rigs.PANELS),
 }

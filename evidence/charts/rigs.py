@@ -32,4 +32,17 @@ def panda(ax):
     return {engine: f"{_success(name, engine, ['skin'], 50)} of 50" for engine in ENGINES}
 
 
-PANELS = touch_smell, odor_search, panda
+def shape_handling(ax):
+    _show(ax, "polysense/ShapeHandling-v0", 150, object="lat15", streams=["orientation"])
+
+
+def nao(ax):
+    _show(ax, "polysense/NaoExplore-v0", 200, object="red_mesh_sponge", streams=[])
+
+
+def nao_camera(ax):
+    env = gym.make("polysense/NaoExplore-v0", sensors={"camera": {"width": 640, "height": 480, "rate": 1}})
+    picture(ax, play(env, 1, 200, object="toy_corn")[0]["camera"][-1], "What the NAO sees")
+
+
+PANELS = touch_smell, shape_handling, nao, odor_search, panda, nao_camera

@@ -176,6 +176,8 @@ class RigEnv(gym.Env[Any, Array]):
                 reading = apply(reading, time)
             observation[name], times[name], valid[name] = reading.value.copy(), reading.time, reading.valid
         info = {"time": time, "sample_time": times, "valid": valid, "reward_available": self.simulated, **self._labels}
+        if "randomized" in info:
+            info["randomized"] = dict(self._labels["randomized"])
         if self.truth and self.world:
             info["truth"] = {kind: TRUTHS[kind](self.world, self._streams) for kind in self.truth}
         return observation, info

@@ -1,6 +1,6 @@
 "use strict";
-const { duration, panels } = JSON.parse(document.getElementById("data").textContent);
-const [now, lines, play, seek, clock] = ["now", "lines", "play", "seek", "clock"].map((id) => document.getElementById(id));
+const { duration, phases, panels } = JSON.parse(document.getElementById("data").textContent);
+const [now, lines, play, seek, clock, phase] = ["now", "lines", "play", "seek", "clock", "phase"].map((id) => document.getElementById(id));
 const COLOURS = ["#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#555", "#8c6d31",
   "#7b4fd1", "#9bb000", "#003f5c", "#ff7c9c", "#00a6a6", "#a50f15", "#aaa", "#000"];
 const LEFT = 52, RIGHT = 10, TOP = 6, BOTTOM = 18;
@@ -137,6 +137,7 @@ function paint() {
   }
   seek.value = time;
   clock.textContent = `${time.toFixed(2)} s`;
+  phase.textContent = phases.findLast(([, start]) => start <= time)?.[0] ?? "";
   painters.forEach((painter) => painter());
 }
 

@@ -15,6 +15,7 @@ def write_page(episode: Episode, path: str | PathLike[str]) -> Path:
     templates = jinja2.Environment(loader=jinja2.PackageLoader("polysense.viewer", "."), autoescape=True)
     data = {
         "duration": len(episode.actions) * episode.dt,
+        "phases": episode.phases,
         "panels": [panel(each) for each in sorted(episode.values(), key=lambda each: each.spec.kind != "image")],
     }
     page = templates.get_template("page.html").render(meta=episode.meta, manifest=episode.manifest, data=data)
