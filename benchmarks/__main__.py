@@ -11,8 +11,13 @@ parser.add_argument(
 )
 peer = parser.parse_args().peer_python
 print("| Work | polysense | Peers | Ratio |\n|---|---|---|---|")
-works = senses.camera(299, 299), senses.camera(1280, 960), senses.skin(), senses.plume(), senses.sound()
-for row in itertools.chain(
-    *works, environments.touch_smell(peer) if peer else (), environments.others(), recognisers.rows()
-):
+works = (
+    recognisers.rows(),
+    senses.camera(299, 299),
+    senses.camera(1280, 960),
+    senses.skin(),
+    senses.plume(),
+    senses.sound(),
+)
+for row in itertools.chain(*works, environments.touch_smell(peer) if peer else (), environments.others()):
     print("|", " | ".join(row), "|", flush=True)

@@ -209,6 +209,7 @@ def test_one_stream_can_be_replayed_among_simulated_ones(data):
 def test_a_dataset_of_format_1_opens_whole():
     folder = Path(__file__).with_name("stored") / "format-1"
     (episode,) = open_dataset(folder)
+    assert episode.phases == []
     assert (episode.label, episode.actions.shape, set(episode.truth)) == (
         "stone",
         (5, 14),
@@ -229,5 +230,9 @@ def test_a_stream_that_outgrows_memory_is_stored_the_same(tmp_path, monkeypatch)
     assert (usual[0]["camera"].part(slice(1, None, 2)) == usual[0]["camera"].values[1::2]).all()
 
 
-def test_a_dataset_of_format_1_has_no_phases():
-    assert polysense.open_dataset(Path(__file__).parent / "stored" / "format-1")[0].phases == []
+def test_a_dataset_of_format_2_opens_whole():
+    (episode,) = open_dataset(Path(__file__).with_name("stored") / "format-2")
+    assert episode.phases == [("background", 0, 0.48), ("look", 0.48, 0.6)] and episode["currents"].values.shape == (
+        31,
+        14,
+    )

@@ -132,3 +132,13 @@ def test_doctor_names_the_opengl_or_what_to_install(opengl):
     code = "from polysense.cli import main; main(['doctor'])"
     assert "OpenGL, for renderer='pyrender': " in python(code)
     assert "apt-get install libegl1" in python(code, env={**os.environ, "PYOPENGL_PLATFORM": "absent"})
+
+
+def test_torch_can_train_after_opengl_has_drawn(opengl):
+    code = """import gymnasium as gym, polysense
+env = gym.make('polysense/TouchSmell-v0', renderer='pyrender', streams=['camera'], objects=['stone'], engine='mujoco')
+env.reset(seed=0)
+import torch
+torch.optim.Adam([torch.zeros(1, requires_grad=True)])
+print(env.reset(seed=0)[0]['camera'].shape)"""
+    assert python(code) == "(192, 256, 3)\n"

@@ -76,7 +76,7 @@ def binary_patterns(grey: Array, mask: Array) -> Array:
 
 @kernel
 def _count_patterns(grey: Array, mask: Array, offsets: Array) -> Array:
-    """scikit-image's takes thirty times as long."""
+    """scikit-image's takes twenty times as long."""
     count, edge = len(offsets), int(np.abs(offsets).max()) + 1
     counts, width = np.zeros(count + 2), max(grey.shape[1] - 2 * edge, 0)
     ones, flips, last = np.empty(width, np.uint8), np.empty(width, np.uint8), np.empty(width, np.uint8)

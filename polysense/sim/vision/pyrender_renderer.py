@@ -2,7 +2,9 @@
 
 import os
 import sys
+from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -24,6 +26,9 @@ def _opened() -> tuple[Any, Any, int]:
     end them all."""
     if sys.platform == "linux":
         os.environ.setdefault("PYOPENGL_PLATFORM", "egl")
+    # torch's optimisers load triton, whose own LLVM crashes the process if Mesa's is there first.
+    with suppress(ImportError):
+        import_module("triton")
     try:
         from OpenGL.extensions import ExtensionQuerier
 
