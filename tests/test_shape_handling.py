@@ -244,3 +244,23 @@ def test_a_users_own_mesh_gets_pads_too():
 def test_pads_refuse_a_robot_whose_links_are_meshes():
     with pytest.raises(ps.InputError, match="is a mesh"):
         gym.make("polysense/OdorSearch-v0", sensors={"pads": ps.Pads()})
+
+
+def test_export_replaces_no_file_that_it_was_not_told_to(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "lat05.stl").write_text("mine")
+    assert main(["export", "lat05"]) == 2 and (tmp_path / "lat05.stl").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        (lambda: {"cradle": ps.Cradle(frequency=-1)}, "frequency"),
+        (lambda: {"cradle": ps.Cradle(), "fixed": True}, "is fixed"),
+        (lambda: {"arrival": ps.Arrival(-1, np.eye(4))}, "time"),
+        (lambda: {"fastened_to": 0, "fixed": True}, "another fixed"),
+    ],
+)
+def test_a_placement_that_makes_no_sense_is_refused(settings, cause):
+    with pytest.raises(ps.InputError, match=cause):
+        ps.Scene(human_hands.human_hands(), (ps.Placement(ps.printed_shape("cub10"), **settings()),))

@@ -42,6 +42,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"polysense: {' '.join(str(error).split())}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
-        print("polysense: stopped; finished work is kept", file=sys.stderr)
+        print("polysense: stopped; finished episodes of a dataset are kept", file=sys.stderr)
         return 130
     return 0

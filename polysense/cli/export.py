@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from polysense.errors import check_positive
+from polysense.errors import InputError, check_positive
 
 EXAMPLE = "polysense export lat05 --out lat05.stl"
 
@@ -23,4 +23,7 @@ def run(options: Namespace) -> None:
     check_positive("--scale", options.scale)
     found = built_in(options.name)
     thing = found.make(0) if isinstance(found, Family) else found
-    print(save_stl(replace(thing, scale=thing.scale * options.scale), options.out or f"{thing.name}.stl"))
+    out = options.out or Path(f"{thing.name}.stl")
+    if out.exists() and not options.out:
+        raise InputError(f"{out} exists; name it with --out to replace it")
+    print(save_stl(replace(thing, scale=thing.scale * options.scale), out))

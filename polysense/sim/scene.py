@@ -10,6 +10,7 @@ from polysense.assets.colliders import Collider
 from polysense.assets.inertia import Bulk
 from polysense.assets.objects import Object
 from polysense.assets.robot import Robot
+from polysense.errors import InputError, check_positive, check_range
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,10 @@ class Cradle:
     spin_time: float = 0.05  # s in which a spin dies away
     reach: float = 0.05
 
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            check_positive(f"a cradle's {name}", value)
+
 
 @dataclass(frozen=True, eq=False)
 class Arrival:
@@ -28,6 +33,9 @@ class Arrival:
 
     time: float
     pose: Array
+
+    def __post_init__(self) -> None:
+        check_range("the time of an arrival", self.time, 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +49,10 @@ class Placement:
     cradle: Cradle | None = None
     arrival: Arrival | None = None
     fastened_to: int | None = None  # another fixed placement, by its position in the scene, that its sound reaches
+
+    def __post_init__(self) -> None:
+        if self.fixed and (self.cradle or self.arrival):
+            raise InputError(f"{self.object.name} is fixed, so it can have no cradle and no arrival")
 
     @property
     def is_ground(self) -> bool:
@@ -56,6 +68,12 @@ class Scene:
     placements: tuple[Placement, ...]
     joints: Array | None = None  # where the joints start; by default at home
     gravity: float = 9.81
+
+    def __post_init__(self) -> None:
+        fixed = {i for i, each in enumerate(self.placements) if each.fixed}
+        for i, each in enumerate(self.placements):
+            if each.fastened_to is not None and (i not in fixed or each.fastened_to not in fixed - {i}):
+                raise InputError(f"to be fastened, {each.object.name} must be fixed and name another fixed placement")
 
     @cached_property
     def solids(self) -> tuple[Object | None, ...]:
