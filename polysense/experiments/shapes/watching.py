@@ -159,7 +159,11 @@ def tell_blame(report: Report, faults: Mapping[str, list[list[Trial]]], repair: 
         right += [name == FAULTS[fault] for name in blamed if name]
         wait = f"{delays.mean():.1f}" if len(delays) else ""
         rows.append([fault, len(trials), sum(noticed), wait, blamed.count("camera"), blamed.count("pads")])
-    report.table("Trials", ["Fault", "Trials", "Noticed", "Delay, s", "Blamed on vision", "Blamed on touch"], rows)
+    report.table(
+        "A trial that was in alarm before its fault does not count as noticed",
+        ["Fault", "Trials", "Noticed", "Delay, s", "Blamed on vision", "Blamed on touch"],
+        rows,
+    )
     if right:
         report.result("The right sense, when one is blamed, %", "simulated", proportion(right))
     for name, estimate in repair.items():
