@@ -32,7 +32,7 @@ _PUBLIC = {
     "signals.transducer": ("Transducer",),
     "sim.conditions": ("Air", "Conditions", "Lighting"),
     "sim.hazards": ("Coat", "Darkness", "InterferingGas"),
-    "sim.motion": ("Currents", "Encoders", "Gyroscope", "Orientation"),
+    "sim.motion": ("Currents", "Encoders", "ForceTorque", "Gyroscope", "Orientation"),
     "sim.mounts": ("Mount",),
     "sim.scene": ("Arrival", "Cradle", "Placement", "Scene"),
     "sim.sensor": ("Sensor",),
@@ -74,3 +74,4 @@ register("polysense/TouchSmell-v0", "polysense.envs.touch_smell:touch_smell")
 register("polysense/OdorSearch-v0", "polysense.envs.odor_search:odor_search")
 register("polysense/ShapeHandling-v0", "polysense.envs.shape_handling:shape_handling")
 register("polysense/NaoExplore-v0", "polysense.envs.nao_explore:nao_explore")
+register("polysense/RubbleRescue-v0", "polysense.envs.rubble:rubble_rescue")

@@ -65,5 +65,5 @@ def changed_at(settings: Any, path: list[str], value: Any) -> Any:
 
 
 def _field(settings: Any, key: str) -> str:
-    names = [field.name for field in dataclasses.fields(settings)]
+    names = [field.name for field in dataclasses.fields(settings)] if dataclasses.is_dataclass(settings) else []
     return pick(f"setting of {type(settings).__name__}", key, names)

@@ -109,6 +109,13 @@ class ActionSpec:
             values = values.clip(-1.0, 1.0)
         return self._middle + self._reach * values  # type: ignore[attr-defined]
 
+    def with_signals(self, names: tuple[str, ...]) -> "ActionSpec":
+        """These targets, followed by plain numbers from -1 to 1."""
+        count = len(names)
+        return ActionSpec(
+            self.names + names, self.units + ("",) * count, self.low + (-1.0,) * count, self.high + (1.0,) * count
+        )
+
     def action(self, targets: Array) -> Array:
         """The action that asks for `targets`."""
         scaled = (targets - self._middle) / self._reach  # type: ignore[attr-defined]

@@ -78,6 +78,8 @@ MATERIALS = {material.name: material for material in (
              colour=(0.52, 0.51, 0.49)),
     Material("concrete", 30e9, 2350, 0.2, 0.6, loss=0.012, roughness=1e-4, grain=3e-3,
              colour=(0.64, 0.63, 0.6), gloss=0.0),
+    Material("brick", 12e9, 1800, 0.2, 0.6, loss=0.015, roughness=1.2e-4, grain=2.5e-3,
+             colour=(0.62, 0.32, 0.23), gloss=0.0),
     Material("cardboard", 3e9, 700, 0.3, 0.4, loss=0.04, relaxation=0.1, roughness=8e-6,
              colour=(0.71, 0.56, 0.38), gloss=0.05, odour={"methanol": 0.002}),
     Material("rubber", 5e6, 1100, 0.48, 0.9, loss=0.12, relaxation=0.05, roughness=5e-6,

@@ -8,7 +8,7 @@ from scipy.spatial import ConvexHull
 
 from polysense.arrays import Array, Vector
 from polysense.assets import remeshing
-from polysense.assets.colliders import Collider, hull_corners
+from polysense.assets.colliders import Collider, capsule, hull_corners
 from polysense.assets.shape import Shape, Surface
 from polysense.geometry import Point, moved, pose
 
@@ -71,6 +71,12 @@ def turned(profile: Sequence[tuple[float, float]], paint: Paint = None, sides: i
     turn = np.arange(sides) * 2 * np.pi / sides
     rings = [np.column_stack([r * np.cos(turn), r * np.sin(turn), np.full(sides, z)]) for r, z in profile]
     return Part(np.concatenate(rings), paint)
+
+
+def rod(start: Point, end: Point, radius: float, paint: Paint = None, sides: int = 24) -> Part:
+    """A cylinder between the centres of its two ends."""
+    around = capsule(start, end, radius)
+    return Part(moved(around.pose, turned([(radius, z * around.size[1]) for z in (-1, 1)], sides=sides).points), paint)
 
 
 def decoration(part: Part) -> Part:

@@ -7,7 +7,7 @@ from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
 from polysense.arrays import Array
-from polysense.assets.colliders import hull_corners
+from polysense.assets.colliders import Collider, hull_corners
 from polysense.assets.objects import Object
 from polysense.assets.parts import globe
 from polysense.assets.shape import Shape
@@ -31,19 +31,16 @@ def resting_pose(thing: Object, at: tuple[float, float] = (0, 0), yaw: float = 0
     raise InputError(f"{thing.name} is taller than {tallest:g} m whichever way it lies")
 
 
-def _corners(shape: Shape) -> Array:
-    """Points whose hull is that of the shape's colliders."""
-    found = []
-    for piece in shape.colliders:
-        if piece.kind == "hull":
-            points = piece.size
-        elif piece.kind == "box":
-            points = (np.indices((2, 2, 2)).reshape(3, -1).T * 2 - 1) * piece.size
-        else:
-            points = globe(8) * piece.size[0]
-            points[:, 2] += np.sign(points[:, 2].round(9)) * piece.size[1:].sum()
-        found.append(moved(piece.pose, points))
-    return hull_corners(np.concatenate(found), 2000)
+def collider_points(piece: Collider) -> Array:
+    """Points whose hull is the piece, in its shape's frame."""
+    if piece.kind == "hull":
+        points = piece.size
+    elif piece.kind == "box":
+        points = (np.indices((2, 2, 2)).reshape(3, -1).T * 2 - 1) * piece.size
+    else:
+        points = globe(8) * piece.size[0]
+        points[:, 2] += np.sign(points[:, 2].round(9)) * piece.size[1:].sum()
+    return moved(piece.pose, points)
 
 
 @lru_cache(maxsize=512)
@@ -52,7 +49,7 @@ def _poses(shape: Shape, centre: tuple[float, ...]) -> list[tuple[Array, Array, 
     if [piece.kind for piece in shape.colliders] == ["sphere"]:
         radius = shape.colliders[0].size[0]
         return [(np.eye(3), np.array([0, 0, radius]) - centre, 2 * radius)]
-    corners = _corners(shape) - centre
+    corners = hull_corners(np.concatenate([collider_points(each) for each in shape.colliders]), 2000) - centre
     downs = np.unique(ConvexHull(corners).equations[:, :3].round(6), axis=0)
     downs /= np.linalg.norm(downs, axis=1, keepdims=True)
     depths = (downs @ corners.T).max(1)

@@ -20,7 +20,7 @@ from polysense.settings import changed
 
 ARGUMENTS = tuple(inspect.signature(RigEnv).parameters)[1:]
 _OBJECT_KEYS = ("file", "skip_bad", *tuple(inspect.signature(load_object).parameters)[1:])
-_TABLES = ("materials", "sensors", "sources", "air", "lighting", "randomize")
+_TABLES = ("materials", "sensors", "sources", "air", "lighting", "randomize", "scene", "task")
 
 
 def load_config(path: str | PathLike[str]) -> dict[str, Any]:

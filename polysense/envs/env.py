@@ -55,11 +55,17 @@ class RigEnv(gym.Env[Any, Array]):
         randomize: setup.Ranges | None = None,
         duration: float | None = None,
         variant: str | None = None,
+        scene: Mapping[str, Any] | None = None,
+        task: Mapping[str, Any] | None = None,
     ) -> None:
         made: Any = pkgutil.resolve_name(rig) if isinstance(rig, str) else rig
         self.rig: Rig = made if isinstance(made, Rig) else made()
         if variant is not None:
             self.rig = replace(self.rig, **self.rig.variants[pick("variant", variant, self.rig.variants)])
+        if scene:
+            self.rig = replace(self.rig, arrange=changed(self.rig.arrange, scene))
+        if task:
+            self.rig = replace(self.rig, task=changed(self.rig.task, task))
         rig, rate = self.rig, self.rig.rate
         self.dt, self.metadata = 1 / rate, {**self.metadata, "render_fps": rate}
         self.engine, self.renderer = pick("engine", engine, ENGINES), pick("renderer", renderer, RENDERERS)
@@ -86,7 +92,7 @@ class RigEnv(gym.Env[Any, Array]):
         usual = {path: ends for path, ends in rig.randomize.items() if not f"{path}.".startswith(tuple(fixed))}
         self.ranges = setup.checked_ranges(usual) | setup.checked_ranges(randomize or {})
         self._check()
-        self.actions = rig.robot.actions
+        self.actions, self._motors = rig.robot.actions.with_signals(tuple(rig.task.signals)), len(rig.robot.driven)
         self.action_space = gym.spaces.Box(-1, 1, (len(self.actions.names),), np.float32)
         self.observation_space = gym.spaces.Dict(
             {
@@ -160,12 +166,14 @@ class RigEnv(gym.Env[Any, Array]):
             if self._hazards and (active := [fault.active(time) for fault in self._hazards]) != self._active:
                 self._active = active
                 world.set_conditions(self._now.conditions(time))
-            world.send(targets)
+            world.signals = targets[self._motors :]
+            world.send(targets[: self._motors])
             outcome = self._judge()
         observation, info = self._observe(time)
         truncated = self._tick >= (self.steps or np.inf) or any(each.ended(time) for each in self._given.values())
         if world is not None and (outcome.terminated or truncated):
-            info["is_success"] = bool(outcome.success)
+            self.facts = dict(outcome.facts or {})
+            info |= {**self.facts, "is_success": bool(outcome.success)}
         return observation, float(outcome.reward), bool(outcome.terminated), truncated, info
 
     def _observe(self, time: float) -> tuple[Observation, dict[str, Any]]:

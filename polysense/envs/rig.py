@@ -19,15 +19,21 @@ from polysense.sim.world import World
 
 
 class Outcome(NamedTuple):
-    """A task's verdict on one step. `success` is reported when the episode ends."""
+    """A task's verdict on one step. `success` and any `facts` go into `info` when the episode ends."""
 
     reward: float = 0.0
     terminated: bool = False
     success: bool = False
+    facts: Mapping[str, float | bool] | None = None
 
 
 class Task(ABC):
-    """Reward and ending. A task may read the world's truth, which observations never hold."""
+    """Reward and ending. A task may read the world's truth, which observations never hold.
+
+    Each of its `signals` is one more action, from -1 to 1, that moves nothing. It reads them in `world.signals`.
+    """
+
+    signals: tuple[str, ...] = ()
 
     @abstractmethod
     def attach(self, world: World, target: int) -> Callable[[], Outcome]:

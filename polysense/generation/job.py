@@ -145,6 +145,7 @@ class Job:
             "return": earned,
             "success": info["is_success"],
             **env.object.properties(),
+            **env.facts,
             **{f"randomized.{path}": value for path, value in info.get("randomized", {}).items()},
         }
         assert env.world is not None

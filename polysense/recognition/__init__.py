@@ -17,6 +17,11 @@ _PUBLIC = {
     "pad_network": ("PadNetwork",),
     "senses": ("Sense",),
     "storage": ("load_model", "save_model"),
+    "touch_smell.bot": ("BOT",),
+    "touch_smell.classifier": ("UNKNOWN", "Verdict"),
+    "touch_smell.experts": ("Experts",),
+    "touch_smell.health": ("SenseHealth",),
+    "touch_smell.samples": ("samples_of",),
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
 __all__ = list(_HOMES)

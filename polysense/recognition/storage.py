@@ -23,6 +23,9 @@ KINDS = (
     "Whitening",
     "Integration",
     "ReliabilityFusion",
+    "BOT",
+    "Experts",
+    "SenseHealth",
 )
 
 

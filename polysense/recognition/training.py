@@ -9,6 +9,8 @@ from polysense.arrays import Array
 from polysense.errors import InputError
 from polysense.extras import need
 
+CYCLES = 20
+
 
 def class_numbers(classes: Array, labels: Sequence[Any] | Array, samples: int) -> Array:
     """Each label's place among the sorted classes."""
@@ -23,16 +25,38 @@ def layer(rng: np.random.Generator, *shape: int) -> list[Array]:
     return [weights, np.zeros((*shape[:-2], 1, shape[-1]), np.float32)]
 
 
+def watcher(model: Any, watch: Callable[[Any, float], None]) -> Callable[[list[Array], float], None]:
+    """For `descend`: shows `watch` the model as it would be if training stopped there."""
+
+    def shown(weights: list[Array], cost: float) -> None:
+        model.weights_ = weights
+        watch(model, cost)
+
+    return shown
+
+
 def descend(
-    start: Sequence[Array], loss: Callable[[list[Any]], Any], steps: int, rate: float, decay: float = 0.0
+    start: Sequence[Array],
+    loss: Callable[[list[Any]], Any],
+    steps: int,
+    rate: float,
+    decay: float = 0.0,
+    watch: Callable[[list[Array], float], None] | None = None,
 ) -> list[Array]:
-    """Weights after AdamW, at a rate that climbs briefly and then falls to nothing. `loss` draws its own batch."""
+    """Weights after AdamW, at a rate that climbs briefly and then falls to nothing. `loss` draws its own batch.
+    `watch` is given the weights and the mean loss after each of `CYCLES` equal parts of the training."""
     torch = need("torch")
     weights = [torch.tensor(each, requires_grad=True) for each in start]
     optimiser = torch.optim.AdamW(weights, weight_decay=decay, fused=True)
+    costs = []
     for step in range(steps):
         optimiser.param_groups[0]["lr"] = rate * min((step + 1) / (0.05 * steps + 1), 1 - step / steps)
         optimiser.zero_grad()
-        loss(weights).backward()
+        (cost := loss(weights)).backward()
         optimiser.step()
+        if watch:
+            costs.append(cost.item())
+            if (step + 1) * CYCLES // steps > step * CYCLES // steps:
+                watch([each.detach().numpy() for each in weights], float(np.mean(costs)))
+                costs.clear()
     return [each.detach().numpy() for each in weights]

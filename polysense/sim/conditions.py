@@ -19,7 +19,7 @@ def _check_vector(name: str, vector: Vector, low: float = -np.inf) -> None:
 
 @dataclass(frozen=True)
 class Air:
-    """Still air carries gas by diffusion. Any `wind` carries it as a plume."""
+    """Still air carries gas by diffusion, and `wind` as a plume. With a `draught`, it seeps between the objects."""
 
     wind: Vector = (0.0, 0.0, 0.0)  # m/s
     turbulence: float = 0.2  # SD of crosswind gusts, as a share of the wind's speed
@@ -28,6 +28,7 @@ class Air:
     humidity: float = 0.4  # relative, from 0 to 1
     background: Mapping[str, float] = field(default_factory=dict)  # ppm of each gas, everywhere
     noise: float = 40.0  # the room's sound level, in dB SPL
+    draught: float = 0.0  # m/s at which air rises out of the ground, as it does through rubble
 
     def __post_init__(self) -> None:
         _check_vector("the wind", self.wind)
@@ -36,6 +37,7 @@ class Air:
         check_range("temperature in °C", self.temperature, -40, 80)
         check_range("humidity", self.humidity, 0, 1)
         check_range("the room's noise in dB", self.noise, -100, 140)
+        check_range("the draught in m/s", self.draught, 0, 10)
         mixture(self.background)
 
 
@@ -67,7 +69,7 @@ class Lighting:
 
 @dataclass(frozen=True)
 class Coating:
-    """A film on every loose object. The default is none."""
+    """A film on every loose or exposed object. The default is none."""
 
     friction: float = 1.0  # these three multiply the object's own
     relief: float = 1.0

@@ -49,6 +49,7 @@ class Placement:
     cradle: Cradle | None = None
     arrival: Arrival | None = None
     fastened_to: int | None = None  # another fixed placement, by its position in the scene, that its sound reaches
+    exposed: bool = False  # water and mud coat it even though it is fixed
 
     def __post_init__(self) -> None:
         if self.fixed and (self.cradle or self.arrival):

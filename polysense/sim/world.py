@@ -25,6 +25,7 @@ class World(Actuator):
     - `efforts`: the mean torque or force of each joint's motor over the last period.
     - `contacts`: every point that pushed in the last period, as `CONTACT` records.
     - `forces[a, b]`: the mean normal force between two bodies over that period.
+    - `signals`: what the agent last said to the task, beside its targets.
     - `relaxed[a, b]`, for a < b: the share of their stiffness that a held press has taken away.
 
     A robot's link and another body meet with the stiffness of the softer. Other pairs are rigid: an object
@@ -49,6 +50,8 @@ class World(Actuator):
         for i, placement in enumerate(scene.placements):
             if arrival := placement.arrival:
                 self._arrivals.setdefault(max(round(arrival.time * rate), 1), []).append((scene.body(i), arrival.pose))
+        self.signals = np.zeros(0)
+        self._covered = [scene.body(i) for i, each in enumerate(scene.placements) if each.exposed]
         self._driven = np.array(scene.robot.driven, int)
         bodies, links = len(scene.solids), len(scene.robot.links)
         self.nodes = tree(scene)
@@ -70,7 +73,7 @@ class World(Actuator):
         return self.tick / self.rate
 
     def coating(self, body: int) -> Coating:
-        return self.conditions.coating if body in self.scene.free else Coating()
+        return self.conditions.coating if body in self.scene.free or body in self._covered else Coating()
 
     def set_conditions(self, conditions: Conditions) -> None:
         """Change the air, light or coating, at any time."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 from polysense.assets.families import star_nose_shapes as shapes
 from polysense.assets.families.instances import Kind, families, like
 from polysense.assets.materials import MATERIALS
+from polysense.assets.objects import Family, Object
 from polysense.assets.star_nose import FITTED
 
 # Departures from the base materials are assumed.
@@ -24,3 +25,12 @@ _KINDS = {
 FAMILIES = families(
     {name: replace(kind, odour=FITTED["odours"][name], odour_spread=FITTED["spread"]) for name, kind in _KINDS.items()}
 )
+
+
+def _worn(instance: int) -> Object:
+    """The shirts of `clothes`. Every other one has just been taken off, and smells as its wearer's arm or leg does."""
+    wearer = FAMILIES[("clothes", "leg", "clothes", "arm")[instance % 4]].make(instance)
+    return replace(FAMILIES["clothes"].make(instance), name="worn_clothes", odour=wearer.odour)
+
+
+WORN_CLOTHES = Family("worn_clothes", _worn)

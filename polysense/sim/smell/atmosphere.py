@@ -5,6 +5,7 @@ from polysense.assets.gases import mixture
 from polysense.sim.conditions import Air, Conditions
 from polysense.sim.smell.obstacles import obstacle_bodies
 from polysense.sim.smell.plume import Plume
+from polysense.sim.smell.seepage import Seepage
 from polysense.sim.smell.sources import gas_sources
 from polysense.sim.smell.still_air import StillAir
 from polysense.sim.smell.voids import Voids
@@ -24,10 +25,11 @@ class Atmosphere:
         if world.conditions is not old:
             air, self._conditions = world.conditions.air, world.conditions
             if old is None or _motion(old.air) != _motion(air):
-                self.field = (Plume if any(air.wind) else Voids if obstacle_bodies(world) else StillAir)(world)
+                still = Voids if obstacle_bodies(world) else StillAir
+                self.field = (Seepage if air.draught else Plume if any(air.wind) else still)(world)
             self.sources, self._background = gas_sources(world), mixture(air.background)
         return self.field.concentrations(self.sources, points) + self._background
 
 
 def _motion(air: Air) -> tuple[object, ...]:
-    return air.wind, air.turbulence, air.gust_time, air.temperature
+    return air.wind, air.turbulence, air.gust_time, air.temperature, air.draught

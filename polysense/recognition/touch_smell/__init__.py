@@ -1,0 +1,1 @@
+"""Naming an object from fingertip pressure and gas sensors together."""
