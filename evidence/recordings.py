@@ -5,11 +5,11 @@ from pathlib import Path
 
 import h5py
 import numpy as np
-from scipy import ndimage
 from scipy.io import wavfile
 
+from polysense.experiments.star_nose.recordings import read_logs
+
 IMU_RATE = 285.714
-SAME_EXPOSURE = {(1, 2): ("hair", "carton"), (3, 4): ("stone", "hair", "mug", "can", "carton")}
 
 
 def folder() -> Path | None:
@@ -29,8 +29,7 @@ def odour_response(name: str, trial: int) -> np.ndarray:
     The exposure is the deepest fall of the second sensor, which answers to everything.
     """
     path = _inside("star-nose", "odor", f"{'head' if name == 'hair' else name}_{trial}.csv")
-    logs = np.log(np.genfromtxt(path, delimiter=",", skip_header=1)[:, -6:])
-    logs = ndimage.median_filter(logs, (5, 1), mode="nearest")  # removes spikes
+    logs = read_logs(path)
     fall = np.maximum.accumulate(logs[:, 1]) - logs[:, 1]
     end = int(fall.argmax())
     start = int(np.flatnonzero(fall[: end + 1] <= 0.05 * fall[end])[-1])

@@ -10,6 +10,7 @@ from evidence.episodes import hand, play
 from polysense import Air, GasSensors, Mount, Object, Placement, World, pose
 from polysense.assets.families import FAMILIES
 from polysense.assets.gases import GASES
+from polysense.experiments.star_nose.recordings import SAME_EXPOSURE
 from polysense.sim.sensor import SimulatedSource
 from polysense.sim.smell.atmosphere import Atmosphere
 
@@ -140,7 +141,7 @@ def real_responses(trials: tuple[int, int]) -> np.ndarray:
 
 def trial_spread(responses: np.ndarray, trials: tuple[int, int]) -> float:
     """The pooled SD between trials, over the objects whose two real `trials` are separate exposures."""
-    separate = [name not in recordings.SAME_EXPOSURE[trials] for name in FAMILIES]
+    separate = [name not in SAME_EXPOSURE[trials] for name in FAMILIES]
     return float(np.sqrt(np.var(responses[separate], axis=1, ddof=1).mean()))
 
 

@@ -32,9 +32,16 @@ class Trajectory:
         self.position, self._axes, self.guard = [float(each) for each in start], len(start), guard
         check_positive("a trajectory's dt", dt)
         # Intermediate positions are never set: given any, the library would call its maker's servers.
-        self._planner, self._now, self._next = Ruckig(len(start), dt), InputParameter(len(start)), OutputParameter(len(start))
+        self._planner, self._now, self._next = (
+            Ruckig(len(start), dt),
+            InputParameter(len(start)),
+            OutputParameter(len(start)),
+        )
         self._speed = self._limits("speed", speed)
-        self._now.max_acceleration, self._now.max_jerk = self._limits("acceleration", acceleration), self._limits("jerk", jerk)
+        self._now.max_acceleration, self._now.max_jerk = (
+            self._limits("acceleration", acceleration),
+            self._limits("jerk", jerk),
+        )
         self._now.current_position, self._now.synchronization = self.position, Synchronization.Phase
         self._trail: deque[list[float]] = deque([self.position], max(round(memory / dt), 1))
         self.blocked_at: list[float] | None = None

@@ -21,7 +21,9 @@ JOINTS = tuple(f"{digit}_{i}" for digit in DIGITS for i in range(4))
 TIPS = tuple(f"{digit}_tip" for digit in DIGITS)
 TIP_LENGTHS = (0.0267, 0.0267, 0.0267, 0.0423)  # from the last joint to the centre of the rounded end
 RADIUS = 0.012
-GAS_SENSORS = tuple((0.0125, 0.012 * float(np.sin(t)), 0.012 * float(np.cos(t)) - 0.02) for t in np.arange(6) * np.pi / 3)
+GAS_SENSORS = tuple(
+    (0.0125, 0.012 * float(np.sin(t)), 0.012 * float(np.cos(t)) - 0.02) for t in np.arange(6) * np.pi / 3
+)
 MICROPHONE = (-0.03, 0.03, -0.02)
 
 _Y, _Z = (0, 1, 0), (0, 0, 1)

@@ -10,10 +10,11 @@ from tqdm import tqdm
 
 from polysense.assets.materials import MATERIALS, Material
 from polysense.assets.mesh_files import FORMATS, load_object
-from polysense.assets.object_table import TABLES, read_table
+from polysense.assets.object_table import read_table
 from polysense.assets.objects import Object
 from polysense.errors import InputError, MeshError, pick
 from polysense.processes import cores, in_parallel
+from polysense.tables import TABLES
 
 MESHES_FOR_A_WORKER = 3  # fewer do not repay its start
 

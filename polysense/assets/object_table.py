@@ -1,24 +1,20 @@
 """A table of objects, as CSV, TSV or xlsx: a row for each mesh."""
 
-import csv
 import difflib
-import io
 import re
-import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from polysense.assets.units import metres_per
 from polysense.errors import InputError, pick
+from polysense.tables import BLANK, readings
 
-TABLES = (".csv", ".tsv", ".txt", ".xlsx")
 KILOGRAMS = {"kg": 1.0, "g": 1e-3, "mg": 1e-6, "lb": 0.45359237, "oz": 0.028349523}
 # `load_object`'s argument for each heading. Other columns are the user's own notes.
 COLUMNS = {name: name for name in ("file", "material", "units", "size", "mass", "split")}
 COLUMNS |= {"filename": "file", "path": "file", "mesh": "file", "label": "name", "name": "name", "class": "name"}
 COLUMNS |= {"unit": "units", "weight": "mass", "wallthickness": "wall_thickness", "wall": "wall_thickness"}
-_BLANK = ("", "-", "n/a", "na", "null", "none", "nan")
 _SPLITS = {"val": "validation", "valid": "validation", "training": "train", "testing": "test"}
 
 
@@ -62,30 +58,18 @@ def read_table(path: Path) -> list[dict[str, Any]]:
 
 def _from_heading(path: Path) -> Iterator[tuple[int, list[Any]]]:
     """Numbered rows, from the one with the headings. Titles above it are passed over."""
-    try:
-        if path.suffix.lower() == ".xlsx":
-            import openpyxl
-
-            sheet = openpyxl.load_workbook(path, data_only=True).worksheets[0]
-            readings = [[["" if cell is None else cell for cell in row] for row in sheet.values]]
-        else:
-            text = path.read_text("utf-8-sig")
-            readings = [list(csv.reader(io.StringIO(text), delimiter=mark, skipinitialspace=True)) for mark in ",;\t|"]
-    except UnicodeDecodeError:
-        raise InputError(f"{path.name} is not UTF-8 text; save it as CSV UTF-8, or as xlsx") from None
-    except (OSError, csv.Error, zipfile.BadZipFile) as error:
-        raise InputError(f"cannot read {path}: {error}") from None
+    candidates = [list(rows) for rows in readings(path)]
     # The right separator, and the right row, give the most headings.
     known = [
         (len(set(names) - {None}), -start, -which)
-        for which, rows in enumerate(readings)
+        for which, rows in enumerate(candidates)
         for start, row in enumerate(rows[:50])
         if "file" in (names := [_heading(cell)[0] for cell in row])
     ]
     if not known:
         raise InputError(f"{path.name} needs a row of headings that includes `file`")
     _, start, which = max(known)
-    return enumerate(readings[-which][-start:] if start else readings[-which], 1 - start)
+    return enumerate(candidates[-which][-start:] if start else candidates[-which], 1 - start)
 
 
 def _heading(cell: object) -> tuple[str | None, str]:
@@ -99,7 +83,7 @@ def _heading(cell: object) -> tuple[str | None, str]:
 
 def _value(name: Any, unit: str, cell: object) -> Any:
     text = str(cell).strip()
-    if not text or (name != "name" and text.lower() in _BLANK):
+    if not text or (name != "name" and text.lower() in BLANK):
         return None
     if name not in _MEASURES:
         return _SPLITS.get(text.lower(), text) if name == "split" else text

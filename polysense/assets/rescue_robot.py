@@ -46,7 +46,9 @@ def rescue_robot() -> Robot:
     links = [
         Link("pedestal", solid=Object("pedestal", assemble([stand], []), MATERIALS["steel"]), mass=20.0),
         *ur5.ur5_links("pedestal", _BASE, arm_angles(HOME)),
-        Link("wrist_sensor", "flange", solid=Object("sensor", assemble([sensor], []), MATERIALS["aluminium"]), mass=0.2),
+        Link(
+            "wrist_sensor", "flange", solid=Object("sensor", assemble([sensor], []), MATERIALS["aluminium"]), mass=0.2
+        ),
         Link("grip", "wrist_sensor", pose((0, 0, DROP), (np.pi, 0, 0)), mass=1e-3),
         *allegro_links("grip", pose(rpy=(0, PITCH, 0)) @ pose(np.negative(MEETING))),
     ]

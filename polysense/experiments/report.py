@@ -59,7 +59,11 @@ class Report:
             yield figure.subplots(rows, columns, squeeze=False).ravel()
             picture = io.BytesIO()
             figure.savefig(picture, format="png", dpi=110)
-        self.blocks.append({"kind": "figure", "text": caption, "png": base64.b64encode(picture.getvalue()).decode()})
+        self.picture(caption, picture.getvalue(), "png")
+
+    def picture(self, caption: str, data: bytes, kind: str) -> None:
+        """A still, or a film as an animated `webp`."""
+        self.blocks.append({"kind": "figure", "text": caption, "type": kind, "data": base64.b64encode(data).decode()})
 
     def write(self, folder: Path) -> Path:
         templates = jinja2.Environment(loader=jinja2.PackageLoader("polysense.experiments", "."), autoescape=True)

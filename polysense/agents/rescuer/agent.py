@@ -14,7 +14,7 @@ from scipy import ndimage
 from polysense import recognition, seeding
 from polysense.agents.rescuer import feeling, grasping, postures
 from polysense.agents.rescuer.body import Body, Move
-from polysense.agents.rescuer.site import AROUND, CLASSES, HIGHEST, LANE, SPOTS, XS, YS, Cell, Site
+from polysense.agents.rescuer.site import AROUND, CLASSES, DEBRIS, HIGHEST, LANE, SPOTS, XS, YS, Cell, Site
 from polysense.arrays import Array
 from polysense.envs.env import RigEnv
 from polysense.envs.rubble.pile import SITE
@@ -62,7 +62,7 @@ class Rescuer:
             yield from self.touch(LANE & ~site.known)
         checked = False
         while True:
-            self.burial = site.burial()
+            self.burial = float(site.vectors()[DEBRIS])
             targets, stale = site.targets() & (site.failures < MOST_FAILURES), site.area() & ~site.fresh
             if targets.any():
                 worth = np.where(targets, site.heights - 0.012 * site.failures, -np.inf)
@@ -81,7 +81,10 @@ class Rescuer:
                 break
         self.phase = "report"
         yield from self.body.rise(HIGHEST)
-        self.body.report = FREED if site.anybody() else NOBODY
+        if site.anybody():
+            self.body.report = FREED
+        elif self.body.touch.any():  # a numb hand gives no all-clear
+            self.body.report = NOBODY
 
     def sniff(self) -> Move:
         """Smell the clean air where it starts, then both ends of the pile, and begin at the stronger."""
@@ -100,7 +103,7 @@ class Rescuer:
         self.phase, spot = "touch", SPOTS[cell]
         now = self.body.tips()[:3, :2]
         turning = 0.12 * (abs(self.body.place[3]) > 0.3)
-        height = self.site.ceiling(*now, spot - (0, 0.045), spot + (0, 0.045), margin=0.035 + turning) + 0.022
+        height = self.site.ceiling(*now, *SPOTS[cell[0], [cell[1] - 1, cell[1] + 1]], margin=0.035 + turning) + 0.022
         return (yield from feeling.feel(self.body, tuple(spot), height, self._clean_air))
 
     def touch(self, wanted: Array) -> Move:
@@ -115,7 +118,8 @@ class Rescuer:
         self.site.record(cell, felt.heights, classes * felt.touched[:, None])
 
     def _remove(self, cell: Cell) -> Move:
-        body, site, bumps = self.body, self.site, []
+        body, site = self.body, self.site
+        bumps: list[Array] = []
         self.phase = "grasp"
         for _ in range(DESCENTS):
             grasp = grasping.plan(site, cell, bumps, body.place[3], self._rng)

@@ -14,6 +14,8 @@ SPOTS = np.stack(np.meshgrid(XS, YS, indexing="ij"), -1)
 LANE = (np.abs(SPOTS - SITE) < (0.25, 0.06)).all(2)  # it crosses whatever is buried
 HIGHEST = 0.22  # m that a pile is taken to be, until it is felt
 THINNEST = 0.046  # m: a piece whose top is lower lies on the ground
+SAME, KEPT = 0.005, 0.7  # m within which a height is unchanged, and the weight that the past then keeps
+LEAST_SKIN = 3.0  # cells; a forearm covers a dozen
 AROUND = np.ones((3, 3), bool)
 Cell = tuple[int, int]
 
@@ -25,15 +27,21 @@ class Site:
     def __init__(self) -> None:
         self.heights, self.classes = np.zeros(LANE.shape), np.zeros((*LANE.shape, len(CLASSES)))
         self.known, self.fresh = np.zeros((2, *LANE.shape), bool)
+        self._said = np.zeros_like(self.classes)
         self.failures = np.zeros(LANE.shape)
         self.evidence = np.zeros((*LANE.shape, len(CLASSES)))  # the class vector when each was last felt to be soft
 
     def record(self, cell: Cell, heights: Array, classes: Array) -> None:
         """What the rake felt with its middle finger on a cell. Its first finger is on the side of greater y."""
         under = cell[0], cell[1] + np.array([1, 0, -1])
-        self.heights[under], self.classes[under] = heights, classes
+        # One touch can mislead, so it is pooled with the last, if that seems to have met the same thing.
+        same = (np.abs(heights - self.heights[under]) < SAME) & classes.any(1)
+        self._said[under] = KEPT * self._said[under] * same[:, None] + classes
+        self.heights[under] = heights
+        self.classes[under] = self._said[under] / (self._said[under].sum(1, keepdims=True) + 1e-9)
         self.known[under] = self.fresh[under] = True
         self.evidence[self.soft] = self.classes[self.soft]
+        self.evidence[under] *= ~(same & self.hard[under])[:, None]
 
     def within(self, centre: Array, radius: float) -> Array:
         return np.linalg.norm(SPOTS - centre, axis=2) < radius
@@ -80,16 +88,16 @@ class Site:
     def away(self, spot: Array) -> Array:
         """The direction in which a piece at a spot soonest leaves the person."""
         near = SPOTS[self.somebody & self.within(spot, 0.09)]
-        way = (spot - near.mean(0) if len(near) else np.zeros(2)) + (0, 0.02 * np.sign(self.aside(spot) + 1e-9))
+        way = (spot - near.mean(0) if len(near) else np.zeros(2)) + np.array([0, 0.02]) * np.sign(self.aside(spot))
         return way / (np.linalg.norm(way) + 1e-9)
 
-    def burial(self) -> float:
-        """Debris's share of the class vectors in the band where the person is thought to lie."""
+    def vectors(self) -> Array:
+        """The mean class vector in the band where the person is thought to lie."""
         band = (np.abs(self.aside(SPOTS)) < 0.7 * SPACING) | self.somebody
-        debris = self.classes[band & self.targets(), DEBRIS].sum()
-        return float(debris / max(debris + self.classes[band & self.soft].sum(), 1e-9))
+        total = self.classes[band & (self.targets() | self.soft)].sum(0)
+        return total / max(total.sum(), 1e-9)
 
     def anybody(self) -> bool:
         """Whether what was felt to be soft is, on the whole, a person."""
-        totals = self.evidence[LANE].sum(0)
-        return bool(totals[PERSON] > max(1.5, 0.5 * totals[CLOTHES]))
+        totals = self.classes[self.soft & self.area()].sum(0)
+        return bool(totals[PERSON] > max(LEAST_SKIN, 0.6 * totals[CLOTHES]))

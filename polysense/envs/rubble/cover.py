@@ -12,8 +12,10 @@ from polysense.assets.resting import collider_points
 from polysense.assets.shape import Shape
 from polysense.geometry import moved
 from polysense.sim.vectors import dot, to_local, unturn
+from polysense.sim.world import World
 
 PITCH = 0.008  # m between the points of an outline
+ON = 0.03  # share of an outline that a piece must cover to count as lying on it
 
 
 @lru_cache(maxsize=256)
@@ -51,6 +53,26 @@ def outline(thing: Object, pose: Array, pitch: float = PITCH) -> tuple[Array, Ar
 def covering(solids: Solids, poses: Array, top: Array) -> Array:
     """(objects, points): whether each lies above each point of an outline."""
     return solids.spans(poses, top)[1] > top[:, 2]
+
+
+class Burial:
+    """Called, it gives the share of a body's outline, as that lay at first, which loose pieces now cover."""
+
+    def __init__(self, world: World, body: int) -> None:
+        scene, self._poses = world.scene, world.poses
+        self._loose = np.array([each for each in scene.free if each != body], int)
+        self._top = outline(scene.placement(body).object, world.poses[body])[0]
+        self._solids = Solids([scene.placement(each).object for each in self._loose])
+
+    def _over(self) -> Array:
+        return covering(self._solids, self._poses[self._loose], self._top)
+
+    def __call__(self) -> float:
+        return float(self._over().any(0).mean())
+
+    def lying(self) -> Array:
+        """The bodies that lie on it."""
+        return self._loose[self._over().mean(1) > ON]
 
 
 @kernel

@@ -15,7 +15,7 @@ from polysense.assets.families.debris import DEBRIS, ground
 from polysense.assets.objects import Object
 from polysense.assets.resting import resting_pose
 from polysense.assets.robot import Link, Robot
-from polysense.envs.rubble.cover import Solids, covering, outline
+from polysense.envs.rubble.cover import ON, Solids, covering, outline
 from polysense.errors import InputError, check_range
 from polysense.geometry import moved, pose
 from polysense.sim.scene import Placement, Scene
@@ -23,7 +23,6 @@ from polysense.sim.world import World
 
 SITE = (0.6, 0.0)  # the rough location: the buried thing's middle is near here, and it lies roughly along x
 LONG = 0.2  # m: a buried thing longer than this is pinned where it lies, as a limb is by its body
-ON = 0.03  # share of the outline that a piece must cover to count as lying on it
 MOST_ROUNDS, MOST_PIECES, CHOICES = 16, 40, 8
 # Masonry too heavy to lift, out of the way: x, y and its size against a piece's.
 RUINS = ((1.25, 0.3, 4.0), (1.2, -0.2, 3.2), (1.15, 0.75, 3.0), (0.6, 0.92, 4.0), (0.15, 0.85, 2.6), (1.1, -0.7, 2.8))
@@ -42,7 +41,14 @@ class Rubble:
     turn: float = 0.35  # rad that it may lie askew
 
     def __post_init__(self) -> None:
-        for name, top in (("burial", 1), ("pieces", 20), ("beside", 12), ("decoys", 1), ("scatter", 0.1), ("turn", 3.2)):
+        for name, top in (
+            ("burial", 1),
+            ("pieces", 20),
+            ("beside", 12),
+            ("decoys", 1),
+            ("scatter", 0.1),
+            ("turn", 3.2),
+        ):
             check_range(f"the rubble's {name}", getattr(self, name), 0, top)
         if self.pieces % 1 or self.beside % 1:
             raise InputError("the rubble's pieces and beside must be whole numbers")
@@ -72,7 +78,7 @@ class Rubble:
         heaped = len(pile.placed)
         for _ in range(MOST_ROUNDS):
             while self._wanting(over := pile.over(first, top)) and len(pile.placed) < MOST_PIECES:
-                pile.add(top, over.any(0), self.burial, site)
+                pile.add(top, over.sum(0) > 0, self.burial, site)
             pile.settle()
             if not self._wanting(pile.over(first, top)):
                 break

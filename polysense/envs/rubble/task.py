@@ -7,22 +7,13 @@ import numpy as np
 
 from polysense.arrays import Array, kernel
 from polysense.envs.rig import Outcome, Task
-from polysense.envs.rubble.cover import Solids, covering, outline
+from polysense.envs.rubble.cover import Burial
 from polysense.errors import check_positive, check_range
 from polysense.sim.vectors import dot
 from polysense.sim.world import World
 
 NOBODY, FREED = -1.0, 1.0  # the two reports
 SUSTAINED = 0.1  # s that force is averaged over; rigid bodies overstate anything briefer, which counts as a blow
-
-
-def burial_gauge(world: World, target: int) -> Callable[[], float]:
-    """A function that gives the share of a body's outline, as it lay at first, that loose pieces now cover."""
-    scene = world.scene
-    loose = np.array([body for body in scene.free if body != target], int)
-    top = outline(scene.placement(target).object, world.poses[target])[0]
-    solids = Solids([scene.placement(body).object for body in loose])
-    return lambda: float(covering(solids, world.poses[loose], top).any(0).mean())
 
 
 @dataclass(frozen=True)
@@ -49,7 +40,7 @@ class Rescue(Task):
             check_positive(f"a rescue's {name}", getattr(self, name))
 
     def attach(self, world: World, target: int) -> Callable[[], Outcome]:
-        scene, gauge = world.scene, burial_gauge(world, target)
+        scene, gauge = world.scene, Burial(world, target)
         present, masses = scene.names[target] in self.people, np.zeros(len(scene.solids))
         masses[list(scene.free)] = scene.masses[list(scene.free)]
         pressing = np.array([i < len(scene.robot.links) or i in scene.free for i in range(len(masses))], float)

@@ -58,8 +58,10 @@ class Touches:
     episodes: Array
     blocked: Array
 
-    def only(self, chosen: Array) -> "Touches":
-        return Touches(samples.rows(self.samples, chosen), self.labels[chosen], self.episodes[chosen], self.blocked[chosen])
+    def only(self, chosen: Array | slice) -> "Touches":
+        return Touches(
+            samples.rows(self.samples, chosen), self.labels[chosen], self.episodes[chosen], self.blocked[chosen]
+        )
 
 
 @cache
@@ -90,7 +92,10 @@ def _touched(plan: Plan, seed: int, numbers: range, each: int) -> Touches:
     rig = touch_smell() if plan.shards is None else replace(touch_smell(), arrange=partial(behind_debris, plan.shards))
     settings = {"split": plan.split, "faults": [plan.fault] if plan.fault else []}
     env = RigEnv(rig, plan.objects, ["touch", "smell", "joints"], "mujoco", **settings)  # type: ignore[arg-type]
-    tips, first = [rig.robot.index(name) for name in rig.robot.link_names if name.endswith("_tip")], len(rig.robot.links)
+    tips, first = (
+        [rig.robot.index(name) for name in rig.robot.link_names if name.endswith("_tip")],
+        len(rig.robot.links),
+    )
     parts, labels, blocked = [], [], []
     for number in numbers:
         labels.append(plan.objects[number % len(plan.objects)])
@@ -127,7 +132,7 @@ def together(parts: list[Touches]) -> Touches:
 
 
 def plans_for(episodes: int, few: int) -> dict[Any, Plan]:
-    """The data set, split by instance four to one as in the paper, and `few` test episodes for each level of each hazard."""
+    """The data set, split by instance four to one as in the paper, and `few` test episodes a hazard."""
     plans: dict[Any, Plan] = {
         split: Plan(split, round(episodes * share / len(CLASSES)) * len(CLASSES))
         for split, share in (("train", 0.8), ("test", 0.2))

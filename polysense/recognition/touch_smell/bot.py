@@ -7,9 +7,9 @@ Touch goes through two convolutions, and smell through a plain layer, to feature
 are joined, or pooled as ifft(fft(sketch(T')) fft(sketch(O'))) (Eq. 3), and three layers with dropout name the class.
 
 Our choices: kT and kO are the senses' trust over the greater of the two, and kD = 2 kT / (kT + kO). A vector is
-shortened by cutting it off, and lengthened by repeating it, so that each feature keeps its place under the fixed hashes.
-Each sketch has a constant term, without which kT and kO would only scale the product. Half of the training samples
-get random weights, so that the network knows what they mean.
+shortened by cutting it off, and lengthened by repeating it, so that each feature keeps its place under fixed hashes.
+Each sketch has a constant term, without which kT and kO would only scale the product. About half of the training
+samples get random weights, so that the network knows what they mean.
 """
 
 from collections.abc import Callable, Mapping
@@ -77,7 +77,7 @@ class BOT(TouchSmellClassifier):
         sizes += [(fused, size), (size, 100), (100, len(self.classes_))]
         # For each sense, the two places of its repeated vector that fall in each bucket, and their signs.
         self.hashes_ = np.array([rng.permutation(2 * size) for _ in inputs])
-        self.signs_ = rng.choice(np.float32([-1, 1]), self.hashes_.shape)
+        self.signs_ = rng.choice(np.array([-1, 1], np.float32), self.hashes_.shape)
 
         def loss(weights: list[Any]) -> Any:
             chosen = rng.integers(len(numbers), size=BATCH)
@@ -132,6 +132,8 @@ class BOT(TouchSmellClassifier):
 def _neighbourhoods(xp: Any, maps: Any) -> Any:
     """(samples, rows, columns, channels) to the same with nine times the channels: each place's 3 x 3 block."""
     edge = xp.zeros_like(maps[:, :, :1])
-    maps = xp.concatenate([xp.concatenate([edge, maps[:, :, :-1]], 2), maps, xp.concatenate([maps[:, :, 1:], edge], 2)], 3)
+    maps = xp.concatenate(
+        [xp.concatenate([edge, maps[:, :, :-1]], 2), maps, xp.concatenate([maps[:, :, 1:], edge], 2)], 3
+    )
     edge = xp.zeros_like(maps[:, :1])
     return xp.concatenate([xp.concatenate([edge, maps[:, :-1]], 1), maps, xp.concatenate([maps[:, 1:], edge], 1)], 3)

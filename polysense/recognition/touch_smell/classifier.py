@@ -66,7 +66,9 @@ class TouchSmellClassifier(ABC):
         samples = checked(samples, self.senses)
         for sense, values in samples.items():
             if list(values.shape[1:]) != self.shapes_[sense]:
-                raise InputError(f"it was trained on {sense} of shape {tuple(self.shapes_[sense])}, not {values.shape[1:]}")
+                raise InputError(
+                    f"it was trained on {sense} of shape {tuple(self.shapes_[sense])}, not {values.shape[1:]}"
+                )
         parts = [slice(first, first + AT_ONCE) for first in range(0, len(values), AT_ONCE)]
         return [(part, rows(samples, part)) for part in parts]
 

@@ -1,6 +1,6 @@
 """Our own model of touch and smell: a product of two experts.
 
-    score(class) = trust in touch x touch's evidence + trust in smell x smell's evidence
+    score(class) = the sum over senses of sqrt(trust) x log p(class | sense)
 
 How an object feels and how it smells vary independently within a class, so each expert learns alone, and cannot
 memorise a touch by its smell. Touch's expert reads every fingertip with the same weights. Both are trained with dead
@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import log_softmax
 
 from polysense.arrays import Array
 from polysense.errors import check_range, pick_all
@@ -21,6 +22,7 @@ from polysense.recognition.touch_smell.samples import Samples, alive, responses,
 from polysense.recognition.training import descend, layer, watcher
 
 BATCH = 96
+SUREST = -6.0  # log probability: no expert can rule a class out more firmly
 
 
 @dataclass(eq=False)
@@ -80,9 +82,9 @@ class Experts(TouchSmellClassifier):
     def _scores(self, samples: Samples, trust: Mapping[str, Array]) -> Array:
         inputs = _inputs(samples)
         said = _evidence(np, self.weights_, inputs)
-        best = np.max(list(trust.values()), 0) + 1e-3
-        # It has learnt to allow for mild faults by itself, so only a sense that is far the worse is turned down.
-        return sum(np.minimum(3 * trust[s] / best, 1)[:, None] * each for s, each in zip(inputs, said, strict=True))  # type: ignore[return-value]
+        shares = np.array([trust[sense] for sense in inputs]) + 1e-6
+        shares = np.sqrt(shares / shares.max(0))[..., None]  # it has learnt to allow for mild faults itself
+        return (shares * log_softmax(said, 2).clip(SUREST)).sum(0)
 
 
 def _inputs(samples: Samples) -> dict[str, list[Array]]:

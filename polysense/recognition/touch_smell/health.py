@@ -17,7 +17,7 @@ from polysense.recognition.touch_smell.samples import Samples, alive, responses
 
 KEPT, NEAREST = 2000, 3  # training touches that are kept, and that a distance is the mean over
 FAMILIAR = 0.98  # share of unseen touches of known classes that are not called strange
-GAS = 0.4  # a response this far beyond training's is a warning
+GAS = 0.4  # a response this far from all of training's is a warning
 
 
 class Health(NamedTuple):
@@ -41,10 +41,17 @@ def _summary(sense: str, values: Array) -> Array:
     return np.column_stack([np.log1p(force.sum(1)), np.log1p(pressed.max((1, 2))), mean, spread])
 
 
+def _background(response: Array) -> Array:
+    """The response that was there all along. An object's own grows as the hand comes near, and so counts for none."""
+    return (response.min(1) - np.ptp(response, axis=1)).clip(0)
+
+
 def _noise(sense: str, values: Array) -> Array:
     if sense == "touch":
         return np.sqrt((values**2).mean((2, 3)).min(1))
-    return np.median(np.abs(np.diff(values[:, 1:], 2, axis=1)), (1, 2)) if values.shape[1] > 3 else np.zeros(len(values))
+    return (
+        np.median(np.abs(np.diff(values[:, 1:], 2, axis=1)), (1, 2)) if values.shape[1] > 3 else np.zeros(len(values))
+    )
 
 
 @dataclass(eq=False)
@@ -63,7 +70,7 @@ class SenseHealth:
             self.known_[sense] = (summary / self.scales_[sense]).astype(np.float32)
         if "smell" in samples:
             response = responses(samples["smell"])
-            self.gas_ = np.array([response.min(1).max(0), response.max((0, 1))])
+            self.backgrounds_, self.peaks_ = _background(response[kept]), response.max((0, 1))
         apart = {sense: cdist(known, known, "sqeuclidean") for sense, known in self.known_.items()}
         for name, squares in {**apart, "both": sum(apart.values())}.items():
             np.fill_diagonal(squares, np.inf if len(kept) > NEAREST else 0)
@@ -77,9 +84,10 @@ class SenseHealth:
             trouble = (_noise(sense, values) - self.noise_[sense]).clip(0)
             if sense == "smell":
                 response = responses(values)
-                beyond = np.maximum(response.min(1) - self.gas_[0], np.median(response[:, -3:], 1) - self.gas_[1])
-                strongest = np.median(response[:, -3:], 1).argmax(1)
-                gas, trouble = np.where(beyond.max(1) > GAS, strongest, -1), trouble + (beyond.max(1) - 0.1).clip(0)
+                background, late = _background(response), np.median(response[:, -3:], 1)
+                beyond = np.array([cdist(background, self.backgrounds_).min(1), (late - self.peaks_).max(1)])
+                strongest = np.where(beyond[0] > beyond[1], background.argmax(1), late.argmax(1))
+                gas, trouble = np.where(beyond.max(0) > GAS, strongest, -1), trouble + (beyond.max(0) - GAS / 2).clip(0)
             working[sense] = alive(values).reshape(count, -1).mean(1) / (1 + (trouble / self.signal_[sense]) ** 2)
             apart[sense] = cdist(_summary(sense, values) / self.scales_[sense], self.known_[sense], "sqeuclidean")
         strange = {sense: _nearest(squares) / self.radii_[sense] for sense, squares in apart.items()}

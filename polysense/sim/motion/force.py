@@ -1,6 +1,6 @@
 """A six-axis force sensor: by Newton and Euler, what all that lies beyond it does to it.
 
-    wrench = contacts on the links beyond + their weight - the rate of change of their momentum
+wrench = contacts on the links beyond + their weight - the rate of change of their momentum
 """
 
 from dataclasses import dataclass

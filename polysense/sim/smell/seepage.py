@@ -55,7 +55,9 @@ class Seepage:
         world = self._world
         if self._time is None or world.time >= self._time + PERIOD:
             now = world.poses[self._bodies]
-            shifted, moving = (np.abs(now - then)[:, :3, 3].max(1) > self.step / 3 for then in (self._placed, self._seen))
+            shifted, moving = (
+                np.abs(now - then)[:, :3, 3].max(1) > self.step / 3 for then in (self._placed, self._seen)
+            )
             self._seen = now
             if (shifted & ~moving).any():
                 self._placed = now
@@ -119,7 +121,9 @@ def _shade(
 
 
 @kernel
-def _in_air(point: tuple[float, float, float], low: Array, step: float, counts: Array, airy: Array) -> tuple[Array, Array]:
+def _in_air(
+    point: tuple[float, float, float], low: Array, step: float, counts: Array, airy: Array
+) -> tuple[Array, Array]:
     """The nodes round a point, and their weights among those that are in the air."""
     first, shares = cell_of(point, low, step, counts)
     nodes, weights = np.empty(8, np.int64), np.empty(8)
@@ -169,7 +173,7 @@ def _carry(
     gaps: Array,
     flows: Array,
     diffusivities: Array,
-    keeping: float,
+    keeping: np.float32,
     load: Array,
     tolerance: float,
     ppm: Array,
