@@ -98,8 +98,8 @@ def read_measurements(path: Path) -> Table:
         if (score := round(count / max(len(cells), 1), 1) + count / (count + 1) / 100) > best[0] + 0.005:
             best = score, first, rows
     numbered = [(line, row) for line, row in enumerate([*best[1], *map(_cleaned, best[2])], 1) if row]
-    usual = Counter(sum(map(_is_number, row)) for _, row in numbered[:_SAMPLED]).most_common(1)
-    if not usual or not usual[0][0]:
+    usual = Counter(count for _, row in numbered[:_SAMPLED] if (count := sum(map(_is_number, row)))).most_common(1)
+    if not usual:
         raise InputError(f"{path.name} holds no rows of numbers")
     start = next(i for i, (_, row) in enumerate(numbered) if 2 * sum(map(_is_number, row)) > usual[0][0])
     width = Counter(len(row) for _, row in numbered[start:]).most_common(1)[0][0]

@@ -1,5 +1,6 @@
 """What every registered environment promises, on both engines."""
 
+import ctypes
 import gc
 import pickle
 from functools import cache
@@ -131,10 +132,12 @@ def test_observations_are_fresh_arrays(make):
 
 def test_memory_is_flat_over_many_resets(make):
     env, sizes = make(), []
-    for resets in (range(40), [*range(40)] * 3):
+    seeds = range(10 if env.unwrapped.rig.most_bodies else 40)  # a pile takes thirty times as long to set up
+    for resets in (seeds, [*seeds] * 3):
         for seed in resets:
             play(env, seed, 2)
         gc.collect()
+        ctypes.CDLL(None).malloc_trim(0)  # so that what is freed does not count
         sizes.append(psutil.Process().memory_info().rss)
     assert sizes[1] - sizes[0] < 6e6
 

@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 
 from polysense.cli import main
-from polysense.experiments import nao, shapes
+from polysense.experiments import nao, shapes, star_nose
 from polysense.recognition import PadNetwork
 
 
@@ -38,6 +38,7 @@ def test_shapes(real_data, tmp_path, monkeypatch):
         (["shapes", "--real", "nowhere"], "not a folder"),
         (["shapes", "--real", "."], "lat00_1.txt"),
         (["nao", "--real", "."], "simulated throughout"),
+        (["star-nose", "--real", "."], "orange_1.csv"),
         (["shapes", "--workers", "0"], "--workers"),
     ],
 )
@@ -46,6 +47,18 @@ def test_a_mistake_is_one_line_before_any_work(arguments, cause, tmp_path, monke
     assert main(["reproduce", *arguments]) == 2
     said = capsys.readouterr().err
     assert cause in said and said.count("\n") == 1 and not list(tmp_path.iterdir())
+
+
+def test_star_nose(real_data, tmp_path, monkeypatch):
+    monkeypatch.setattr(star_nose, "Scale", partial(star_nose.Scale, 55, 5, 2, 60, 1, ("MuJoCo",)))
+    monkeypatch.setattr(star_nose.rescues, "FRAME", 10.0)
+    found, page = reproduced(tmp_path, "star-nose", "--real", real_data)
+    assert found["BOT-M, eleven classes, %", "simulated"]["paper"] == 96.9
+    assert found["Warned of ammonia, by name, %", "simulated"]["value"] == 100
+    assert found["Control: each trial's baseline alone, %", "real"]["value"] > 100 / 11
+    assert 8 < found["Seconds for a gas sensor to settle, to 95%", "simulated"]["value"] < 12
+    assert all(number in page for number in ("2c", "2g", "2h", "3b", "3d", "3f", "4c", "4e", "4g", "4j", "t-SNE"))
+    assert "data:image/webp" in page
 
 
 def test_nao(tmp_path, monkeypatch):

@@ -1,6 +1,6 @@
 """A panel for each check. Each draws on the axes that it is given, and returns the figures to quote."""
 
-from evidence.charts import rigs, smell, sound, touch, vision
+from evidence.charts import rescue, rigs, smell, sound, touch, vision
 
 SHEETS = {
     "touch": ((3, 3), touch.PANELS),
@@ -8,4 +8,5 @@ SHEETS = {
     "smell": ((4, 3), smell.PANELS),
     "vision": ((2, 3), vision.PANELS),
     "rigs": ((2, 3), rigs.PANELS),
+    "rescue": ((1, 4), rescue.PANELS),
 }

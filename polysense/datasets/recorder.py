@@ -71,7 +71,7 @@ class Recorder:
             for name, samples in self._clean.items():
                 samples.write(file.create_group(f"truth/clean/{name}"))
             if self._poses:
-                file["truth/poses"] = np.array(self._poses)
+                file["truth/poses"] = np.array(self._poses)[:, : len(bodies) or None]
             if self._contacts:
                 file["truth/contacts"] = self._numbered_contacts()
             if "truth" in file:

@@ -188,6 +188,8 @@ class RigEnv(gym.Env[Any, Array]):
             info["randomized"] = dict(self._labels["randomized"])
         if self.truth and self.world:
             info["truth"] = {kind: TRUTHS[kind](self.world, self._streams) for kind in self.truth}
+            if "poses" in self.truth and (absent := self.rig.most_bodies - len(self.world.poses)) > 0:
+                info["truth"]["poses"] = np.pad(info["truth"]["poses"], ((0, absent), (0, 0)))
         return observation, info
 
     def render(self) -> Any:
@@ -196,7 +198,10 @@ class RigEnv(gym.Env[Any, Array]):
         if self.world is None:
             raise PolysenseError("there is no simulated world to draw; call reset(), with a simulated stream on")
         if self._view is None:
-            self._view = replace(self.rig.view, renderer=self.renderer).attach(self.world, np.random.default_rng(0))
+            view, light = replace(self.rig.view, renderer=self.renderer), self.world.conditions.lighting
+            # A view that is exposed for a dark rig must not be dazzled if the user has lit it.
+            view = replace(view, exposure=min(view.exposure, max(1, 1.05 / (light.intensity + light.ambient + 1e-12))))
+            self._view = view.attach(self.world, np.random.default_rng(0))
         return self._view()
 
     def close(self) -> None:

@@ -73,3 +73,4 @@ class Rig:
     agent: str | Callable[..., Any] | None = None  # its scripted agent's class, or "module:Class"
     randomize: Mapping[str, Sequence[float]] = field(default_factory=dict)  # ranges that it draws from unasked
     variants: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by name, fields to replace
+    most_bodies: int = 0  # if their number varies; true poses are padded to it, for vector environments to stack

@@ -34,6 +34,7 @@ class Body:
         self.dt, self._actions = env.dt, env.actions
         self.path = Trajectory(HOME, env.dt, SPEED, ACCELERATION, JERK, TOO_HARD)
         self.fingers, self.report = postures.along(postures.rake(), np.zeros(4)), 0.0
+        self.force = self.weight = 0.0
         self.closed = np.zeros(4)  # how far each digit has been told to go along the cage's path
         self._areas = 1000 * np.array([patch.cell_areas for patch in env.rig.sensors["touch"].patches])  # type: ignore[attr-defined]
         self._nothing = {"touch": np.zeros(self._areas.shape), "smell": np.zeros(6), "wrist_force": np.zeros(6)}

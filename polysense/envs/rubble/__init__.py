@@ -6,7 +6,7 @@ from functools import cache
 from polysense.assets import allegro
 from polysense.assets.rescue_robot import rescue_robot
 from polysense.envs.rig import Rig
-from polysense.envs.rubble.pile import Rubble
+from polysense.envs.rubble.pile import MOST_PIECES, RUINS, Rubble
 from polysense.envs.rubble.task import Rescue
 from polysense.envs.touch_smell import CELL_ROWS, FORCE_CELLS, PAD_LENGTH
 from polysense.signals.transducer import Transducer
@@ -56,6 +56,7 @@ def rubble_rescue() -> Rig:
         ),
         view=replace(view, exposure=1 / DARK),
         agent="polysense.agents.rescuer:Rescuer",
+        most_bodies=len(rescue_robot().links) + MOST_PIECES + len(RUINS) + 1,
         variants={
             "easy": {"arrange": Rubble(burial=0.4, pieces=2, beside=2, decoys=0.0)},
             "normal": {},

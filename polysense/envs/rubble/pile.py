@@ -23,6 +23,7 @@ from polysense.sim.world import World
 
 SITE = (0.6, 0.0)  # the rough location: the buried thing's middle is near here, and it lies roughly along x
 LONG = 0.2  # m: a buried thing longer than this is pinned where it lies, as a limb is by its body
+BALANCED = 0.75  # a deeper pile needs the pieces that roll off, to hold the next ones up
 MOST_ROUNDS, MOST_PIECES, CHOICES = 16, 40, 8
 # Masonry too heavy to lift, out of the way: x, y and its size against a piece's.
 RUINS = ((1.25, 0.3, 4.0), (1.2, -0.2, 3.2), (1.15, 0.75, 3.0), (0.6, 0.92, 4.0), (0.15, 0.85, 2.6), (1.1, -0.7, 2.8))
@@ -82,7 +83,8 @@ class Rubble:
             pile.settle()
             if not self._wanting(pile.over(first, top)):
                 break
-            pile.take_back(heaped, top)
+            if self.burial <= BALANCED:
+                pile.take_back(heaped, top)
         else:
             pile.settle()
         for x, y, times in RUINS:
