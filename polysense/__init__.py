@@ -40,6 +40,7 @@ _PUBLIC = {
     "sim.smell.elements": ("STAR_NOSE_ELEMENTS", "STAR_NOSE_TRANSDUCER"),
     "sim.sound": ("AirMicrophones", "ContactMicrophones"),
     "sim.touch": ("Pads", "Skin", "fingertip_patch", "flat_patch"),
+    "sim.touch.images": ("SkinImages", "Strip"),
     "sim.touch.laying": ("lay_skin", "wrap_skin"),
     "sim.vision": ("Camera",),
     "sim.world": ("World",),
@@ -75,3 +76,4 @@ register("polysense/OdorSearch-v0", "polysense.envs.odor_search:odor_search")
 register("polysense/ShapeHandling-v0", "polysense.envs.shape_handling:shape_handling")
 register("polysense/NaoExplore-v0", "polysense.envs.nao_explore:nao_explore")
 register("polysense/RubbleRescue-v0", "polysense.envs.rubble:rubble_rescue")
+register("polysense/SkinGrasp-v0", "polysense.envs.skin_grasp:skin_grasp")

@@ -30,6 +30,10 @@ class StreamSpec:
     kind: str = "series"  # how to show it: pressure, switches, gas, audio, image, depth, mask or series
     channels: tuple[str, ...] = ()  # names along the first axis of a sample
     rows: tuple[int, ...] = ()  # cells in each row, where a skin's cells are a list and not a grid
+    # For a skin's grey pictures: kPa = (level - zero) x scale, and the metres between rows and between columns.
+    scale: float = 1.0
+    zero: float = 0.0
+    pitch: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"\w+", self.name, re.ASCII):

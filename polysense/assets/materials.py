@@ -1,5 +1,6 @@
 """One record of a material drives its friction, stiffness, sound, print, look and odour."""
 
+import math
 from dataclasses import dataclass, field
 
 from polysense.arrays import Vector
@@ -36,6 +37,7 @@ class Material:
     gloss: float = 0.1
     odour: Odour = field(default_factory=dict)
     stiffness: float | None = None  # N/m under a finger; by default it follows from `youngs`
+    strength: float = math.inf  # Pa under a fingertip that crushes it, for tasks that care
 
     def __post_init__(self) -> None:
         for name in ("youngs", "density", "relaxation_time", "grain", "ridge_spacing"):
@@ -51,6 +53,8 @@ class Material:
             check_range("each part of a material's colour", part, 0, 1)
         if self.stiffness is not None:
             check_range("a material's stiffness in N/m", self.stiffness, *STIFFNESS_RANGE)
+        if self.strength != math.inf:
+            check_positive("a material's strength", self.strength)
         mixture(self.odour)
 
     @property

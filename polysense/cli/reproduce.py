@@ -8,7 +8,7 @@ from tempfile import TemporaryFile
 from polysense.errors import check_range
 
 EXAMPLE = "polysense reproduce shapes --real recordings --out shapes"
-PAPERS = ("shapes", "nao", "star-nose")
+PAPERS = ("shapes", "nao", "star-nose", "capsule")
 
 
 def add_arguments(parser: ArgumentParser) -> None:

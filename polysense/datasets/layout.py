@@ -6,7 +6,7 @@ from typing import Any
 
 from polysense.errors import DatasetError
 
-FORMAT, VERSION = "polysense-dataset", 2  # version 1 differs only in having no phases
+FORMAT, VERSION = "polysense-dataset", 3  # version 2 has no scale, zero or pitch in its specs, and 1 no phases either
 MANIFEST, INDEX = "manifest.json", "index.parquet"
 EPISODES, OBJECTS, ROBOT = "episodes", "objects", "robot"
 

@@ -5,16 +5,20 @@ from typing import Any
 from polysense.extras import need
 
 _PUBLIC = {
+    "attitude": ("AttitudeFilter",),
     "backbones": ("backbone",),
     "descriptors": ("compact", "describe", "stacked"),
     "exploration": ("Exploration", "exploration_of"),
     "fusion": ("ReliabilityFusion",),
     "gwr": ("GrowingWhenRequired",),
+    "images.capsules": ("CapsuleNetwork",),
+    "images.resnet": ("ResNet",),
     "integration": ("Integration", "Whitening"),
     "monitor": ("Monitor", "Status"),
     "naive_bayes": ("StateBayes",),
     "one_against_all": ("CONFUSION", "IGNORANCE", "OneAgainstAll", "verdicts"),
     "pad_network": ("PadNetwork",),
+    "prints": ("Prints", "pseudo_colour", "stiffness"),
     "senses": ("Sense",),
     "storage": ("load_model", "save_model"),
     "touch_smell.bot": ("BOT",),
@@ -22,6 +26,7 @@ _PUBLIC = {
     "touch_smell.experts": ("Experts",),
     "touch_smell.health": ("SenseHealth",),
     "touch_smell.samples": ("samples_of",),
+    "views": ("carve", "spots", "triangulate"),
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
 __all__ = list(_HOMES)

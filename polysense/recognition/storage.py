@@ -26,6 +26,8 @@ KINDS = (
     "BOT",
     "Experts",
     "SenseHealth",
+    "CapsuleNetwork",
+    "ResNet",
 )
 
 

@@ -42,11 +42,12 @@ def descend(
     rate: float,
     decay: float = 0.0,
     watch: Callable[[list[Array], float], None] | None = None,
+    device: str = "cpu",
 ) -> list[Array]:
     """Weights after AdamW, at a rate that climbs briefly and then falls to nothing. `loss` draws its own batch.
     `watch` is given the weights and the mean loss after each of `CYCLES` equal parts of the training."""
     torch = need("torch")
-    weights = [torch.tensor(each, requires_grad=True) for each in start]
+    weights = [torch.tensor(each, requires_grad=True, device=device) for each in start]
     optimiser = torch.optim.AdamW(weights, weight_decay=decay, fused=True)
     costs = []
     for step in range(steps):
@@ -57,6 +58,6 @@ def descend(
         if watch:
             costs.append(cost.item())
             if (step + 1) * CYCLES // steps > step * CYCLES // steps:
-                watch([each.detach().numpy() for each in weights], float(np.mean(costs)))
+                watch([each.detach().cpu().numpy() for each in weights], float(np.mean(costs)))
                 costs.clear()
-    return [each.detach().numpy() for each in weights]
+    return [each.detach().cpu().numpy() for each in weights]

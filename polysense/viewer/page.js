@@ -53,7 +53,7 @@ function plot(box, ticks, draw) {
 }
 
 function curves(panel) {
-  const box = section(lines, panel, panel.maps ? `peak ${panel.unit}` : panel.unit), all = panel.lines.flat();
+  const box = section(lines, panel, panel.about ?? (panel.maps ? `peak ${panel.unit}` : panel.unit)), all = panel.lines.flat();
   const low = all.reduce((a, b) => Math.min(a, b)), span = all.reduce((a, b) => Math.max(a, b)) - low || 1;
   plot(box, [0, 0.5, 1].map((share) => [share, short(low + share * span)]), (context, x, y) => {
     panel.lines.forEach((line, i) => {
@@ -72,20 +72,22 @@ function curves(panel) {
 }
 
 function pressureMaps(panel) {
-  const { times, top, round } = panel.maps, frames = panel.maps.frames.map(picture), scale = picture(panel.maps.scale);
-  const canvas = add(section(now, panel, "pressure on each cell"), "canvas", { style: "height: 190px" });
+  const { times, top, round, notes, aspect } = panel.maps, frames = panel.maps.frames.map(picture), scale = picture(panel.maps.scale);
+  const canvas = add(section(now, panel, notes ? "sharpened, with edges, force and area" : "pressure on each cell"), "canvas", { style: `height: ${notes ? 340 : 190}px` });
   painters.push(() => {
     const [context, width, height] = surface(canvas), frame = frames[latest(times)], count = panel.names.length;
-    const pitch = width / count, wide = Math.min(pitch - 16, round ? 72 : height - 50), part = frame.width / count;
+    const pitch = width / count, tall = height - (notes ? 78 : 50), part = frame.width / count;
+    const wide = Math.min(pitch - (notes ? 4 : 16), round ? 72 : tall * (aspect ?? 1));
     context.imageSmoothingEnabled = false;
     panel.names.forEach((name, i) => {
       const left = (i + 0.5) * pitch - wide / 2;
-      context.fillText(name, left + wide / 2, height - 30);
+      context.fillText(name, left + wide / 2, tall + 20);
+      notes?.[latest(times)][i].split("\n").forEach((line, k) => context.fillText(line, left + wide / 2, tall + 34 + 13 * k));
       context.save();
       context.beginPath();
-      context.roundRect(left, 4, wide, height - 50, round ? [wide / 2, wide / 2, 5, 5] : 0);
+      context.roundRect(left, 4, wide, tall, round ? [wide / 2, wide / 2, 5, 5] : 0);
       context.clip();
-      if (part) context.drawImage(frame, i * part, 0, part, frame.height, left, 4, wide, height - 50);
+      if (part) context.drawImage(frame, i * part, 0, part, frame.height, left, 4, wide, tall);
       context.restore();
     });
     context.drawImage(scale, width * 0.3, height - 16, width * 0.4, 10);

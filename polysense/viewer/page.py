@@ -5,9 +5,14 @@ from pathlib import Path
 
 import jinja2
 
-from polysense.datasets import Episode
+from polysense.datasets import Episode, Recording
 from polysense.files import whole_file
 from polysense.viewer.panels import panel
+
+
+def _place(recording: Recording) -> tuple[bool, bool]:
+    """Skin images first, since a rig that has them has many cameras, and then pictures."""
+    return not recording.spec.pitch, recording.spec.kind != "image"
 
 
 def write_page(episode: Episode, path: str | PathLike[str]) -> Path:
@@ -16,7 +21,7 @@ def write_page(episode: Episode, path: str | PathLike[str]) -> Path:
     data = {
         "duration": len(episode.actions) * episode.dt,
         "phases": episode.phases,
-        "panels": [panel(each) for each in sorted(episode.values(), key=lambda each: each.spec.kind != "image")],
+        "panels": [panel(each) for each in sorted(episode.values(), key=_place)],
     }
     page = templates.get_template("page.html").render(meta=episode.meta, manifest=episode.manifest, data=data)
     path = Path(path)

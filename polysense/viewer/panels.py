@@ -10,8 +10,10 @@ import numpy as np
 
 from polysense.arrays import Array
 from polysense.datasets import Recording
+from polysense.recognition.prints import Prints, pseudo_colour
 
 MOST_FRAMES, MOST_POINTS, MOST_LINES = 500, 2000, 16
+MOST_PRINTS = 120
 WIDEST_FRAME = 640
 DYNAMIC_RANGE = 80.0  # dB that a spectrogram shows
 LOWEST_PITCH = 40.0  # Hz
@@ -84,6 +86,8 @@ def _switches(recording: Recording) -> dict[str, Any]:
 
 def _pressure(recording: Recording) -> dict[str, Any]:
     """Each patch's peak over time, and a picture of all the patches for each moment."""
+    if recording.spec.pitch:
+        return _prints(recording)
     spec, (times, values) = recording.spec, _thinned(recording, MOST_FRAMES)
     top = max(float(np.percentile(values.reshape(len(values), -1).max(1), 98)), 1e-6)
     if values.ndim == 3:
@@ -99,6 +103,28 @@ def _pressure(recording: Recording) -> dict[str, Any]:
         **_curves(recording),
         "maps": {"times": times, "frames": maps, "top": top, "scale": scale, "round": bool(spec.rows)},
     }
+
+
+def _prints(recording: Recording) -> dict[str, Any]:
+    """Skin images: each one's force over time, and for each moment its sharpened print in pseudo-colour, with the edge
+    in white and what Eq. 8 makes of it."""
+    prints, (times, values) = Prints(recording.spec), _thinned(recording, MOST_PRINTS)
+    top = max(float(np.percentile(prints.pressure(values.max((1, 2, 3))), 90)), 5.0)
+    maps, notes, forces = [], [], prints.forces(values)
+    for frame, pressed in zip(values, forces > 0.02, strict=True):
+        colours, note = np.zeros((*frame.shape, 3), np.uint8), [""] * len(frame)
+        for i in np.flatnonzero(pressed):
+            contact = prints.contact(frame[i])
+            colours[i] = pseudo_colour(prints.sharpened(frame[i]) * contact.inside / top)
+            colours[i, prints.edges(frame[i])] = 255
+            note[i] = f"{contact.force:.2f} N\n{contact.area * 1e6:.0f} mm²"
+        maps.append(_picture(np.hstack(list(colours[:, ::-1, :, ::-1])), "png"))
+        notes.append(note)
+    (rows, columns), (down, across) = values.shape[2:], recording.spec.pitch
+    scale = _picture(pseudo_colour(np.linspace(0, 1, 128)[None])[..., ::-1], "png")
+    drawn = {"times": times, "frames": maps, "top": top, "scale": scale, "notes": notes}
+    curves = {"kind": "curves", "times": times, "lines": _short(forces.T), "names": list(recording.spec.channels)}
+    return {**curves, "unit": "kPa", "about": "force, N", "maps": {**drawn, "aspect": columns * across / (rows * down)}}
 
 
 def _audio(recording: Recording) -> dict[str, Any]:

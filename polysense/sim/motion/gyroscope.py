@@ -19,24 +19,32 @@ MEMS_GYROSCOPE = Transducer(noise_density=9.87e-5, offset_spread=0.00327, drift=
 
 @dataclass(frozen=True)
 class Gyroscope(Sensor):
-    """A body's rate of turn about its own axes, in rad/s. It may run faster than control."""
+    """A body's rate of turn about its own axes, in rad/s. It may run faster than control. On several bodies, it has a
+    row for each."""
 
-    on: str
+    on: str | tuple[str, ...]
     full_scale: float = 35.0
     transducer: Transducer = field(default=MEMS_GYROSCOPE, kw_only=True)
 
     def spec(self, name: str, robot: Robot, rate: float) -> StreamSpec:
         top = self.full_scale
-        return StreamSpec(name, (3,), "float32", "rad/s", rate, -top, top, channels=("x", "y", "z"))
+        if isinstance(self.on, str):
+            return StreamSpec(name, (3,), "float32", "rad/s", rate, -top, top, channels=("x", "y", "z"))
+        return StreamSpec(name, (len(self.on), 3), "float32", "rad/s", rate, -top, top, channels=tuple(self.on))
 
     def attach(self, world: World, rng: np.random.Generator) -> Probe:
-        body, block = body_named(world.scene, self.on), max(1, round((self.rate or 0) / world.rate))
+        bodies = np.array([body_named(world.scene, name) for name in np.atleast_1d(self.on).tolist()])
+        each, block = (
+            (3,) if isinstance(self.on, str) else (len(bodies), 3),
+            max(1, round((self.rate or 0) / world.rate)),
+        )
         # Samples lie evenly through the period, between the substeps on either side.
         places = np.arange(1, block + 1) / block * world.substeps
         shares = np.maximum(0, 1 - np.abs(places[:, None] - np.arange(world.substeps + 1)))
         shares = shares if block > 1 else shares[0]
 
         def probe() -> Array:
-            return shares @ (world.twists[:, body, None, 3:] @ world.paths[:, body, :3, :3])[:, 0]
+            rates = world.twists[:, bodies, None, 3:] @ world.paths[:, bodies, :3, :3]
+            return (shares @ rates.reshape(len(rates), -1)).reshape(*shares.shape[:-1], *each)
 
         return probe

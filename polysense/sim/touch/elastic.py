@@ -130,6 +130,7 @@ def _spread(
 @kernel
 def feel(
     output: int,
+    gain: float,
     patches: Array,
     tiles: Array,
     points: Array,
@@ -143,13 +144,13 @@ def feel(
     matter: Array,
     out: Array,
 ) -> None:
-    """Add to `out`, a flat row for each patch, kPa of pressure or shear, or m/s of slip.
+    """Add to `out`, a flat row for each sheet, `gain` times the kPa of pressure or shear, or m/s of slip.
 
-    A row of `patches` is a link and its range of tiles.
+    A row of `patches` is a link, its range of tiles, and its sheet.
     """
     into = np.empty((3, 4))
-    for p in range(len(patches)):
-        link, own, total = patches[p, 0], tiles[patches[p, 1] : patches[p, 2]], 0.0
+    for link, first, last, p in patches:
+        own, total = tiles[first:last], 0.0
         for other in range(link + 1, len(forces)):
             if forces[link, other] == 0:
                 continue
@@ -171,7 +172,7 @@ def feel(
             near, pressures = _spread(own, points, into, grids[other], values, matter[other], force, layer, modulus)
             for i in range(len(near)):
                 point = points[near[i]]
-                reading = pressures[i] * point.weight / 1000
+                reading = pressures[i] * point.weight * gain / 1000
                 if output == PRESSURE:
                     out[p, point.cell] += reading
                 else:  # friction is shared out as the pressure is

@@ -24,6 +24,7 @@ class Patch:
     areas: Array  # (n,) m²
     cells: Array  # (n,) flat index into `shape`
     rows: tuple[int, ...] = ()  # for drawing cells that are not a grid
+    cell_area: float | None = None  # if cells count in full even where they have no points
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self
@@ -36,6 +37,8 @@ class Patch:
     @property
     def cell_areas(self) -> Array:
         """m² of each cell, so that `(pressure * cell_areas).sum()` is the force on the patch."""
+        if self.cell_area:
+            return np.full(self.shape, self.cell_area)
         return np.bincount(self.cells, self.areas, np.prod(self.shape)).reshape(self.shape)
 
     @cached_property

@@ -36,6 +36,7 @@ class Skin(Sensor):
     thickness: float = 0.002
     material: Material = MATERIALS["silicone"]
     full_scale: float = 400.0  # kPa
+    sheets: int | None = None  # if fewer than the patches: runs of patches share one grid, each with its own cells
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "output", pick("skin output", self.output, OUTPUTS))
@@ -47,6 +48,7 @@ class Skin(Sensor):
 
     def spec(self, name: str, robot: Robot, rate: float) -> StreamSpec:
         links = tuple(robot.links[robot.index(patch.link)].name for patch in self.patches)
+        links = links[:: len(links) // self._shape[0]]
         shape, top = self._shape, self.full_scale
         if self.output == "pressure":
             return StreamSpec(name, shape, "float32", "kPa", rate, 0, top, "pressure", links, self.patches[0].rows)
@@ -57,22 +59,23 @@ class Skin(Sensor):
     @property
     def _shape(self) -> tuple[int, ...]:
         cells = self.patches[0].shape
-        return len(self.patches), *{"pressure": cells, "shear": (*cells, 2), "slip": ()}[self.output]
+        return self.sheets or len(self.patches), *{"pressure": cells, "shear": (*cells, 2), "slip": ()}[self.output]
 
-    def attach(self, world: World, rng: np.random.Generator) -> Probe:
+    def attach(self, world: World, rng: np.random.Generator, gain: float = 1.0, offset: float = 0.0) -> Probe:
+        """Its signal is `gain` x (kPa + `offset`)."""
         scene, shape, output = world.scene, self._shape, OUTPUTS.index(self.output)
         tiles, points, starts = _packed(self.patches)
         links = [scene.robot.index(patch.link) for patch in self.patches]
-        patches = np.column_stack([links, starts[:-1], starts[1:]])
+        patches = np.column_stack([links, starts[:-1], starts[1:], np.arange(len(links)) * shape[0] // len(links)])
         youngs, poisson = self.material.youngs, self.material.poisson
         confined = youngs * (1 - poisson) / ((1 + poisson) * (1 - 2 * poisson))
         layer = float(self.thickness), self.material.contact_modulus, confined
         grids = distance_grids(scene, range(len(scene.robot.links), len(scene.solids)))
-        fixed = output, patches, tiles, points, layer, *grids
+        fixed = output, float(gain), patches, tiles, points, layer, *grids
         rows = shape[0], math.prod(shape[1:])
 
         def probe() -> Array:
-            out = np.zeros(rows, np.float32)
+            out = np.full(rows, gain * offset, np.float32)
             feel(*fixed, world.contacts, world.paths, world.forces, world.relaxed, world.matter, out)
             return out.reshape(shape)
 

@@ -60,6 +60,11 @@ class Camera(Sensor):
         focal = self.height / 2 / np.tan(np.radians(self.fov) / 2)
         return Pinhole(self.width, self.height, float(focal), (self.width - 1) / 2, (self.height - 1) / 2)
 
+    @property
+    def projection(self) -> Array:
+        """Its calibration, K [R t]: from a point in the frame that it is fixed in to an undistorted pixel."""
+        return self.lens.matrix @ np.linalg.inv(look_at(self.position, self.target, self.up))[:3]
+
     def spec(self, name: str, robot: Robot, rate: float) -> StreamSpec:
         size = self.height, self.width
         if self.output == "colour":

@@ -1,0 +1,1 @@
+"""Networks that name an object from one picture of its print."""
