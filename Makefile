@@ -23,6 +23,7 @@ bench: .venv/kernels .venv/dev .venv-peers/ready
 evidence: .venv/kernels .venv/dev
 	$(BIN)/python -m evidence
 	$(BIN)/python -m evidence.agents
+	$(BIN)/python -m evidence.rescue
 
 pins: .venv/ready
 	$(BIN)/pip install -q uv

@@ -28,6 +28,8 @@ class Episodes:
 
     def __init__(self, engine: str, streams: list[str] | None, name: str = "TouchSmell-v0") -> None:
         self.env = gym.make(f"polysense/{name}", engine=engine, streams=streams)
+        if self.env.unwrapped.rig.duration > 100:  # a rescue's first quarter of a minute
+            self.env = gym.make(f"polysense/{name}", engine=engine, streams=streams, duration=15)
         self.episodes: list[tuple[polysense.Scene, list]] = []
         self.run()
 
@@ -50,6 +52,7 @@ class Episodes:
         def work() -> float:
             for scene, plan in plans:
                 world = polysense.World(scene, env.engine, env.rig.rate, env.rig.substeps)
+                plan = [each[: len(scene.robot.driven)] for each in plan]
                 world.send(plan[0])  # which gives the engine its stiffnesses
                 targets, driven = world.engine.servos["target"], np.array(scene.robot.driven)
                 if arrival := scene.placements[0].arrival:
@@ -97,10 +100,11 @@ def touch_smell(peer_python: str) -> Iterator[Row]:
 
 def others() -> Iterator[Row]:
     """Every other environment, without its camera and then with it."""
-    for name, engine in product(("OdorSearch-v0", "ShapeHandling-v0", "NaoExplore-v0"), ("mujoco", "pybullet")):
+    names = "OdorSearch-v0", "ShapeHandling-v0", "NaoExplore-v0", "RubbleRescue-v0", "SkinGrasp-v0"
+    for name, engine in product(names, ("mujoco", "pybullet")):
         usual = list(gym.make(f"polysense/{name}").observation_space)
-        blind = Episodes(engine, [each for each in usual if each != "camera"], name)
+        blind = Episodes(engine, [each for each in usual if not each.startswith("camera")], name)
         speed, bare = _timed(blind.run), blind.bare()
-        seeing = f"; {_timed(Episodes(engine, None, name).run):.0f}x with its camera" if "camera" in usual else ""
+        seeing = f"; {_timed(Episodes(engine, None, name).run):.0f}x with its camera" if "camera" in str(usual) else ""
         ratio = f"{bare / speed:.1f}x the bare time"
         yield f"`{name}`, {engine}", f"{speed:.0f}x real time{seeing}", f"bare engine {bare:.0f}x", ratio

@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 
 from polysense.cli import main
-from polysense.experiments import nao, shapes, star_nose
+from polysense.experiments import capsule, nao, shapes, star_nose
 from polysense.recognition import PadNetwork
 
 
@@ -39,6 +39,7 @@ def test_shapes(real_data, tmp_path, monkeypatch):
         (["shapes", "--real", "."], "lat00_1.txt"),
         (["nao", "--real", "."], "simulated throughout"),
         (["star-nose", "--real", "."], "orange_1.csv"),
+        (["capsule", "--real", "."], "15 JPEGs"),
         (["shapes", "--workers", "0"], "--workers"),
     ],
 )
@@ -59,6 +60,16 @@ def test_star_nose(real_data, tmp_path, monkeypatch):
     assert 8 < found["Seconds for a gas sensor to settle, to 95%", "simulated"]["value"] < 12
     assert all(number in page for number in ("2c", "2g", "2h", "3b", "3d", "3f", "4c", "4e", "4g", "4j", "t-SNE"))
     assert "data:image/webp" in page
+
+
+def test_capsule(real_data, tmp_path, monkeypatch):
+    monkeypatch.setattr(capsule, "Scale", partial(capsule.Scale, (96, 16, 96), 20, 8, 8, 1, (2, 1), 3.0))
+    monkeypatch.setattr(capsule.tracking, "imu_files", lambda folder: [])
+    found, page = reproduced(tmp_path, "capsule", "--real", real_data)
+    assert found["Capsule network, average accuracy, %", "simulated"]["paper"] == 89.6
+    assert found["Eq. 8's force over the engine's, in this grasp", "simulated"]["value"] == pytest.approx(1, abs=0.1)
+    assert ("ResNet, 3 real a class, gain, points", "real") in found
+    assert all(name in page for name in ("Figures 3 and 4", "Figure 6", "Table 2, real", "Table 3, simulated"))
 
 
 def test_nao(tmp_path, monkeypatch):

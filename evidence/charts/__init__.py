@@ -7,6 +7,6 @@ SHEETS = {
     "sound": ((3, 3), sound.PANELS),
     "smell": ((4, 3), smell.PANELS),
     "vision": ((2, 3), vision.PANELS),
-    "rigs": ((2, 3), rigs.PANELS),
+    "rigs": ((2, 4), rigs.PANELS),
     "rescue": ((1, 4), rescue.PANELS),
 }

@@ -45,4 +45,13 @@ def nao_camera(ax):
     picture(ax, play(env, 1, 200, object="toy_corn")[0]["camera"][-1], "What the NAO sees")
 
 
-PANELS = touch_smell, shape_handling, nao, odor_search, panda, nao_camera
+def rubble_rescue(ax):
+    _show(ax, "polysense/RubbleRescue-v0", 550, object="arm", streams=["touch", "smell", "wrist_force"])
+
+
+def skin_grasp(ax):
+    cameras = [f"camera_{i}" for i in range(6)]
+    _show(ax, "polysense/SkinGrasp-v0", 80, object="hard_cone", streams=["skin", "wrist_force", *cameras])
+
+
+PANELS = touch_smell, shape_handling, nao, nao_camera, rubble_rescue, skin_grasp, odor_search, panda

@@ -87,7 +87,7 @@ class Prints:
         return inside > cv2.erode(inside, np.ones(reach, np.uint8))
 
     def window(self, grey: Array, size: int = 32, side: float = 0.022) -> Array:
-        """kPa in a square of `side` metres about the centre of pressure, with square pixels, so that it can be turned."""
+        """kPa in a square of `side` metres about the centre of pressure. Its pixels are square, so it can be turned."""
         pressure = self.pressure(grey)
         weights = np.maximum(self._smoothed(grey) - PRESSED, 0) + 1e-12
         middle = np.array([weights.sum(1 - k) @ np.arange(grey.shape[k]) for k in (0, 1)]) / weights.sum()

@@ -25,8 +25,8 @@ NETWORKS = ("Capsule network", "ResNet")
 class Scale:
     pictures: tuple[int, int, int] = (7000, 2000, 1000)
     side: int = 32
-    steps: int = 1300
-    real_steps: int = 500
+    steps: int = 1200
+    real_steps: int = 400
     few_steps: int = 120
     lifts: tuple[int, int] = (60, 24)  # on each engine
     seconds: float = 60.0  # of tracking
@@ -75,18 +75,18 @@ def reproduce(scale: Scale, real: dict[str, Pictures] | None, imus: list[Path], 
     figures.tell_hand(report, seed)
     report.section(
         "Figure 6, and Tables 2 and 3",
-        f"{' / '.join(f'{len(each.labels):,}' for each in sets.values())} simulated prints, split by object instance, of "
-        f"six shapes that are each soft or hard. A print is one finger's, at a random force: a 22 mm square about its "
-        f"centre, at {scale.side} pixels a side. The paper lists no classes. Every method gets the same pictures and "
-        "augmentation, and the best of three settings on the validation set.",
+        f"{' / '.join(f'{len(each.labels):,}' for each in sets.values())} simulated prints, split by object instance, "
+        "of six shapes that are each soft or hard. A print is one finger's, at a random force: a 22 mm square about "
+        f"its centre, at {scale.side} pixels a side. The paper lists no classes. Every method gets the same pictures "
+        "and augmentation, and the best of three settings on the validation set.",
     )
     figures.tell_samples(report, "Figure 6: test prints, upright and turned.", sets["test"], 12)
     tables.tell_contest(report, "simulated", {name: done[name] for name in names}, sets["test"])
     if real:
         report.section(
             "The same on real pressure images",
-            f"{' / '.join(str(len(each.labels)) for each in real.values())} pictures ({recordings.SOURCE}). There is one "
-            "instance of each object, so the split is by the order of the files. Objects were pressed any way up.",
+            f"{' / '.join(str(len(each.labels)) for each in real.values())} pictures ({recordings.SOURCE}). There is "
+            "one instance of each object, so the split is by the order of the files. Objects were pressed any way up.",
         )
         figures.tell_samples(report, "Real test pictures, as given and turned.", real["test"], 11)
         tables.tell_contest(report, "real", {name: done["real", name] for name in names}, real["test"])

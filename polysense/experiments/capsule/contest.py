@@ -17,6 +17,7 @@ from polysense.extras import need
 from polysense.recognition.images.classifier import brightest, levelled, varied
 
 SHOTS, REPEATS = (1, 3, 10), 3  # real pictures of each object; draws of them
+EFFORT = {"Capsule network": 1, "ResNet": 3, "SVM": 2}  # times the steps: a step of theirs costs far less
 TRAININGS = {"upright": False, "turned": True}
 
 
@@ -31,8 +32,8 @@ class Pictures(NamedTuple):
 
 @dataclass
 class SupportVectors:
-    """An RBF machine on principal components of the pixels and of histograms of gradients. `steps` x 12 augmented
-    pictures are as many as it can be fitted to in about the networks' time."""
+    """An RBF machine on principal components of the pixels and of histograms of gradients. It is fitted to twelve
+    augmented pictures for each of its `steps`."""
 
     steps: int = 1300
     rate: float = 1.0  # of the kernel's fall, against scikit-learn's usual
@@ -48,7 +49,7 @@ class SupportVectors:
     def fit(self, pictures: Array, labels: Array) -> Self:
         rng, self._scale = np.random.default_rng(self.seed), brightest(pictures)
         chosen = np.resize(rng.permutation(len(labels)), 12 * self.steps)
-        features = self._features(varied(levelled(pictures[chosen], self._scale), rng, self.turn))
+        features = self._features(levelled(varied(pictures[chosen], rng, self.turn), self._scale))
         self._axes = need("sklearn.decomposition").PCA(min(64, len(chosen)), random_state=self.seed).fit(features)
         reduced = self._axes.transform(features)
         self._machine = (
@@ -83,6 +84,7 @@ class Entry(NamedTuple):
 
 def entered(name: str, sets: dict[str, Pictures], steps: int, seed: int) -> Entry:
     (make, rates), (train, labels, _) = contestants(sets["train"].values.shape[1])[name], sets["train"]
+    steps *= EFFORT[name]
     check, said = sets["validation"].turned(), {}
 
     def right(model: Any) -> float:

@@ -28,8 +28,8 @@ def errors(runs: list[Lifted], name: str) -> Array:
 def tell_properties(report: Report, runs: dict[str, list[Lifted]], model: Any) -> None:
     report.section(
         "Properties of unseen objects",
-        "From the streams alone. Six cameras carve the volume. Stiffness is Eq. 9, with the skin's force and the joints' "
-        "travel. The wrist gives the weight. Shape and rigidity are the vote of the fingers' prints, under the "
+        "From the streams alone. Six cameras carve the volume. Stiffness is Eq. 9, with the skin's force and the "
+        "joints' travel. The wrist gives the weight. Shape and rigidity are the vote of the fingers' prints, under the "
         f"{type(model).__name__}. The paper gives no figures for any of these.",
     )
     for engine, some in runs.items():
@@ -65,8 +65,9 @@ def tell_grips(report: Report, runs: dict[float | None, list[Lifted]]) -> None:
     masses = 1000 * np.array([run.truth["weight"] for run in runs[None]])
     report.section(
         "Closing the loop",
-        f"The same {len(masses)} objects, of {masses.min():.0f} to {masses.max():.0f} g, lifted on MuJoCo with a grip set "
-        "by feel and with fixed ones. The light ones are fragile. The force is the sum over the fingers, while aloft.",
+        f"The same {len(masses)} objects, of {masses.min():.0f} to {masses.max():.0f} g, lifted on MuJoCo with a grip "
+        "set by feel and with fixed ones. The light ones are fragile. The force is the sum over the fingers, while "
+        "aloft.",
     )
     rows, points = [], {}
     for grip, some in runs.items():

@@ -29,8 +29,8 @@ def tell_contest(report: Report, data: Data, entries: dict[str, Entry], test: Pi
         second.append([name, accuracy, mean, f"{hours:g} h", f"{entries[name].seconds:.0f} s"])
         third.append([name, invariance, *cells])
     report.table(
-        f"Table 2, {data}: % right over upright and turned test pictures, when trained on turned ones. The paper's are of "
-        "its own simulated pictures.",
+        f"Table 2, {data}: % right over upright and turned test pictures, when trained on turned ones. The paper's "
+        "are of its own simulated pictures.",
         ["Method", "Paper", "Ours", "Paper's training", "Ours, on one core"],
         second,
     )
@@ -55,9 +55,9 @@ def tell_contest(report: Report, data: Data, entries: dict[str, Entry], test: Pi
 def tell_transfer(report: Report, hits: dict[tuple[str, int], Any]) -> None:
     report.section(
         "Does pretraining on simulated prints help?",
-        f"Each network learns the real objects from a few pictures of each, drawn {REPEATS} times: from scratch, and from "
-        "its simulated training, with a new last layer and otherwise the same settings. Intervals resample the held-out "
-        "pictures, and not the draws.",
+        f"Each network learns the real objects from a few pictures of each, drawn {REPEATS} times: from scratch, and "
+        "from its simulated training, with a new last layer and otherwise the same settings. Intervals resample the "
+        "held-out pictures, and not the draws.",
     )
     rows = []
     for (name, shots), (scratch, pretrained) in sorted(

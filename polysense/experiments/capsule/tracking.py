@@ -99,7 +99,8 @@ def tell(report: Report, tracks: dict[str, Track]) -> None:
         "Gyroscopes, corrected by markers",
         f"The cameras look ten times a second, and are blind for {BLOCKED:g} s in every {CYCLE:g}. Markers alone hold "
         "their last pose. Gyroscopes alone start from the true one, and have no way to learn their bias. The real "
-        "recordings are BROAD's (Laidig et al., CC BY 4.0), scored against their own optical tracker between the looks.",
+        "recordings are BROAD's (Laidig et al., CC BY 4.0), scored against their own optical tracker between the "
+        "looks.",
     )
     for name, track in tracks.items():
         data: Data = "simulated" if len(track.markers) else "real"

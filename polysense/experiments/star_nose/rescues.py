@@ -133,9 +133,8 @@ def tell(report: Report, runs: dict[str, list[Rescue]]) -> None:
         "Figure 4j: the filmed rescue, before each grasp; and every estimate in every rescue.", 1, 3
     ) as axes:
         times, true, believed, debris, person = first[0].course.T
-        axes[0].stackplot(
-            times, person, debris, labels=["Person", "Debris"], colors=["#d55e00", "#8a8f99"], step="post"
-        )
+        shares = {"Person": person, "Clothes or mouse": 1 - person - debris, "Debris": debris}
+        axes[0].stackplot(times, *shares.values(), labels=shares, colors=["#d55e00", "#56b4e9", "#8a8f99"], step="post")
         axes[0].set(xlabel="Seconds", ylabel="Mean class vector", ylim=(0, 1))
         axes[1].plot(times, 100 * true, "o-", label="True", ms=3)
         axes[1].plot(times, 100 * believed, "s--", label="From the class vectors", ms=3)

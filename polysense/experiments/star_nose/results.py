@@ -88,7 +88,12 @@ def _curves(
         values, low, high = np.array(found).T
         ax.plot(list(tests), values, "--" if unaided else "o-", ms=3, color=COLOURS[name], label=title)
         ax.fill_between(list(tests), low, high, color=COLOURS[name], alpha=0.1 * (not unaided), lw=0)
-    ax.set(xlabel=what[0].upper() + what[1:], ylabel="% right", ylim=(-3, 103), xticks=list(tests))
+    ax.set(
+        xlabel=what if what.startswith("ppm") else what.capitalize(),
+        ylabel="% right",
+        ylim=(-3, 103),
+        xticks=list(tests),
+    )
 
 
 def _legend(axes: Any) -> None:

@@ -29,7 +29,7 @@ def tell_sensors(report: Report, seed: int) -> None:
     report.section("Figure 2: the sensors", "All simulated.")
     runs = {name: _episode(name, seed) for name in ("arm", "stone", "orange", "towel", "worn_clothes")}
     times, arm, phases = runs["arm"]
-    points = feature_points(arm["touch"][None, ::5])[0] * 5
+    points = feature_points(arm["touch"][None, ::25])[0] * 25
     with report.figure("Figures 2c, 2d and 2e: a touch of an arm; three stiffnesses; 50 ppm of ethanol.", 1, 3) as axes:
         force = arm["touch"].mean((1, 2))
         axes[0].plot(times, force, "k", lw=1)
@@ -51,7 +51,7 @@ def tell_sensors(report: Report, seed: int) -> None:
         axes[2].set(xlabel="Seconds", ylabel="The ethanol sensor's R/R0")
         for ax in axes[:2]:
             ax.legend(frameon=False, fontsize=8, loc="center", bbox_to_anchor=(0.6, 0.3))
-    clean, full = np.interp(FLOW, clock, reading)
+    clean, full = np.interp(np.subtract(FLOW, 0.1), clock, reading)
     share = (reading - clean) / (full - clean)
     for what, start, there in (("settle", FLOW[0], share > 0.95), ("recover", FLOW[1], share < 0.05)):
         taken = clock[(there & (clock > start)).argmax()] - start

@@ -30,8 +30,8 @@ def brightest(pictures: Array) -> float:
 
 
 def levelled(pictures: Array, scale: float) -> Array:
-    """From about 0 to 1, with faint prints lifted."""
-    return np.sqrt(pictures.clip(0) / scale)
+    """From about 0 to 1, with faint prints lifted but not the noise beneath them."""
+    return np.sqrt(pictures.clip(0) / scale + 0.01) - 0.1
 
 
 def varied(pictures: Array, rng: np.random.Generator, turn: bool, shift: float = SHIFT) -> Array:
@@ -87,11 +87,13 @@ class PictureClassifier(ABC):
             if [each.shape for each in getattr(start, "weights_", [])[: len(body)]] != [each.shape for each in body]:
                 raise InputError(f"start must be a trained {type(self).__name__} of the same size")
             body = start.weights_[: len(body)]
-        device, levels = _device(torch), levelled(pictures, self.scale_)
+        device = _device(torch)
 
         def loss(weights: list[Any]) -> Any:
             chosen = rng.integers(len(numbers), size=self.batch)
-            batch = torch.from_numpy(varied(levels[chosen], rng, self.turn)[:, None]).to(device)
+            batch = torch.from_numpy(levelled(varied(pictures[chosen], rng, self.turn), self.scale_)[:, None]).to(
+                device
+            )
             return self._loss(torch, self._scores(torch, weights, batch), torch.from_numpy(numbers[chosen]).to(device))
 
         self.weights_: list[Array] = descend(body + head, loss, self.steps, self.rate, 0.02, device=device)

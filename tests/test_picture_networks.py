@@ -1,0 +1,80 @@
+"""The capsule network and its rivals, on drawn shapes."""
+
+import math
+
+import cv2
+import numpy as np
+import pytest
+import torch
+
+from polysense import InputError
+from polysense.experiments.capsule import recordings
+from polysense.experiments.capsule.contest import SupportVectors
+from polysense.recognition import CapsuleNetwork, ResNet, load_model, save_model
+from polysense.recognition.images.capsules import route, squash
+from polysense.recognition.images.classifier import varied
+
+SMALL = {CapsuleNetwork: {"channels": 8, "kinds": 2}, ResNet: {"channels": 8, "stages": 2, "rate": 0.01}}
+
+
+def drawn(seed, count=40):
+    rng, labels = np.random.default_rng(seed), np.tile(["bar", "dot", "ring"], count)
+    pictures = rng.normal(0, 0.02, (len(labels), 22, 22)).astype(np.float32)
+    for picture, label in zip(pictures, labels, strict=True):
+        size, level = int(rng.integers(4, 8)), rng.uniform(0.5, 1)
+        if label == "bar":
+            cv2.line(picture, (11, 11 - size), (11, 11 + size), level, 2)
+        else:
+            cv2.circle(picture, (11, 11), size, level, -1 if label == "dot" else 1)
+    return pictures, labels
+
+
+def test_squash_keeps_direction_and_gives_the_papers_length():
+    assert squash(np.array([3.0, 4.0])) == pytest.approx(25 / 26 * np.array([0.6, 0.8]))
+
+
+def test_routing_is_the_papers_equations_and_favours_agreement():
+    predictions = np.random.default_rng(0).normal(0, 0.4, (3, 7, 4))
+    predictions[1] = [0.5, 0, 0, 0]  # every capsule agrees about this class
+    b = np.zeros((7, 3))
+    for _ in range(3):
+        c = np.exp(b) / np.exp(b).sum(1, keepdims=True)
+        v = np.array([squash(sum(c[i, j] * predictions[j, i] for i in range(7))) for j in range(3)])
+        b += [[predictions[j, i] @ v[j] for j in range(3)] for i in range(7)]
+    once, thrice = (route(torch.tensor(predictions[None]), rounds)[0].numpy() for rounds in (1, 3))
+    assert thrice == pytest.approx(v) and thrice[1, 0] > 1.2 * once[1, 0]
+
+
+def test_the_papers_size_has_the_papers_weights():
+    first, bias, second, other_bias, matrices = CapsuleNetwork.of_the_paper().shapes(180, 10)
+    assert math.prod(first) + bias[0] == 20_992 and math.prod(second) + other_bias[0] == 5_308_672
+    weights = [torch.empty(each, device="meta") for each in (first, bias, second, other_bias, matrices)]
+    scores = CapsuleNetwork.of_the_paper()._scores(torch, weights, torch.empty((2, 1, 180, 180), device="meta"))
+    assert matrices[0] == 82 * 82 * 32 and scores.shape == (2, 10)
+
+
+@pytest.mark.parametrize("kind", [CapsuleNetwork, ResNet, SupportVectors])
+def test_each_learns_shapes_whatever_way_up(kind):
+    model, (pictures, labels) = kind(steps=120, **SMALL.get(kind, {})).fit(*drawn(0)), drawn(1)
+    assert np.mean(model.predict(varied(pictures, np.random.default_rng(0), True)) == labels) > 0.9
+
+
+@pytest.mark.parametrize("kind", list(SMALL))
+def test_a_network_is_saved_and_can_start_another(kind, tmp_path):
+    model, (pictures, labels) = kind(steps=20, **SMALL[kind]).fit(*drawn(0)), drawn(1)
+    save_model(model, tmp_path / "model.npz")
+    loaded = load_model(tmp_path / "model.npz")
+    assert np.array_equal(loaded.predict_proba(pictures), model.predict_proba(pictures))
+    other = kind(steps=1, seed=1, **{**SMALL[kind], "rate": 1e-9}).fit(pictures, labels == "bar", loaded)
+    assert (
+        other.weights_[0] == pytest.approx(model.weights_[0], abs=1e-6) and other.predict_proba(pictures).shape[1] == 2
+    )
+    with pytest.raises(InputError, match="22 pixels"):
+        model.predict(np.zeros((1, 30, 30)))
+    with pytest.raises(InputError, match="same size"):
+        kind(steps=1).fit(pictures, labels, model)
+
+
+def test_the_real_pictures_are_read_from_their_zip(real_data):
+    sets = recordings.read_pictures(real_data, 32)
+    assert [len(each.labels) for each in sets.values()] == [770, 220, 110] and len(set(sets["test"].labels)) == 22
