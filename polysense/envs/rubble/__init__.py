@@ -60,6 +60,6 @@ def rubble_rescue() -> Rig:
         variants={
             "easy": {"arrange": Rubble(burial=0.4, pieces=2, beside=2, decoys=0.0)},
             "normal": {},
-            "hard": {"arrange": Rubble(burial=0.95, pieces=9, beside=6, decoys=0.8, scatter=0.05, turn=0.5)},
+            "hard": {"arrange": Rubble(burial=0.9, pieces=9, beside=6, decoys=0.8, scatter=0.05, turn=0.5)},
         },
     )

@@ -81,7 +81,7 @@ class Rubble:
             while self._wanting(over := pile.over(first, top)) and len(pile.placed) < MOST_PIECES:
                 pile.add(top, over.sum(0) > 0, self.burial, site)
             pile.settle()
-            if not self._wanting(pile.over(first, top)):
+            if len(pile.placed) >= MOST_PIECES or not self._wanting(pile.over(first, top)):
                 break
             if self.burial <= BALANCED:
                 pile.take_back(heaped, top)

@@ -14,7 +14,7 @@ import numpy as np
 from polysense import recognition, seeding
 from polysense.arrays import Array
 from polysense.extras import need
-from polysense.recognition.images.classifier import brightest, levelled, varied
+from polysense.recognition.images.classifier import TURNED, brightest, levelled, varied
 
 SHOTS, REPEATS = (1, 3, 10), 3  # real pictures of each object; draws of them
 EFFORT = {"Capsule network": 1, "ResNet": 3, "SVM": 2}  # times the steps: a step of theirs costs far less
@@ -27,7 +27,7 @@ class Pictures(NamedTuple):
     each: int  # in a row that come from one instance
 
     def turned(self) -> "Pictures":
-        return self._replace(values=varied(self.values, seeding.generator("turned"), True, 0))
+        return self._replace(values=varied(self.values, seeding.generator("turned"), 1, 0))
 
 
 @dataclass
@@ -49,7 +49,7 @@ class SupportVectors:
     def fit(self, pictures: Array, labels: Array) -> Self:
         rng, self._scale = np.random.default_rng(self.seed), brightest(pictures)
         chosen = np.resize(rng.permutation(len(labels)), 12 * self.steps)
-        features = self._features(levelled(varied(pictures[chosen], rng, self.turn), self._scale))
+        features = self._features(levelled(varied(pictures[chosen], rng, TURNED * self.turn), self._scale))
         self._axes = need("sklearn.decomposition").PCA(min(64, len(chosen)), random_state=self.seed).fit(features)
         reduced = self._axes.transform(features)
         self._machine = (
@@ -104,7 +104,7 @@ def few_shot(pretrained: Any, sets: dict[str, Pictures], shots: int, steps: int,
     """(2, held-out pictures): the share of draws that got each right, from scratch and from the simulated start.
     Nothing is chosen here, so the validation pictures are held out too."""
     (train, labels, _), hits = sets["train"], []
-    held, truth = (np.concatenate([sets["validation"][i], sets["test"][i]]) for i in (0, 1))  # type: ignore[list-item]
+    held, truth = (np.concatenate([sets["validation"][i], sets["test"][i]]) for i in (0, 1))
     for repeat in range(REPEATS):
         rng = seeding.generator(seed, "shots", shots, repeat)
         chosen = np.concatenate([rng.permutation(np.flatnonzero(labels == each))[:shots] for each in np.unique(labels)])

@@ -47,8 +47,8 @@ def tell_contest(report: Report, data: Data, entries: dict[str, Entry], test: Pi
         names = [each.replace("_", " ") for each in classes]
         with report.figure("On turned test pictures.", 1, 2, 4.6) as axes:
             for ax, name in zip(axes, ("Capsule network", "ResNet"), strict=True):
-                said = entries[name].said["turned", "turned"]
-                shares = [[100 * np.mean(said[test.labels == true] == each) for each in classes] for true in classes]
+                answers = entries[name].said["turned", "turned"]
+                shares = [[100 * np.mean(answers[test.labels == true] == each) for each in classes] for true in classes]
                 draw_confusions(ax, name, np.array(shares), names, names)
 
 
@@ -64,7 +64,8 @@ def tell_transfer(report: Report, hits: dict[tuple[str, int], Any]) -> None:
         hits.items(), key=lambda each: (each[0][0], SHOTS.index(each[0][1]))
     ):
         found = {"from scratch, %": scratch, "pretrained, %": pretrained, "gain, points": pretrained - scratch}
-        rows.append([name, shots, *(percent([each]) for each in found.values())])
-        for what, estimate in zip(found, rows[-1][2:], strict=True):
+        estimates = [percent([each]) for each in found.values()]
+        rows.append([name, shots, *estimates])
+        for what, estimate in zip(found, estimates, strict=True):
             report.result(f"{name}, {shots} real a class, {what}", "real", estimate, shown=False)
     report.table("Real pictures.", ["Network", "Pictures a class", "From scratch, %", "Pretrained, %", "Gain"], rows)

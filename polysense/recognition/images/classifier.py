@@ -14,6 +14,7 @@ from polysense.extras import need
 from polysense.recognition.training import class_numbers, descend
 
 SHIFT = 0.05  # share of the side by which training pictures are moved
+TURNED = 0.8  # share of them that are turned; turning blurs a little, so the rest keep it used to sharp ones
 
 
 def checked(pictures: Array) -> Array:
@@ -34,10 +35,11 @@ def levelled(pictures: Array, scale: float) -> Array:
     return np.sqrt(pictures.clip(0) / scale + 0.01) - 0.1
 
 
-def varied(pictures: Array, rng: np.random.Generator, turn: bool, shift: float = SHIFT) -> Array:
-    """Each one moved a little, and if `turn` then turned by any angle."""
-    side, found = pictures.shape[1], np.empty_like(pictures)
-    angles, moves = rng.uniform(0, 360, len(pictures)) * turn, rng.uniform(-1, 1, (len(pictures), 2)) * shift * side
+def varied(pictures: Array, rng: np.random.Generator, turned: float, shift: float = SHIFT) -> Array:
+    """Each one moved by a few whole pixels, and the share `turned` of them turned by any angle."""
+    (count, side, _), found = pictures.shape, np.empty_like(pictures)
+    angles = rng.uniform(0, 360, count) * (rng.random(count) < turned)
+    moves = (rng.uniform(-1, 1, (count, 2)) * shift * side).round()
     for picture, angle, move, out in zip(pictures, angles, moves, found, strict=True):
         matrix = cv2.getRotationMatrix2D(((side - 1) / 2,) * 2, angle, 1)
         matrix[:, 2] += move
@@ -91,9 +93,9 @@ class PictureClassifier(ABC):
 
         def loss(weights: list[Any]) -> Any:
             chosen = rng.integers(len(numbers), size=self.batch)
-            batch = torch.from_numpy(levelled(varied(pictures[chosen], rng, self.turn), self.scale_)[:, None]).to(
-                device
-            )
+            batch = torch.from_numpy(
+                levelled(varied(pictures[chosen], rng, TURNED * self.turn), self.scale_)[:, None]
+            ).to(device)
             return self._loss(torch, self._scores(torch, weights, batch), torch.from_numpy(numbers[chosen]).to(device))
 
         self.weights_: list[Array] = descend(body + head, loss, self.steps, self.rate, 0.02, device=device)

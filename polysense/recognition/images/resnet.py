@@ -21,10 +21,8 @@ class ResNet(PictureClassifier):
         body, before = [], 1
         for wide in (self.channels << stage for stage in range(self.stages)):
             for inputs, gain in ((before, 1.0), (wide, 1.0), (wide, 0.2)):
-                body += [
-                    kernels(rng, wide, inputs, 5 if inputs == 1 else 3),
-                    *np.float32([[gain], [0]]).repeat(wide, 1),
-                ]  # type: ignore[arg-type]
+                kernel = kernels(rng, wide, inputs, 5 if inputs == 1 else 3)
+                body += [kernel, np.full(wide, gain, np.float32), np.zeros(wide, np.float32)]
             before = wide
         return body, layer(rng, before, classes)
 
