@@ -23,11 +23,16 @@ _PUBLIC = {
     "assets.urdf": ("load_robot",),
     "datasets": ("open_dataset",),
     "envs.config": ("load_config",),
+    "envs.profile": ("Profile", "load_profile"),
     "envs.rig": ("OnTable", "Outcome", "Rig", "Task"),
     "envs.tasks": ("GentleGrasp",),
-    "errors": ("DatasetError", "InputError", "MeshError", "PolysenseError"),
+    "errors": ("DatasetError", "DeviceError", "InputError", "MeshError", "PolysenseError"),
     "generation": ("generate",),
     "geometry": ("pose",),
+    "hardware_bridge.gap.calibration": ("calibrate_material", "calibrate_sensor"),
+    "hardware_bridge.gap.validation": ("validate",),
+    "hardware_bridge.importing": ("import_files",),
+    "hardware_bridge.recording": ("record",),
     "signals.faults": ("Blur", "DeadCells", "Delay", "Dropout", "Noise", "Occlusion"),
     "signals.transducer": ("Transducer",),
     "sim.conditions": ("Air", "Conditions", "Lighting"),
@@ -48,7 +53,7 @@ _PUBLIC = {
     "streams": ("Reading", "Source", "StreamSpec"),
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
-__all__ = ["agents", "recognition", "register", *_HOMES]
+__all__ = ["agents", "drivers", "recognition", "register", *_HOMES]
 
 
 def register(name: str, rig: Any) -> None:
@@ -60,6 +65,8 @@ def register(name: str, rig: Any) -> None:
 def __getattr__(name: str) -> Any:
     if name in ("agents", "recognition"):
         return import_module(f"polysense.{name}")
+    if name == "drivers":
+        return import_module("polysense.hardware_bridge.drivers")
     if name == "__version__":
         return import_module("importlib.metadata").version("polysense")
     if name not in _HOMES:

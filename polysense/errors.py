@@ -21,6 +21,10 @@ class DatasetError(PolysenseError):
     """A dataset cannot be read, or cannot be written where it was asked for."""
 
 
+class DeviceError(PolysenseError):
+    """A real device cannot be reached, or its motors have been stopped."""
+
+
 def pick(kind: str, name: object, known: Iterable[str]) -> str:
     """The member of `known` that `name` means, whatever its letter case."""
     names = list(known)

@@ -6,7 +6,7 @@ Nothing here says whether a stream is simulated, replayed or real.
 import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -64,11 +64,20 @@ class Reading(NamedTuple):
     valid: bool = True
 
 
+class Clock(Protocol):
+    origin: float  # the episode's time zero, on the host's monotonic clock
+
+
 class Source(ABC):
     """Where a stream comes from: a simulated sensor, a recording or a device."""
 
     spec: StreamSpec
     origin: str = "real"  # or "simulated"; datasets keep it
+    problem: str | None = None  # why its reading is invalid, if it can say
+
+    def follow(self, clock: Clock) -> bool:
+        """A live source keeps the clock and gives True, and the loop then keeps real time."""
+        return False
 
     def reset(self) -> None:  # noqa: B027
         """An episode begins: time is zero again."""
@@ -83,6 +92,14 @@ class Source(ABC):
 
     def close(self) -> None:  # noqa: B027
         """Let go of any device."""
+
+
+class SourceMaker(ABC):
+    """What can become a source once it is told the stream: a device, or an imported recording."""
+
+    @abstractmethod
+    def source(self, name: str, spec: StreamSpec | None, control_rate: float) -> Source:
+        """`spec` is the rig's own for that name, if it has one."""
 
 
 @dataclass(frozen=True)
@@ -134,6 +151,32 @@ class Actuator(ABC):
     @abstractmethod
     def send(self, targets: Array) -> None:
         """Move towards `targets`, which are within the spec's limits, for one control period."""
+
+
+class RealMotors(Actuator):
+    """What an environment asks of real motors. `joints` makes the source of their positions."""
+
+    joints: SourceMaker
+    armed: bool
+
+    @abstractmethod
+    def fit(self, robot: Any, dt: float) -> None:
+        """Take the rig's joints, limits and control period, or refuse them."""
+
+    @abstractmethod
+    def reset(self) -> None:
+        """Stop, and connect if need be. Nothing moves."""
+
+    @abstractmethod
+    def measured(self) -> Array:
+        """Where the driven joints are."""
+
+    @abstractmethod
+    def halt(self, cause: str | None = None) -> None:
+        """Stop. With a cause, they are also disarmed."""
+
+    @abstractmethod
+    def close(self) -> None: ...
 
 
 def missing(last: Reading, is_block: bool) -> Reading:

@@ -68,7 +68,7 @@ def test_capsule(real_data, tmp_path, monkeypatch):
     found, page = reproduced(tmp_path, "capsule", "--real", real_data)
     assert found["Capsule network, average accuracy, %", "simulated"]["paper"] == 89.6
     assert found["Eq. 8's force over the engine's, in this grasp", "simulated"]["value"] == pytest.approx(1, abs=0.1)
-    assert ("ResNet, 3 real a class, gain, points", "real") in found
+    assert ("ResNet, 5 real a class, gain, points", "real") in found
     assert all(name in page for name in ("Figures 3 and 4", "Figure 6", "Table 2, real", "Table 3, simulated"))
 
 

@@ -5,15 +5,20 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from polysense.cli import demo, doctor, export, generate, reproduce, view
+from polysense.cli import calibrate, demo, doctor, export, generate, importing, record, reproduce, twin, validate, view
 from polysense.errors import InputError, PolysenseError
 
 COMMANDS = {
     "demo": demo,
     "generate": generate,
     "view": view,
+    "import": importing,
     "export": export,
     "reproduce": reproduce,
+    "record": record,
+    "twin": twin,
+    "calibrate": calibrate,
+    "validate": validate,
     "doctor": doctor,
 }
 

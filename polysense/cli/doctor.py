@@ -1,19 +1,45 @@
-"""Say what this machine has: engines, OpenGL and the cache."""
+"""Say what this machine has: engines, OpenGL, the cache, and any configured devices. It moves nothing."""
 
+import os
 import platform
+import sys
 from argparse import ArgumentParser, Namespace
 from importlib import metadata
+from pathlib import Path
 
-from polysense.errors import PolysenseError
+from polysense.errors import DeviceError, InputError, PolysenseError
 
-EXAMPLE = "polysense doctor"
+EXAMPLE = "polysense doctor TouchSmell-v0 --config rig.toml"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    """It takes none."""
+    parser.add_argument("environment", nargs="?", help="whose streams the devices give, such as TouchSmell-v0")
+    parser.add_argument("--config", type=Path, metavar="FILE", help="a TOML file of the devices to try")
+
+
+def _try_devices(options: Namespace) -> None:
+    from polysense.envs.config import load_config
+    from polysense.generation.job import make_env
+    from polysense.hardware_bridge.probing import probed
+
+    if not (options.config and options.environment):
+        raise InputError("to try devices, give both the environment and --config")
+    sys.path.append(os.curdir)
+    arguments, failed = load_config(options.config), 0
+    env = make_env(options.environment, arguments)
+    sources = {**({"joints": env.motors.joints} if env.motors else {}), **arguments.get("sources", {})}
+    for good, line in probed(
+        {name: each for name, each in sources.items() if name in env.specs}, env.specs, env.rig.rate
+    ):
+        print(line, flush=True)
+        failed += not good
+    if failed:
+        raise DeviceError(f"{failed} of the streams did not come")
 
 
 def run(options: Namespace) -> None:
+    if options.config or options.environment:
+        return _try_devices(options)
     from polysense.assets.cache import cache_folder
     from polysense.sim.engines import ENGINES, engine_class
     from polysense.sim.vision.pyrender_renderer import describe_opengl

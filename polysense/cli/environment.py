@@ -9,7 +9,7 @@ from typing import Any
 from polysense.errors import InputError
 
 _MESH_FLAGS = ("material", "units", "size", "mass", "wall_thickness", "name", "skip_bad")
-_PLAIN_FLAGS = ("variant", "engine", "renderer", "streams", "truth", "split", "duration", "noise", "faults")
+_PLAIN_FLAGS = ("variant", "engine", "renderer", "streams", "truth", "split", "duration", "noise", "faults", "profile")
 
 
 def _names(text: str) -> list[str]:
@@ -19,6 +19,7 @@ def _names(text: str) -> list[str]:
 def add_arguments(parser: ArgumentParser) -> None:
     flag = parser.add_argument_group("environment").add_argument
     flag("--config", type=Path, metavar="FILE", help="a TOML file of the environment's arguments; flags win")
+    flag("--profile", type=Path, metavar="FILE", help="sensors and materials that `calibrate` has fitted")
     flag("--variant", help="of the rig, such as uncontrolled for NaoExplore-v0")
     flag("--engine", help="pybullet (the default) or mujoco")
     flag("--renderer", help="raster (the default) or pyrender")
@@ -56,7 +57,9 @@ def arguments_of(options: Namespace) -> dict[str, Any]:
     arguments, materials = config.read_config(options.config) if options.config else ({}, MATERIALS)
     arguments |= {name: value for name in _PLAIN_FLAGS if (value := getattr(options, name)) is not None}
     if options.randomize:
-        arguments["randomize"] = checked_ranges(arguments.get("randomize", {})) | dict(map(_range, options.randomize))
+        arguments["randomize"] = checked_ranges(arguments.get("randomize", {})) | dict(
+            map(named_range, options.randomize)
+        )
     mesh = {name: value for name in _MESH_FLAGS if (value := getattr(options, name)) is not None}
     files = [entry for entry in options.object or () if config.is_file_name(entry, Path())]
     if mesh and not files:
@@ -70,10 +73,12 @@ def arguments_of(options: Namespace) -> dict[str, Any]:
     return arguments
 
 
-def _range(text: str) -> tuple[str, tuple[float, float]]:
+def named_range(
+    text: str, flag: str = "--randomize", example: str = "air.humidity=0.2:0.8"
+) -> tuple[str, tuple[float, float]]:
     try:
         path, ends = text.split("=")
         low, high = ends.split(":")
         return path.strip(), (float(low), float(high))
     except ValueError:
-        raise InputError(f"write --randomize as PATH=LOW:HIGH (air.humidity=0.2:0.8), not {text!r}") from None
+        raise InputError(f"write {flag} as PATH=LOW:HIGH ({example}), not {text!r}") from None

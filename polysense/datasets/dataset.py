@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, overload
 
-from polysense.datasets import layout
+from polysense.datasets import journal, layout
 from polysense.datasets.episode import Episode, opened
 from polysense.errors import DatasetError
 
@@ -16,6 +16,7 @@ class Dataset(Sequence[Episode]):
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.manifest = folder, layout.read_manifest(folder)
+        journal.recover(folder)
         self.table = read_index(folder)
 
     def __len__(self) -> int:

@@ -1,5 +1,6 @@
 """One stored episode. Arrays are read when they are first asked for."""
 
+import hashlib
 import json
 import math
 from collections.abc import Iterator, Mapping
@@ -11,8 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from polysense.arrays import Array
+from polysense.datasets import layout
+from polysense.datasets.imported import Replay
 from polysense.errors import DatasetError, InputError
-from polysense.streams import TIME_TOLERANCE, Reading, Source, StreamSpec, missing
+from polysense.streams import TIME_TOLERANCE, Reading, Source, SourceMaker, StreamSpec, missing
 
 
 @contextmanager
@@ -37,11 +40,10 @@ class Recording(Source):
     It is also a source, so it can stand in for a sensor, and gives each step just what that step got.
     """
 
+    timed = True
+
     def __init__(self, path: Path, description: Mapping[str, Any], control_rate: float, label: str) -> None:
-        fields: dict[str, Any] = {
-            key: tuple(value) if isinstance(value, list) else value for key, value in description.items()
-        }
-        self.origin, self.spec = fields.pop("origin"), StreamSpec(**fields)
+        self.origin, self.spec = description["origin"], layout.spec_of(description)
         self.control_rate, self.label = control_rate, label
         self._path, self._group, self._block = (path, f"streams/{self.spec.name}", self.spec.block(control_rate))
 
@@ -95,6 +97,22 @@ class Recording(Source):
         return self._step(time) >= len(self.valid) - 1
 
 
+class ImportedRecording(SourceMaker, Recording):
+    """It had no steps, so every sample is valid and has its own time. If its rate is not known, it is not `timed`,
+    and its times count samples."""
+
+    def __init__(self, path: Path, description: Mapping[str, Any], label: str) -> None:
+        super().__init__(path, description, description["rate"], label)
+        self.timed = description["timed"]
+
+    @cached_property
+    def valid(self) -> Array:
+        return np.ones(len(self.times), bool)
+
+    def source(self, name: str, spec: StreamSpec | None, control_rate: float) -> Source:
+        return Replay(self, spec, control_rate)
+
+
 class Phase(NamedTuple):
     name: str
     start: float  # s
@@ -106,9 +124,12 @@ class Episode(Mapping[str, Recording]):
 
     def __init__(self, path: Path, manifest: Mapping[str, Any], meta: Mapping[str, Any]) -> None:
         self.path, self.meta, self.label, self.split = path, meta, meta["label"], meta["split"]
-        self.manifest, self.dt = manifest, 1 / manifest["control_rate"]
+        self.manifest, rate = manifest, manifest["control_rate"]
+        self.dt = 1 / rate if rate else 0.0
         self._recordings = {
-            name: Recording(path, description, manifest["control_rate"], self.label)
+            name: Recording(path, description, rate, self.label)
+            if rate
+            else ImportedRecording(path, description, self.label)
             for name, description in manifest["streams"].items()
         }
 
@@ -126,22 +147,37 @@ class Episode(Mapping[str, Recording]):
     def __repr__(self) -> str:
         return f"Episode({self.meta['episode']}, {self.label!r}, streams={list(self)})"
 
+    @property
+    def duration(self) -> float:
+        return len(self.actions) * self.dt or max(each.times[-1] + 1 / each.spec.rate for each in self.values())
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The same for the same recording, in whatever dataset."""
+        if stored := self.meta.get("fingerprint"):
+            return stored
+        parts = (each.part(slice(None, None, len(each.times) // 64 + 1)) for each in self.values())
+        return hashlib.sha256(b"".join(part.tobytes() for part in parts)).hexdigest()[:20]
+
+    def _steps(self, name: str) -> Array:
+        return _load(self.path, name) if self.dt else np.zeros(0)
+
     @cached_property
     def actions(self) -> Array:
         """(steps, joints). Action k led from time k dt to (k + 1) dt, and earned `rewards[k]`."""
-        return _load(self.path, "actions")
+        return self._steps("actions")
 
     @cached_property
     def rewards(self) -> Array:
-        return _load(self.path, "rewards")
+        return self._steps("rewards")
 
     @cached_property
     def terminated(self) -> Array:
-        return _load(self.path, "terminated")
+        return self._steps("terminated")
 
     @cached_property
     def truncated(self) -> Array:
-        return _load(self.path, "truncated")
+        return self._steps("truncated")
 
     @cached_property
     def phases(self) -> list[Phase]:

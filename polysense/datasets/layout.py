@@ -1,18 +1,27 @@
 """Where things are in a dataset's folder."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from polysense.errors import DatasetError
+from polysense.streams import StreamSpec
 
 FORMAT, VERSION = "polysense-dataset", 3  # version 2 has no scale, zero or pitch in its specs, and 1 no phases either
 MANIFEST, INDEX = "manifest.json", "index.parquet"
+LOCK = ".lock"
 EPISODES, OBJECTS, ROBOT = "episodes", "objects", "robot"
 
 
 def episode_path(folder: Path, number: int) -> Path:
     return folder / EPISODES / f"{number:06}.h5"
+
+
+def spec_of(description: Mapping[str, Any]) -> StreamSpec:
+    """From a stream's entry in a manifest."""
+    fields = {key: tuple(value) if isinstance(value, list) else value for key, value in description.items()}
+    return StreamSpec(**{key: value for key, value in fields.items() if key not in ("origin", "timed")})  # type: ignore[arg-type]
 
 
 def stored_episodes(folder: Path) -> list[int]:

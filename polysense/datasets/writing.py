@@ -13,8 +13,6 @@ from polysense.datasets.dataset import read_index
 from polysense.errors import DatasetError
 from polysense.files import PARTIAL, whole_file
 
-LOCK = ".lock"
-
 
 @contextmanager
 def writing(folder: Path, settings: Mapping[str, Any]) -> Iterator[None]:
@@ -25,7 +23,7 @@ def writing(folder: Path, settings: Mapping[str, Any]) -> Iterator[None]:
     _check(folder, manifest)  # before the lock, which would leave a file in a stranger's folder
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        lock = FileLock(folder / LOCK).acquire(timeout=2)
+        lock = FileLock(folder / layout.LOCK).acquire(timeout=2)
     except Timeout:
         raise DatasetError(f"another process is writing to {folder}") from None
     with lock:
@@ -46,7 +44,7 @@ def _check(folder: Path, manifest: Mapping[str, Any]) -> None:
     if folder.exists() and not folder.is_dir():
         raise DatasetError(f"{folder} is a file, not a folder")
     if not (folder / layout.MANIFEST).exists():
-        if any(path.name not in (LOCK, ".DS_Store") and path.suffix != PARTIAL for path in folder.glob("*")):
+        if any(path.name not in (layout.LOCK, ".DS_Store") and path.suffix != PARTIAL for path in folder.glob("*")):
             raise DatasetError(f"{folder} is not empty and is not a dataset; choose a new folder")
         return
     stored = layout.read_manifest(folder)

@@ -1,6 +1,7 @@
 """An environment's arguments from a TOML file."""
 
 import inspect
+import pkgutil
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -15,12 +16,12 @@ from polysense.assets.materials import MATERIALS, Material
 from polysense.assets.mesh_files import load_object
 from polysense.datasets import open_dataset
 from polysense.envs.env import RigEnv
-from polysense.errors import InputError, PolysenseError, pick
+from polysense.errors import InputError, PolysenseError, pick, pick_all
 from polysense.settings import changed
 
 ARGUMENTS = tuple(inspect.signature(RigEnv).parameters)[1:]
 _OBJECT_KEYS = ("file", "skip_bad", *tuple(inspect.signature(load_object).parameters)[1:])
-_TABLES = ("materials", "sensors", "sources", "air", "lighting", "randomize", "scene", "task")
+_TABLES = ("materials", "sensors", "sources", "air", "lighting", "randomize", "scene", "task", "devices", "motors")
 
 
 def load_config(path: str | PathLike[str]) -> dict[str, Any]:
@@ -31,15 +32,25 @@ def load_config(path: str | PathLike[str]) -> dict[str, Any]:
 def read_config(path: Path) -> tuple[dict[str, Any], dict[str, Material]]:
     """A file's arguments, and the materials that it can name."""
     try:
-        table = _keyed("setting", tomllib.loads(path.read_text("utf-8-sig")), (*ARGUMENTS, "materials"))
+        table = _keyed("setting", tomllib.loads(path.read_text("utf-8-sig")), (*ARGUMENTS, "materials", "devices"))
         for key in _TABLES:
             _table(key, table.get(key, {}))
         known = {**MATERIALS, **{name: _material(name, each) for name, each in table.pop("materials", {}).items()}}
         if "objects" in table:
             listed = table["objects"] if isinstance(table["objects"], list) else [table["objects"]]
             table["objects"] = [each for entry in listed for each in as_objects(entry, path.parent, known)]
+        devices = {name: _bridge("device_of")(_table(name, each)) for name, each in table.pop("devices", {}).items()}
         if "sources" in table:
-            table["sources"] = {name: _recording(name, each, path.parent) for name, each in table["sources"].items()}
+            table["sources"] = {
+                name: _source(name, each, path.parent, devices) for name, each in table["sources"].items()
+            }
+        if "motors" in table:
+            # A file cannot arm them.
+            given = _keyed("setting of the motors", table["motors"], ("devices", "speed", "stale", "patience"))
+            drives = [devices[name] for name in pick_all("device", given.pop("devices", ()), devices)]
+            table["motors"] = _bridge("Motors")(*drives, **given)
+        if "profile" in table:
+            table["profile"] = path.parent / Path(str(table["profile"])).expanduser()
     except OSError as error:
         raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
     except UnicodeDecodeError:
@@ -89,8 +100,17 @@ def _material(name: str, table: Any) -> Material:
     return changed(Material(name, changes["youngs"], changes["density"]), changes)
 
 
-def _recording(name: str, table: Any, folder: Path) -> Any:
+def _bridge(name: str) -> Any:
+    """The drivers lie above environments, and are loaded only for a file that names one."""
+    return pkgutil.resolve_name(f"polysense.hardware_bridge.drivers:{name}")
+
+
+def _source(name: str, table: Any, folder: Path, devices: Mapping[str, Any]) -> Any:
+    if isinstance(table, str):
+        return devices[pick("device", table, devices)]
+    if "driver" in map(str.lower, _table(f"the source of {name}", table)):
+        return _bridge("device_of")(table)
     given = _keyed("setting of a source", table, ("dataset", "episode", "stream"))
     if "dataset" not in given:
-        raise InputError(f'the source of {name} needs dataset = "..."')
+        raise InputError(f'the source of {name} needs driver = "..." or dataset = "..."')
     return open_dataset(folder / given["dataset"]).episode(given.get("episode", 0))[given.get("stream", name)]

@@ -3,6 +3,7 @@
 import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from os import PathLike
 from typing import Any
 
 import gymnasium as gym
@@ -11,10 +12,11 @@ import numpy as np
 from polysense import seeding
 from polysense.arrays import Array
 from polysense.assets.objects import Family, Object
-from polysense.datasets import Recording
 from polysense.envs import setup, wiring
 from polysense.envs.catalogue import Catalogue
 from polysense.envs.faults import as_fault
+from polysense.envs.pacing import Pacer
+from polysense.envs.profile import Profile, load_profile
 from polysense.envs.rig import Outcome, Rig
 from polysense.envs.truth import TRUTHS
 from polysense.errors import InputError, PolysenseError, check_range, pick, pick_all
@@ -26,7 +28,7 @@ from polysense.sim.hazards import WorldFault
 from polysense.sim.sensor import Probe, Sensor
 from polysense.sim.vision import RENDERERS
 from polysense.sim.world import World
-from polysense.streams import Source
+from polysense.streams import RealMotors, Source, SourceMaker
 
 Observation = dict[str, Array]
 
@@ -48,7 +50,7 @@ class RigEnv(gym.Env[Any, Array]):
         faults: Sequence[Fault | str | Mapping[str, Any]] = (),
         noise: bool = True,
         split: str | None = None,
-        sources: Mapping[str, Source] | None = None,
+        sources: Mapping[str, Source | SourceMaker] | None = None,
         truth: Sequence[str] = (),
         air: Air | Mapping[str, Any] | None = None,
         lighting: Lighting | Mapping[str, Any] | None = None,
@@ -57,6 +59,8 @@ class RigEnv(gym.Env[Any, Array]):
         variant: str | None = None,
         scene: Mapping[str, Any] | None = None,
         task: Mapping[str, Any] | None = None,
+        motors: RealMotors | None = None,
+        profile: str | PathLike[str] | None = None,
     ) -> None:
         made: Any = pkgutil.resolve_name(rig) if isinstance(rig, str) else rig
         self.rig: Rig = made if isinstance(made, Rig) else made()
@@ -66,6 +70,9 @@ class RigEnv(gym.Env[Any, Array]):
             self.rig = replace(self.rig, arrange=changed(self.rig.arrange, scene))
         if task:
             self.rig = replace(self.rig, task=changed(self.rig.task, task))
+        self.profile = Profile() if profile is None else load_profile(profile)
+        self.rig = replace(self.rig, sensors=self.profile.sensors_of(self.rig.sensors, sensors or {}))
+        sensors = {n: self.profile.sensor(n, s) if isinstance(s, Sensor) else s for n, s in (sensors or {}).items()}
         rig, rate = self.rig, self.rig.rate
         self.dt, self.metadata = 1 / rate, {**self.metadata, "render_fps": rate}
         self.engine, self.renderer = pick("engine", engine, ENGINES), pick("renderer", renderer, RENDERERS)
@@ -81,18 +88,25 @@ class RigEnv(gym.Env[Any, Array]):
             tuple(map(as_fault, [faults] if isinstance(faults, str | Fault | Mapping) else faults)),
         )
         streams = wiring.usual(rig, sensors or {}, sources or {}) if streams is None else streams
-        self.specs, self._given = wiring.chosen(rig, self.setup.sensors, streams, sources or {})
-        self.simulated = not self._given or len(self._given) < len(self.specs)
+        if not isinstance(motors, RealMotors | None):
+            raise InputError(f"motors must be a Motors, not {motors!r}")
+        self.motors, self._pacer = motors, Pacer()
+        if motors:
+            motors.fit(rig.robot, self.dt)
+            sources = {**({"joints": motors.joints} if "joints" in streams else {}), **(sources or {})}
+        self.specs, self.sources = wiring.chosen(rig, self.setup.sensors, streams, sources or {})
+        self.live = any([motors, *(source.follow(self._pacer) for source in self.sources.values())])
+        self.simulated = not self.sources or len(self.sources) < len(self.specs)
         if duration is not None:
             check_range("duration in seconds", duration, self.dt)
         # Recordings alone run to their own end.
-        self.steps = round((duration or rig.duration) * rate) if duration or self.simulated else None
+        self.steps = round((duration or rig.duration) * rate) if duration or self.simulated or self.live else None
         # What the user has set for the air or the light is not drawn over.
         fixed = [*_paths("air", air), *_paths("lighting", lighting)]
         usual = {path: ends for path, ends in rig.randomize.items() if not f"{path}.".startswith(tuple(fixed))}
         self.ranges = setup.checked_ranges(usual) | setup.checked_ranges(randomize or {})
         self._check()
-        self.actions, self._motors = rig.robot.actions.with_signals(tuple(rig.task.signals)), len(rig.robot.driven)
+        self.actions, self._driven = rig.robot.actions.with_signals(tuple(rig.task.signals)), len(rig.robot.driven)
         self.action_space = gym.spaces.Box(-1, 1, (len(self.actions.names),), np.float32)
         self.observation_space = gym.spaces.Dict(
             {
@@ -137,53 +151,85 @@ class RigEnv(gym.Env[Any, Array]):
         drawn = setup.draw(self.ranges, seed)
         self._labels: dict[str, Any] = {"randomized": drawn} if drawn else {}
         self._now = self.setup
+        for each in (*filter(None, [self.motors]), *self.sources.values()):
+            each.reset()
         if self.simulated or drawn:
             thing, instance = self.catalogue.draw(options or {}, seeding.generator(seed, "object"))
+            thing = self.profile.applied(thing)
             self._now = replace(self.setup, object=thing).with_values(drawn)
         if self.simulated:
             self.object = self._now.object or thing
-            self._labels |= {"object": thing.name, "instance": instance}
+            # What a real sensor meets is not the simulated object.
+            mixed = self.live or any(source.origin == "real" for source in self.sources.values())
+            self._labels |= {"simulated_object": thing.name} if mixed else {"object": thing.name, "instance": instance}
             scene = rig.arrange(rig.robot, self.object, seeding.generator(seed, "scene"))
+            if self.motors:
+                joints = scene.start.copy()
+                joints[rig.robot.driven] = self.motors.measured()
+                scene = replace(scene, joints=joints)
             self.world = World(scene, self.engine, rig.rate, rig.substeps, self._now.conditions(0), seed)
             self.world.settle()
             self._judge = rig.task.attach(self.world, scene.body(0))
-        elif labels := {source.label for source in self._given.values() if isinstance(source, Recording)}:
-            self._labels |= {"object": labels.pop()} if len(labels) == 1 else {}
+        labels = {getattr(source, "label", None) for source in self.sources.values()}
+        if "object" not in self._labels and len(labels) == 1 and None not in labels:
+            self._labels["object"] = labels.pop()
         self._hazards = [fault for fault in self._now.faults if isinstance(fault, WorldFault)]
         self._active = [fault.active(0) for fault in self._hazards]
-        self._streams = wiring.opened(self.specs, self._given, self._now, self.world, rig.rate, self.noise, seed)
+        self._streams = wiring.opened(self.specs, self.sources, self._now, self.world, rig.rate, self.noise, seed)
         self._view: Probe | None = None
         self._tick = 0
+        self._pacer.start()
+        for source in self.sources.values():
+            source.follow(self._pacer)
         return self._observe(0.0)
 
     def step(self, action: Array) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        if not self.motors:
+            return self._step(action)
+        try:
+            result = self._step(action)
+        except BaseException as error:
+            self.motors.halt(f"a step ended in {type(error).__name__}")
+            raise
+        if result[2] or result[3]:
+            self.motors.halt()
+        return result
+
+    def _step(self, action: Array) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         if self._tick is None:
             raise PolysenseError("call reset() before step()")
         targets, outcome, world = self.actions.targets(action), Outcome(), self.world
         self._tick += 1
         time = self._tick / self.rig.rate
+        if self.motors:
+            self.motors.send(targets[: self._driven])
         if world is not None:
             if self._hazards and (active := [fault.active(time) for fault in self._hazards]) != self._active:
                 self._active = active
                 world.set_conditions(self._now.conditions(time))
-            world.signals = targets[self._motors :]
-            world.send(targets[: self._motors])
-            outcome = self._judge()
-        observation, info = self._observe(time)
-        truncated = self._tick >= (self.steps or np.inf) or any(each.ended(time) for each in self._given.values())
-        if world is not None and (outcome.terminated or truncated):
+            world.signals = targets[self._driven :]
+            world.send(self.motors.measured() if self.motors else targets[: self._driven])
+            outcome = Outcome() if self.motors else self._judge()
+        late = self._pacer.wait(time) if self.live else 0.0
+        observation, info = self._observe(time, late)
+        truncated = self._tick >= (self.steps or np.inf) or any(each.ended(time) for each in self.sources.values())
+        if world is not None and not self.motors and (outcome.terminated or truncated):
             self.facts = dict(outcome.facts or {})
             info |= {**self.facts, "is_success": bool(outcome.success)}
         return observation, float(outcome.reward), bool(outcome.terminated), truncated, info
 
-    def _observe(self, time: float) -> tuple[Observation, dict[str, Any]]:
+    def _observe(self, time: float, late: float = 0.0) -> tuple[Observation, dict[str, Any]]:
         observation, times, valid = {}, {}, {}
         for name, source, filters in self._streams:
             reading = source.read(time)
             for apply in filters:
                 reading = apply(reading, time)
             observation[name], times[name], valid[name] = reading.value.copy(), reading.time, reading.valid
-        info = {"time": time, "sample_time": times, "valid": valid, "reward_available": self.simulated, **self._labels}
+        rewarded = self.simulated and not self.motors
+        info = {"time": time, "sample_time": times, "valid": valid, "reward_available": rewarded, **self._labels}
+        if self.live:
+            problems = {name: each.problem for name, each in self.sources.items() if not valid[name] and each.problem}
+            info |= {"late": late, "problems": problems}
         if "randomized" in info:
             info["randomized"] = dict(self._labels["randomized"])
         if self.truth and self.world:
@@ -206,8 +252,8 @@ class RigEnv(gym.Env[Any, Array]):
 
     def close(self) -> None:
         self._end_episode()
-        for source in self._given.values():
-            source.close()
+        for each in (*filter(None, [self.motors]), *self.sources.values()):
+            each.close()
 
     def _end_episode(self) -> None:
         if self.world is not None:

@@ -14,7 +14,7 @@ from polysense.signals.faults import Filter, SignalFault
 from polysense.sim.sensor import Sensor, SimulatedSource
 from polysense.sim.vision import Camera
 from polysense.sim.world import World
-from polysense.streams import Source, StreamSpec
+from polysense.streams import Source, SourceMaker, StreamSpec
 
 
 class Stream(NamedTuple):
@@ -43,7 +43,7 @@ def spec_of(rig: Rig, name: str, sensor: Sensor) -> StreamSpec:
     return sensor.spec(name, rig.robot, rig.rate if sensor.rate is None else sensor.rate)
 
 
-def usual(rig: Rig, sensors: Mapping[str, Any], sources: Mapping[str, Source]) -> list[str]:
+def usual(rig: Rig, sensors: Mapping[str, Any], sources: Mapping[str, Any]) -> list[str]:
     """The streams that are on unless the user lists them: the rig's own, and any that they gave a sensor or a
     source for. A whole stored episode brings just its own."""
     if isinstance(sources, Episode):
@@ -52,7 +52,7 @@ def usual(rig: Rig, sensors: Mapping[str, Any], sources: Mapping[str, Source]) -
 
 
 def chosen(
-    rig: Rig, sensors: Mapping[str, Sensor], streams: Sequence[str], sources: Mapping[str, Source]
+    rig: Rig, sensors: Mapping[str, Sensor], streams: Sequence[str], sources: Mapping[str, Any]
 ) -> tuple[dict[str, StreamSpec], dict[str, Source]]:
     """The specs of the streams that are on, and the sources that stand in for sensors."""
     whole_episode = isinstance(sources, Episode)
@@ -60,12 +60,18 @@ def chosen(
     if not names:
         raise InputError(f"at least one stream must be on; choose from: {', '.join(sensors)}")
     specs = {name: spec_of(rig, name, sensors[name]) for name in names if name in sensors}
+    sources = {
+        name: each.source(name, None if whole_episode else specs.get(name), rig.rate)
+        if isinstance(each, SourceMaker)
+        else each
+        for name, each in sources.items()
+    }
     for name, source in sources.items():
         if not isinstance(source, Source):
-            raise InputError(f"the source of {name} must be a recording or a Source, not {source!r}")
+            raise InputError(f"the source of {name} must be a recording, a device or a Source, not {source!r}")
         if name not in names and not whole_episode:
             raise InputError(f"{name!r} has a source but is not among the streams: {', '.join(names)}")
-        if isinstance(source, Recording) and source.control_rate != rig.rate:
+        if type(source) is Recording and source.control_rate != rig.rate:
             raise InputError(f"{name} was recorded at {source.control_rate:g} steps a second, not {rig.rate:g}")
         # A whole episode brings its own settings, such as its camera's size. One stream has to fit the rig.
         if whole_episode or name not in specs:
@@ -91,7 +97,6 @@ def opened(
     for name, spec in specs.items():
         if name in given:
             source = given[name]
-            source.reset()
         else:
             assert world is not None
             source = SimulatedSource(setup.sensors[name], spec, world, noise)

@@ -75,6 +75,8 @@ class Job:
         stored = self.stored
         if not stored.simulated:
             raise InputError("there is nothing to generate: every stream has another source")
+        if stored.live:
+            raise InputError("generate would give a real stream a simulated label; use record, which takes yours")
         reads = getattr(agents.resolved(stored, self.policy), "reads", lambda env: ())(stored)
         extra = [name for name in reads if name not in stored.specs]
         return make_env(self.environment, {**self.arguments, "streams": [*stored.specs, *extra]}) if extra else stored
@@ -82,7 +84,7 @@ class Job:
     def manifest(self) -> dict[str, Any]:
         """Everything that decides the data, with defaults filled in."""
         env, kept = self.env, self.stored.specs
-        sources = self.arguments.get("sources") or {}
+        sources = self.stored.sources
         packages = "polysense", ENGINES[env.engine].package
         return {
             "environment": self.full_name,
@@ -100,6 +102,7 @@ class Job:
                     "air": env.setup.air,
                     "lighting": env.setup.lighting,
                     "randomize": env.ranges,
+                    "profile": env.profile,
                     "sensors": {name: sensor for name, sensor in env.setup.sensors.items() if name in env.specs},
                     "sources": {name: sources[name] for name in sources if name in env.specs},
                 }
@@ -134,18 +137,22 @@ class Job:
             recorder.act(action, reward, terminated, truncated, getattr(agent, "phase", None))
             recorder.observe(observation, info)
             earned, steps = earned + reward, steps + 1
-        label, instance = info["object"], info["instance"]
+        # With a real source, the label is that recording's own, if it has one.
+        label, instance = info.get("object", "unlabelled"), info.get("instance")
         row = {
             "episode": number,
             "seed": seed,
             "label": label,
             "instance": instance,
-            "split": env.catalogue.split or env.catalogue.split_of(label, instance) or seeding.split_of(seed),
+            "split": env.catalogue.split
+            or (instance is not None and env.catalogue.split_of(label, instance))
+            or seeding.split_of(seed),
             "steps": steps,
             "return": earned,
             "success": info["is_success"],
             **env.object.properties(),
             **env.facts,
+            **({"simulated_object": info["simulated_object"]} if instance is None else {}),
             **{f"randomized.{path}": value for path, value in info.get("randomized", {}).items()},
         }
         assert env.world is not None

@@ -1,6 +1,6 @@
 """From an ideal signal to what an instrument reports. Every sense shares this one model.
 
-    x -> hysteresis -> creep -> lag -> gain and offset -> drift -> white and shot noise -> quantise -> clip
+    x -> response -> hysteresis -> creep -> lag -> gain and offset -> drift -> noise -> quantise -> clip
 
 Drift is a first-order Markov process. Spreads are drawn for each channel at the start of an episode, as if a
 new unit were fitted. White noise is the sum of eight uniform bytes: Gaussian for any practical purpose, but
@@ -36,12 +36,14 @@ class Transducer:
     creep_time: float = 1.0
     hysteresis: float = 0.0  # width of the loop, as a share of the reading
     step: float = 0.0  # of quantisation
+    response: float = 1.0  # the power that the signal's size is raised to
 
     def __post_init__(self) -> None:
         for field in fields(self):
             low = -math.inf if field.name in ("gain", "offset") else 0
             check_range(f"a transducer's {field.name}", getattr(self, field.name), low)
         check_positive("a transducer's drift_time", self.drift_time)
+        check_positive("a transducer's response", self.response)
         check_positive("a transducer's creep_time", self.creep_time)
 
 
@@ -55,6 +57,7 @@ class Instrument:
         variance = t.noise**2 + t.noise_density**2 * spec.rate
         step = max(t.step, 1.0) if self._dtype.kind in "iu" else t.step
         self._readout = np.array([t.gain, t.offset, variance, t.shot_noise, step, spec.low, spec.high])
+        self._response = t.response
         self._memory: Array | None = None
         if any((t.gain_spread, t.offset_spread, t.drift, t.rise_time, t.fall_time, t.creep, t.hysteresis)):
             spreads = np.array([[t.gain_spread], [t.offset_spread], [t.drift]])
@@ -68,6 +71,8 @@ class Instrument:
     def __call__(self, ideal: Array) -> Array:
         """What the instrument reports for one sample, or for a block of them."""
         signal = ideal.reshape(-1)
+        if self._response != 1:
+            signal = np.sign(signal) * np.abs(signal) ** self._response
         if self._memory is not None:
             signal = _remember(signal, self._memory, self._rates, self._counter + signal.size)
         reported = np.empty(signal.size, self._dtype)

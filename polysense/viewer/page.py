@@ -19,7 +19,7 @@ def write_page(episode: Episode, path: str | PathLike[str]) -> Path:
     """Write one HTML file that shows every stream of an episode on one time line. It loads nothing else."""
     templates = jinja2.Environment(loader=jinja2.PackageLoader("polysense.viewer", "."), autoescape=True)
     data = {
-        "duration": len(episode.actions) * episode.dt,
+        "duration": episode.duration,
         "phases": episode.phases,
         "panels": [panel(each) for each in sorted(episode.values(), key=_place)],
     }

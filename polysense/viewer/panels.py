@@ -47,7 +47,7 @@ def _heat(levels: Array) -> Array:
 
 def _thinned(recording: Recording, most: int) -> tuple[list[float], Array]:
     stride = -(-len(recording.times) // most)
-    return recording.times[::stride].round(5).tolist(), recording.part(slice(None, None, stride))
+    return recording.times[::stride].round(5).tolist(), np.nan_to_num(recording.part(slice(None, None, stride)))
 
 
 def _short(values: Array) -> list[Any]:

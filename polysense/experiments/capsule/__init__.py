@@ -14,7 +14,7 @@ from polysense.errors import InputError
 from polysense.experiments.capsule import contest, figures, grasps, measures, recordings, tables, tracking
 from polysense.experiments.capsule.contest import Pictures
 from polysense.experiments.jobs import run_all
-from polysense.experiments.report import Report
+from polysense.reports.report import Report
 
 CITATION = '"Evolutionary bionic manipulator method based on capsule network"'
 ENGINES, BATCH = ("mujoco", "pybullet"), 48
@@ -26,16 +26,18 @@ class Scale:
     pictures: tuple[int, int, int] = (7000, 2000, 1000)
     side: int = 32
     steps: int = 1200
-    real_steps: int = 400
-    few_steps: int = 120
-    lifts: tuple[int, int] = (60, 24)  # on each engine
+    real_steps: int = 550
+    few_steps: int = 300
+    lifts: tuple[int, int] = (96, 24)  # on each engine
     seconds: float = 60.0  # of tracking
 
 
 def prepare(options: Namespace) -> Callable[[], Report]:
     if options.backbone:
         raise InputError("the capsule experiments train their own networks, and take no --backbone")
-    scale = Scale(side=180, steps=20_000, real_steps=4000, few_steps=500, lifts=(480, 240)) if options.full else Scale()
+    scale = (
+        Scale(side=180, steps=20_000, real_steps=4000, few_steps=1500, lifts=(480, 240)) if options.full else Scale()
+    )
     real = recordings.read_pictures(options.real, scale.side) if options.real else None
     imus = tracking.imu_files(options.real) if options.real else []
     return partial(reproduce, scale, real, imus, options.seed, options.workers)
@@ -91,7 +93,7 @@ def reproduce(scale: Scale, real: dict[str, Pictures] | None, imus: list[Path], 
         figures.tell_samples(report, "Real test pictures, as given and turned.", real["test"], 11)
         tables.tell_contest(report, "real", {name: done["real", name] for name in names}, real["test"])
         few = {
-            (name, shots): partial(contest.few_shot, done[name].model, real, shots, scale.few_steps, seed)
+            (name, shots): partial(contest.few_shot, name, done[name].model, real, shots, scale.few_steps, seed)
             for name in NETWORKS
             for shots in contest.SHOTS
         }

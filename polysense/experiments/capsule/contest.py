@@ -16,7 +16,7 @@ from polysense.arrays import Array
 from polysense.extras import need
 from polysense.recognition.images.classifier import TURNED, brightest, levelled, varied
 
-SHOTS, REPEATS = (1, 3, 10), 3  # real pictures of each object; draws of them
+SHOTS, REPEATS = (1, 5), 3  # real pictures of each object; draws of them
 EFFORT = {"Capsule network": 1, "ResNet": 3, "SVM": 2}  # times the steps: a step of theirs costs far less
 TRAININGS = {"upright": False, "turned": True}
 
@@ -100,15 +100,18 @@ def entered(name: str, sets: dict[str, Pictures], steps: int, seed: int) -> Entr
     return Entry(said, seconds, right(model), None if name == "SVM" else model)
 
 
-def few_shot(pretrained: Any, sets: dict[str, Pictures], shots: int, steps: int, seed: int) -> Array:
+def few_shot(name: str, pretrained: Any, sets: dict[str, Pictures], shots: int, steps: int, seed: int) -> Array:
     """(2, held-out pictures): the share of draws that got each right, from scratch and from the simulated start.
     Nothing is chosen here, so the validation pictures are held out too."""
     (train, labels, _), hits = sets["train"], []
     held, truth = (np.concatenate([sets["validation"][i], sets["test"][i]]) for i in (0, 1))
+    steps, rate = steps * EFFORT[name], contestants(train.shape[1])[name][1][1]
     for repeat in range(REPEATS):
         rng = seeding.generator(seed, "shots", shots, repeat)
         chosen = np.concatenate([rng.permutation(np.flatnonzero(labels == each))[:shots] for each in np.unique(labels)])
-        fresh = (replace(pretrained, steps=steps, batch=32, seed=repeat) for _ in range(2))
+        fresh = (
+            replace(pretrained, steps=steps, rate=rate, batch=min(pretrained.batch, 32), seed=repeat) for _ in range(2)
+        )
         models = (
             each.fit(train[chosen], labels[chosen], start)
             for each, start in zip(fresh, (None, pretrained), strict=True)

@@ -7,10 +7,10 @@ from polysense.assets.nine_fingers import FINGERS, LINK, WIDTH
 from polysense.envs.env import RigEnv
 from polysense.envs.skin_grasp import skin_grasp
 from polysense.experiments.capsule.contest import Pictures
-from polysense.experiments.estimates import exactly
-from polysense.experiments.report import Report
 from polysense.recognition.prints import Prints, pseudo_colour
 from polysense.recognition.views import silhouette
+from polysense.reports.estimates import exactly
+from polysense.reports.report import Report
 
 
 def tell_hand(report: Report, seed: int) -> None:
@@ -29,7 +29,7 @@ def tell_hand(report: Report, seed: int) -> None:
         axes[1].imshow(first["camera_1"])
         axes[1].contour(silhouette(first["camera_1"]), [0.5], colors="red", linewidths=0.7)
         points = carving.points[np.argsort(-carving.points[:, 1])] * 1000
-        axes[2].scatter(points[:, 0], points[:, 2], 6, points[:, 1], marker="s", cmap="copper_r", lw=0)
+        axes[2].scatter(points[:, 0], points[:, 2], 11, points[:, 1], marker="s", cmap="copper_r", lw=0)
         axes[2].set(aspect=1, xlabel="mm", ylabel="mm")
         for ax in axes[:2]:
             ax.axis("off")

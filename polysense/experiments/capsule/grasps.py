@@ -20,7 +20,7 @@ CLASSES = tuple(SOLIDS)
 PRINTED = 3.5  # s at which a picture is taken; the hand is then starting to lift
 EACH = 8  # pictures from one instance
 COARSE = 24  # resolution of the skin that the agent steers by, which gives the same forces in far less time
-GRIPS = (0.3, 0.6, 1.0, 1.5, 2.0, 3.0, 4.5)  # N on each finger
+GRIPS = (0.4, 0.7, 1.0, 1.25, 1.5, 2.5)  # N on each finger
 
 
 @cache

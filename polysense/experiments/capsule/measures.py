@@ -7,8 +7,8 @@ from scipy import stats
 
 from polysense.arrays import Array
 from polysense.experiments.capsule.grasps import GRIPS, Lifted
-from polysense.experiments.estimates import Estimate, mean_of, proportion
-from polysense.experiments.report import Report
+from polysense.reports.estimates import Estimate, mean_of, proportion
+from polysense.reports.report import Report
 
 UNITS = {"volume": ("cm³", 1e6), "stiffness": ("N/m", 1), "weight": ("g", 1e3), "density": ("kg/m³", 1)}
 ENGINES = {"mujoco": "MuJoCo", "pybullet": "PyBullet"}
@@ -58,6 +58,7 @@ def tell_properties(report: Report, runs: dict[str, list[Lifted]], model: Any) -
             ax.set(title=f"{name.capitalize()}, {unit}", xlabel="True", ylabel="Measured")
             if name != "volume":
                 ax.set(xscale="log", yscale="log")
+                ax.tick_params(which="minor", labelbottom=False, labelleft=False)
         axes[0].legend(frameon=False)
 
 
@@ -75,8 +76,8 @@ def tell_grips(report: Report, runs: dict[float | None, list[Lifted]]) -> None:
         safe, crushed = (np.array([each[key] for each in info]) for key in ("is_success", "crushed"))
         forces = np.array([each["grip"] for each in info])
         lost, force = proportion(~safe), mean_of([forces[safe] if safe.any() else forces])
-        report.result(f"Grip, {name.lower()}: lost, %", "simulated", lost, shown=False)
-        report.result(f"Grip, {name.lower()}: force, N", "simulated", force, shown=False)
+        report.result(f"Grip, {name.replace('By', 'by')}: lost, %", "simulated", lost, shown=False)
+        report.result(f"Grip, {name.replace('By', 'by')}: force, N", "simulated", force, shown=False)
         rows.append([name, int((~safe & ~crushed).sum()), int(crushed.sum()), lost, force])
         points[grip] = force.value, lost.value
     report.table("Simulated.", ["Grip", "Dropped", "Crushed", "Lost, %", "Force, N"], rows)

@@ -7,8 +7,8 @@ import numpy as np
 
 from polysense.arrays import Array
 from polysense.experiments.capsule.contest import REPEATS, SHOTS, TRAININGS, Entry, Pictures
-from polysense.experiments.estimates import Estimate, percent
-from polysense.experiments.report import Data, Report, draw_confusions
+from polysense.reports.estimates import Estimate, percent
+from polysense.reports.report import Data, Report, draw_confusions
 
 PAPER = {"SVM": (37.1, 6.7, "poor"), "ResNet": (65.4, 356, "poor"), "Capsule network": (89.6, 43, "good")}
 

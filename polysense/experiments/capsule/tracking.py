@@ -14,10 +14,10 @@ from polysense.assets import nine_fingers as hand
 from polysense.envs.env import RigEnv
 from polysense.envs.skin_grasp import skin_grasp
 from polysense.errors import InputError
-from polysense.experiments.estimates import exactly
-from polysense.experiments.report import Data, Report
 from polysense.geometry import moved
 from polysense.recognition.attitude import AttitudeFilter
+from polysense.reports.estimates import exactly
+from polysense.reports.report import Data, Report
 from polysense.signals.faults import Occlusion
 
 SOURCES = ("gyroscopes alone", "markers alone", "fused")

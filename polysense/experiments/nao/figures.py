@@ -3,11 +3,11 @@
 import numpy as np
 
 from polysense.experiments.nao.runs import MICROPHONES, OBJECTS, Samples, environments, succeeded
-from polysense.experiments.report import Report
 from polysense.extras import need
 from polysense.recognition.descriptors import denoised, foreground
 from polysense.recognition.exploration import CLIP
 from polysense.recognition.integration import GROUPS, Whitening
+from polysense.reports.report import Report
 
 PLACES = ("stick", "table", "left hand", "left upper arm")
 

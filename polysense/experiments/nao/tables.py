@@ -7,11 +7,11 @@ import numpy as np
 from scipy import stats
 
 from polysense.arrays import Array
-from polysense.experiments.estimates import Estimate, exactly, proportion
 from polysense.experiments.nao.runs import MICROPHONES, Samples
-from polysense.experiments.report import Report
 from polysense.recognition.descriptors import ACOUSTIC, PROPERTIES
 from polysense.recognition.integration import STRATEGIES, TOP, Integration
+from polysense.reports.estimates import Estimate, exactly, proportion
+from polysense.reports.report import Report
 
 UNCONTROLLED = 0.25  # share of the paper's test set
 # The paper's accuracy in %, by table. Names are of properties, groups and strategies.

@@ -1,34 +1,17 @@
 """The authors' recordings of a person handling the shapes, and how handling is summed up."""
 
-import re
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from polysense.arrays import Array
 from polysense.assets.printed_shapes import PAPER_SHAPES
-from polysense.assets.sides import PADS
 from polysense.errors import InputError
+from polysense.hardware_bridge.importing.tables import read_pads
 
 RATE = 40
 SERIES = (1, 2, 3, 4)  # the paper trains on the first three
 SOURCE = "github.com/davidmiralles/Naive_Bayes_Classifier"
 Series = dict[int, list[Array]]  # by number: (samples, 24) for each of the paper's shapes, True where touched
-
-
-def read_pads(path: Path) -> Array:
-    """(samples, 24) from a line for each sample, in which 0 is touched and 1 is not."""
-    rows = []
-    for number, line in enumerate(path.read_text("utf-8-sig", errors="replace").splitlines(), 1):
-        bits = re.sub(r"""[\s,;|"']""", "", line)
-        if re.fullmatch(f"[01]{{{len(PADS)}}}", bits):
-            rows.append(bits)
-        elif bits and (rows or bits.isdigit()):  # words above the first sample are a title
-            raise InputError(f"line {number} of {path} should be {len(PADS)} digits, each 0 or 1, not {line[:60]!r}")
-    if not rows:
-        raise InputError(f"{path} holds no samples: each should be a line of {len(PADS)} digits, in UTF-8 text")
-    return np.frombuffer("".join(rows).encode(), np.uint8).reshape(len(rows), -1) == ord("0")
 
 
 def read_series(folder: Path) -> Series:

@@ -9,12 +9,12 @@ import numpy as np
 
 from polysense.arrays import Array
 from polysense.assets.printed_shapes import PAPER_SHAPES
-from polysense.experiments.estimates import Estimate, percent
-from polysense.experiments.report import Report, draw_confusions
 from polysense.experiments.shapes.recordings import RATE
 from polysense.experiments.shapes.simulation import Filmed
 from polysense.experiments.shapes.touch import WINDOW
 from polysense.recognition import CONFUSION, IGNORANCE, OneAgainstAll, verdicts
+from polysense.reports.estimates import Estimate, percent
+from polysense.reports.report import Report, draw_confusions
 
 Episodes = dict[str, list[Filmed]]  # by purpose: training, retraining, calibration and test; then by shape
 BATCHES, SETTLING = 7, WINDOW // 2

@@ -8,14 +8,14 @@ import numpy as np
 
 from polysense.arrays import Array
 from polysense.assets.printed_shapes import PAPER_SHAPES
-from polysense.experiments.estimates import Estimate, exactly, mean_of, percent, proportion, rate_of
-from polysense.experiments.report import Report
 from polysense.experiments.shapes.recordings import RATE
 from polysense.experiments.shapes.sight import SETTLING, Episodes, trained
 from polysense.experiments.shapes.simulation import Filmed
 from polysense.experiments.shapes.touch import BLOCK, WINDOW, hits
 from polysense.recognition import Monitor, Sense, Status
 from polysense.recognition.molyneux import Butterworth
+from polysense.reports.estimates import Estimate, exactly, mean_of, percent, proportion, rate_of
+from polysense.reports.report import Report
 
 PAPER_CUTOFF = 0.32  # Hz
 BEFORE = 10 * RATE  # samples of a trial before its fault

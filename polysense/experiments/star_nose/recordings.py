@@ -13,9 +13,9 @@ from polysense import recognition, seeding
 from polysense.arrays import Array
 from polysense.assets.families import FAMILIES
 from polysense.errors import InputError
-from polysense.experiments.estimates import percent
-from polysense.experiments.report import Report, draw_confusions
 from polysense.recognition.touch_smell.samples import FRAMES, drawn
+from polysense.reports.estimates import percent
+from polysense.reports.report import Report, draw_confusions
 from polysense.tables import TABLES, read_measurements
 
 SOURCE = "github.com/wjcbob/BOT"

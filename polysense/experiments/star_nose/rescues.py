@@ -11,9 +11,9 @@ from polysense.agents.rescuer.agent import READS
 from polysense.agents.rescuer.site import DEBRIS, PERSON
 from polysense.arrays import Array
 from polysense.envs.rubble.cover import Burial
-from polysense.experiments.estimates import Estimate, exactly, mean_of, proportion
-from polysense.experiments.report import Report
 from polysense.generation.job import make_env
+from polysense.reports.estimates import Estimate, exactly, mean_of, proportion
+from polysense.reports.report import Report
 
 FRAME, SPEED_UP = 0.5, 8  # s between a film's frames, and how much faster it plays
 ALOFT = 0.4  # s that a piece must touch nothing but the hand, to count as carried

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from polysense.experiments.estimates import Estimate, percent, proportion
-from polysense.experiments.report import Report, draw_confusions
 from polysense.experiments.star_nose.episodes import CATEGORIES, CLASSES, COATS, GASES, LEVELS
 from polysense.experiments.star_nose.trials import DEAD, FEW, NOISES, OURS, PAPER, SCALES, Answers, Trial
+from polysense.reports.estimates import Estimate, percent, proportion
+from polysense.reports.report import Report, draw_confusions
 from polysense.sim.smell.elements import STAR_NOSE_ELEMENTS
 
 NAMES = [name.replace("_", " ") for name in CLASSES]

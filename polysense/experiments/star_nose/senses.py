@@ -7,11 +7,11 @@ import numpy as np
 from polysense.arrays import Array
 from polysense.envs.env import RigEnv
 from polysense.envs.touch_smell import CELL_ROWS, touch_smell
-from polysense.experiments.estimates import exactly
-from polysense.experiments.report import Report
 from polysense.experiments.star_nose.episodes import CLASSES, Touches, recorded
 from polysense.extras import need
 from polysense.recognition.touch_smell.samples import feature_points, responses
+from polysense.reports.estimates import exactly
+from polysense.reports.report import Report
 from polysense.sim.hazards import InterferingGas
 from polysense.sim.smell.elements import STAR_NOSE_ELEMENTS
 

@@ -12,6 +12,7 @@ import numpy as np
 from polysense.arrays import Array, kernel
 from polysense.assets.modes import MODES
 from polysense.assets.robot import Robot
+from polysense.errors import check_range
 from polysense.signals.transducer import normal
 from polysense.sim.mounts import Mount, mounted
 from polysense.sim.sensor import Probe, Sensor
@@ -32,12 +33,35 @@ def speed_of_sound(celsius: float) -> float:
 
 @dataclass(frozen=True)
 class AirMicrophones(Sensor):
-    """One channel for each mount: sound pressure in Pa."""
+    """One channel for each mount: sound pressure in Pa. With an `echo`, the room rings on: its response is noise that
+    falls by a factor of e in that many seconds, and carries `echo_level` times the direct sound's energy."""
 
     mounts: tuple[Mount, ...]
     motor_noise: float = 0.002  # Pa at one metre from a motor at top speed
     full_scale: float = 20.0
+    echo: float = 0.0
+    echo_level: float = 0.5
     rate: float | None = field(default=44_100.0, kw_only=True)
+
+    def __post_init__(self) -> None:
+        check_range("an echo's time", self.echo, 0, 1)
+        check_range("an echo's level", self.echo_level, 0)
+
+    def _echoed(self, probe: Probe, rate: float, block: int, rng: np.random.Generator) -> Probe:
+        from scipy.signal import fftconvolve
+
+        times = np.arange(1 + round(7 * self.echo * rate))[:, None] / rate  # until it is 60 dB down
+        response = rng.standard_normal((len(times), len(self.mounts))) * np.exp(-times / self.echo)
+        response *= np.sqrt(self.echo_level / (response**2).sum(0))
+        ringing = np.zeros((len(times) + 2 * block, len(self.mounts)), np.float32)
+
+        def heard() -> Array:
+            direct = probe()
+            ringing[:-block], ringing[-block:] = ringing[block:], 0
+            ringing[: len(times) + block - 1] += fftconvolve(direct, response, axes=0)
+            return direct + ringing[:block]
+
+        return heard
 
     def spec(self, name: str, robot: Robot, rate: float) -> StreamSpec:
         top, names = self.full_scale, tuple(mount.on for mount in self.mounts)
@@ -78,7 +102,7 @@ class AirMicrophones(Sensor):
             _hum(room, level, 2 * np.pi * ROOM_CORNER * sounds.dt, key + first * len(mounts), out)
             return out
 
-        return probe
+        return self._echoed(probe, 1 / sounds.dt, sounds.block, rng) if self.echo else probe
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""What a reproduction writes: `report.html`, in one file, and `results.json`."""
+"""What a reproduction or a validation writes: `report.html`, in one file, and `results.json`."""
 
 import base64
 import io
@@ -14,11 +14,11 @@ import jinja2
 import numpy as np
 
 from polysense.arrays import Array
-from polysense.experiments.estimates import Estimate
 from polysense.extras import need
 from polysense.files import whole_file
+from polysense.reports.estimates import Estimate
 
-Data = Literal["real", "simulated"]
+Data = Literal["real", "simulated", "both"]
 _STYLE = {"font.size": 9, "axes.titlesize": 10, "axes.spines.top": False, "axes.spines.right": False}
 
 
@@ -66,7 +66,7 @@ class Report:
         self.blocks.append({"kind": "figure", "text": caption, "type": kind, "data": base64.b64encode(data).decode()})
 
     def write(self, folder: Path) -> Path:
-        templates = jinja2.Environment(loader=jinja2.PackageLoader("polysense.experiments", "."), autoescape=True)
+        templates = jinja2.Environment(loader=jinja2.PackageLoader("polysense.reports", "."), autoescape=True)
         page = templates.get_template("report.html").render(report=self, version=metadata.version("polysense"))
         for name, text in (
             ("results.json", json.dumps(self.results, indent=1, allow_nan=False)),

@@ -1,0 +1,61 @@
+"""A profile: what calibration has fitted of sensors and materials. It is a JSON file that any environment loads."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from polysense.assets.materials import MATERIALS
+from polysense.assets.objects import Object
+from polysense.errors import InputError
+from polysense.files import whole_file
+from polysense.settings import changed
+from polysense.sim.sensor import Sensor
+
+FORMAT, VERSION = "polysense-profile", 1
+
+
+@dataclass(frozen=True)
+class Profile:
+    sensors: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by stream: fields of its sensor
+    materials: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by a material's or an object's name
+    fitted_to: tuple[str, ...] = ()  # fingerprints of the recordings, which validation leaves out
+
+    def sensors_of(self, own: Mapping[str, Sensor], added: Mapping[str, Any]) -> dict[str, Sensor]:
+        """A rig's sensors, as fitted. Streams that it does not have are passed over, unless nothing else is left."""
+        if self.sensors and not self.materials and not set(self.sensors) & {*own, *added}:
+            raise InputError(f"the profile is for {', '.join(self.sensors)}, and this rig has {', '.join(own)}")
+        return {name: self.sensor(name, sensor) for name, sensor in own.items()}
+
+    def sensor(self, name: str, sensor: Sensor) -> Sensor:
+        return changed(sensor, self.sensors[name]) if name in self.sensors else sensor
+
+    def applied(self, thing: Object) -> Object:
+        for name in dict.fromkeys((thing.material.name, thing.name)):
+            if name in self.materials:
+                thing = replace(thing, material=changed(thing.material, self.materials[name]))
+        return thing
+
+    def save(self, path: str | PathLike[str]) -> None:
+        with whole_file(Path(path)) as scratch:
+            scratch.write_text(json.dumps({"format": FORMAT, "version": VERSION, **asdict(self)}, indent=1), "utf-8")
+
+
+def load_profile(path: str | PathLike[str]) -> Profile:
+    try:
+        stored = json.loads(Path(path).read_text("utf-8-sig"))
+        if stored["format"] != FORMAT:
+            raise ValueError
+        if stored["version"] <= VERSION:
+            for changes in stored["materials"].values():
+                changed(MATERIALS["plastic"], changes)
+            return Profile(dict(stored["sensors"]), stored["materials"], tuple(stored["fitted_to"]))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except InputError as error:
+        raise InputError(f"in {path}: {error}") from None
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise InputError(f"{path} is damaged, or is not a profile that `polysense calibrate` wrote") from None
+    raise InputError(f"{path} has profile format {stored['version']}; upgrade polysense, which reads up to {VERSION}")

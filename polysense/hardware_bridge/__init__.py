@@ -1,0 +1,1 @@
+"""Real devices, their twins, recordings, calibration, and the gap between simulation and reality."""

@@ -1,0 +1,53 @@
+"""Drivers, by the names that a TOML file gives them. Each imports its library only when it is opened."""
+
+import dataclasses
+import pkgutil
+from collections.abc import Mapping
+from typing import Any
+
+from polysense.errors import InputError, pick
+from polysense.hardware_bridge.device import Device, Sample
+from polysense.hardware_bridge.drivers.allegro import Allegro
+from polysense.hardware_bridge.drivers.camera import Camera
+from polysense.hardware_bridge.drivers.microphones import Microphones
+from polysense.hardware_bridge.drivers.nao import Nao, NaoCamera
+from polysense.hardware_bridge.drivers.ni_card import NiCard
+from polysense.hardware_bridge.drivers.serial_ports import GasReader, Lines, PaddedShape
+from polysense.hardware_bridge.drivers.ur5 import UR5
+from polysense.hardware_bridge.motors import Drive, Motors
+
+DRIVERS: dict[str, type[Device]] = {
+    "padded_shape": PaddedShape,
+    "gas_reader": GasReader,
+    "lines": Lines,
+    "microphones": Microphones,
+    "camera": Camera,
+    "ni_card": NiCard,
+    "nao": Nao,
+    "nao_camera": NaoCamera,
+    "ur5": UR5,
+    "allegro": Allegro,
+}
+__all__ = ["UR5", "Allegro", "Camera", "Device", "Drive", "GasReader", "Lines", "Microphones", "Motors", "Sample"]
+__all__ += ["Nao", "NaoCamera", "NiCard", "PaddedShape"]
+
+
+def device_of(settings: Mapping[str, Any]) -> Device:
+    """From a `driver`, which is a name here or `module:Class`, and its arguments."""
+    given = {key.lower(): value for key, value in settings.items()}
+    name = str(given.pop("driver", None))
+    try:
+        kind = pkgutil.resolve_name(name) if ":" in name else DRIVERS[pick("driver", name.replace("-", "_"), DRIVERS)]
+    except (ImportError, AttributeError) as error:
+        raise InputError(f"cannot find the driver {name!r}: {error}") from None
+    if not (isinstance(kind, type) and issubclass(kind, Device)):
+        raise InputError(f"{name} is not a subclass of Device")
+    known = {each.name: each for each in dataclasses.fields(kind)}
+    for key, each in known.items():
+        if key not in given and each.default is each.default_factory:
+            raise InputError(f"the {name} driver needs {key} = ...")
+    return kind(**{pick(f"setting of the {name} driver", key, known): value for key, value in given.items()})
+
+
+def name_of(device: Device) -> str:
+    return next(name for name, kind in DRIVERS.items() if type(device) is kind)

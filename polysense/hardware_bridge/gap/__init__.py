@@ -1,0 +1,1 @@
+"""Fitting the simulator to recordings, and measuring how far apart they still are."""

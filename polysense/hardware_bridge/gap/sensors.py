@@ -1,0 +1,154 @@
+"""A transducer's figures, from what it reported. Recordings are (samples, channels), evenly spaced.
+
+With the true signal beside the reading, the simulator's own model of an instrument is fitted by least squares. Without
+it, noise and drift come from the stretches where nothing happens, and lag from pulses.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy import ndimage, optimize
+
+from polysense.arrays import Array
+from polysense.errors import InputError
+from polysense.signals.transducer import Instrument, Transducer
+from polysense.streams import StreamSpec
+
+Figures = dict[str, float]
+WORTH = 0.97  # a figure is kept only if it brings the misfit below this share
+
+
+def noise_and_drift(runs: Sequence[Array], rate: float) -> Figures:
+    """From how readings that should not differ grow apart: noise² + drift² (1 - exp(-gap / drift_time)).
+    NaN is skipped."""
+    gaps = np.unique(np.geomspace(1, max(max(map(len, runs)) // 4, 2), 30).astype(int))
+    squares = [np.concatenate([((run[gap:] - run[:-gap]) ** 2).ravel() for run in runs]) for gap in gaps]
+    halves = np.array([np.nanmean(each) / 2 for each in squares])
+    if not halves[0] > 0 or halves[-3:].mean() < 1.1 * halves[0]:
+        return {"noise": float(np.sqrt(halves[:3].mean())), "drift": 0.0}
+
+    def misfit(logs: Array) -> Array:
+        white, slow, time = np.exp(logs)
+        # Short gaps are seen far more often, and so are surer.
+        return np.log((white - slow * np.expm1(-gaps / time)) / halves) / np.sqrt(np.minimum(gaps, 3 * time))
+
+    start, ends = (
+        np.log([halves[0], halves.max(), np.sqrt(gaps[-1])]),
+        ([-np.inf, -np.inf, 0], [np.inf, np.inf, np.log(4 * gaps[-1])]),
+    )
+    white, slow, time = np.exp(optimize.least_squares(misfit, start, bounds=ends).x)
+    return {"noise": float(white**0.5), "drift": float(slow**0.5), "drift_time": float(time / rate)}
+
+
+def _lines(true: Array, read: Array, weights: Array) -> tuple[Array, Array]:
+    """Each channel's gain and offset, which are NaN where the truth does not vary."""
+    x, y = (np.sum(each * weights, 0) / np.maximum(weights.sum(0), 1) for each in (true, read))
+    spread = np.sum((true - x) ** 2 * weights, 0)
+    gains = np.sum((true - x) * (read - y) * weights, 0) / np.where(spread > 1e-20, spread, np.nan)
+    return gains, y - gains * x
+
+
+def against(truths: Sequence[Array], readings: Sequence[Array], spec: StreamSpec) -> Figures:
+    """Gain, offset, their spreads, lag, response, noise and drift."""
+    flat = replace(spec, shape=truths[0].shape[1:], dtype="float32", low=-np.inf, high=np.inf)
+    # Near either end of its range a reading is clipped, and says little.
+    margin = 4 * np.median(np.abs(np.diff(np.concatenate(readings), axis=0))) + 1e-12
+    weights = [
+        np.isfinite(x + y) & (x > spec.low + margin) & (x < spec.high - margin)
+        for x, y in zip(truths, readings, strict=True)
+    ]
+    truths, readings = [np.nan_to_num(each) for each in truths], [np.nan_to_num(each) for each in readings]
+
+    def fitted(shape: Figures) -> tuple[Array, list[Array]]:
+        lines, left = [], []
+        for true, read, kept in zip(truths, readings, weights, strict=True):
+            shaped = Instrument(Transducer(**shape), flat, np.random.default_rng(0))(true)
+            gains, offsets = _lines(shaped, read, kept)
+            left.append(np.where(kept, read - gains * shaped - offsets, np.nan))
+            # How well each line is known: the signal that it rests on, over what is left.
+            lines.append([gains, offsets, np.nan_to_num((shaped - shaped.mean(0)) ** 2 * kept).sum(0)])
+        return np.hstack(lines), left
+
+    def misfit(shape: Figures) -> Array:
+        return np.nan_to_num(np.concatenate([each.ravel() for each in fitted(shape)[1]]))
+
+    def best(start: Figures) -> tuple[float, Figures]:
+        def shape(logs: Array) -> Figures:
+            return dict(zip(start, np.exp(logs).tolist(), strict=True))
+
+        first = np.log(list(start.values()))
+        found = optimize.least_squares(
+            lambda step: misfit(shape(first + step - 1)), np.ones(len(start)), diff_step=1e-3, max_nfev=40, gtol=None
+        )
+        return 2 * found.cost, shape(first + found.x - 1)
+
+    if not np.isfinite(fitted({})[0][0]).any():
+        raise InputError(f"the reference for {spec.name} never changes, so it says nothing of gain or lag")
+    lag = dict.fromkeys(("rise_time", "fall_time"), 5 / spec.rate)
+    least, shape = float((misfit({}) ** 2).sum()), {}
+    for start in (lag, {"response": 1.0}, {**lag, "response": 1.0}):
+        cost, found = best(start)
+        least, shape = (cost, found) if cost < WORTH * least else (least, shape)
+    (gains, offsets, signal), left = fitted(shape)
+    sure = np.isfinite(gains) & (signal >= 0.05 * np.median(signal[signal > 0]))
+    gain, offset = (float(np.average(each[sure], weights=signal[sure])) for each in (gains, offsets))
+    # The transducer's own gain and offset come after its spreads and its drift.
+    wander = noise_and_drift(left, spec.rate)
+    spreads = {
+        "gain_spread": float(gains[sure].std() / abs(gain)),
+        "offset_spread": float(offsets[sure].std() / abs(gain)),
+    }
+    found = {"rise_time": 0.0, "fall_time": 0.0, "response": 1.0, "creep": 0.0, "hysteresis": 0.0, **shape}
+    return {**found, "gain": gain, "offset": offset, **spreads, **wander, "drift": wander["drift"] / abs(gain)}
+
+
+def at_rest(readings: Sequence[Array], rate: float, rest: float | None) -> Figures:
+    """Noise and drift, from each recording's longest quiet stretch. If the true value there is `rest`, offsets too."""
+    runs = []
+    for reading in readings:
+        width = int(np.clip(len(reading) // 20, 8, 200))
+        windows = reading[: len(reading) // width * width].reshape(-1, width, reading.shape[1])
+        stirred = np.nan_to_num(np.median(windows.std(1), 1), nan=np.inf)
+        if len(stirred):
+            parts = ndimage.label(stirred <= 1.6 * np.quantile(stirred, 0.1, method="lower"))[0]
+            runs.append(windows[parts == np.bincount(parts)[1:].argmax() + 1].reshape(-1, reading.shape[1]))
+    if not runs:
+        raise InputError("these recordings are too short to measure noise in")
+    # A few channels that spike or step would swamp the rest.
+    steps = np.concatenate([np.abs(np.diff(run, axis=0)).max(0) for run in runs])
+    wild = 4 * np.quantile(steps, 0.75) + 1e-30
+    runs = [np.where(np.abs(np.diff(run, axis=0)).max(0) <= wild, run, np.nan) for run in runs]
+    found = noise_and_drift(runs, rate)
+    if rest is not None:
+        errors = np.concatenate([run.mean(0) for run in runs]) - rest
+        found |= {"offset": 0.0, "offset_spread": float(np.sqrt(np.nanmean(errors**2)))}
+    return found
+
+
+def of_pulses(readings: Sequence[Array], rate: float) -> Figures:
+    """Lag, from recordings in each of which the true signal is switched on once, and off again."""
+    found = []
+    for reading in readings:
+        change = ndimage.median_filter(np.nan_to_num(reading - reading[0]), (3, 1))
+        line, steps = change[:, np.abs(change).max(0).argmax()], np.arange(len(change))
+        peak, top = int(np.abs(line).argmax()), np.abs(line).max()
+
+        def misfit(values: Array, line: Array = line, steps: Array = steps) -> Array:
+            on, off, onset, recovery = *values[:2], *np.exp(values[2:])
+            pulse = -np.expm1(-(np.minimum(steps, off) - on).clip(0) / onset) * np.exp(
+                -(steps - off).clip(0) / recovery
+            )
+            basis = np.column_stack([pulse, np.ones(len(pulse))])
+            return line - basis @ np.linalg.lstsq(basis, line)[0]
+
+        on, off = np.argmax(np.abs(line) > 0.1 * top) - 0.5, len(line) - np.argmax(np.abs(line[::-1]) > 0.9 * top) - 0.5
+        limits = [-1, -1, -3, -3], [len(line)] * 2 + [np.log(len(line))] * 2
+        fit = optimize.least_squares(
+            misfit, np.clip([on, off, *[np.log(max(off - on, 2) / 5)] * 2], *limits), bounds=limits
+        )
+        if 2 * fit.cost < 0.05 * len(line) * line.var() and fit.x[1] < len(line) - 4:
+            found.append(np.exp(fit.x[2:])[:: 1 if line[peak] > 0 else -1] / rate)
+    if not found:
+        raise InputError("none of these recordings is one clear pulse, on and then off")
+    return dict(zip(("rise_time", "fall_time"), np.median(found, 0).tolist(), strict=True))

@@ -1,0 +1,1 @@
+"""Pages of figures with intervals, for the papers and for the gap between simulation and reality."""
