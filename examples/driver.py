@@ -9,7 +9,7 @@ import json
 import socket
 from dataclasses import dataclass
 
-from polysense.hardware_bridge.drivers import Device, Sample
+from polysense.drivers import Device, Sample
 
 
 @dataclass(eq=False)

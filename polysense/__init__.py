@@ -63,10 +63,8 @@ def register(name: str, rig: Any) -> None:
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("agents", "recognition"):
+    if name in ("agents", "drivers", "recognition"):
         return import_module(f"polysense.{name}")
-    if name == "drivers":
-        return import_module("polysense.hardware_bridge.drivers")
     if name == "__version__":
         return import_module("importlib.metadata").version("polysense")
     if name not in _HOMES:

@@ -18,6 +18,8 @@ TABLES = (".csv", ".tsv", ".txt", ".xlsx")
 BLANK = ("", "-", "n/a", "na", "null", "none", "nan")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
+_POINTED = re.compile(r"[-+]?[1-9]\d{0,2}([.\s]\d{3})+,\d+")  # as 1.200,5
+_WITH_UNIT = re.compile(_NUMBER.pattern + r"\s?[^\d\s.,:_-]{1,5}")
 _SAMPLED = 200  # rows that decide the separator
 
 
@@ -55,11 +57,13 @@ class Table:
 
     def is_numeric(self, column: int) -> bool:
         filled = [cell for cell in self.columns[column][:_SAMPLED] if cell.lower() not in BLANK]
-        return 2 * sum(map(_is_number, filled)) > len(filled)
+        return 2 * sum(bool(_is_number(cell) or _WITH_UNIT.fullmatch(cell)) for cell in filled) > len(filled)
 
     def numbers(self, column: int) -> Array:
         """NaN where a cell is blank."""
         cells, name = self.columns[column], self.names[column] or f"column {column + 1}"
+        if any(map(_POINTED.fullmatch, cells)):
+            cells = tuple(re.sub(r"[.\s](?=\d{3}\b)", "", cell) for cell in cells)
         commas = [cell for cell in cells if "," in cell]
         grouped = bool(commas) and all(_GROUPED.fullmatch(cell) for cell in commas)
         if grouped and not any("." in cell or cell.count(",") > 1 for cell in cells):
@@ -77,11 +81,11 @@ class Table:
 
 
 def _is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell) or _GROUPED.fullmatch(cell))
+    return bool(_NUMBER.fullmatch(cell) or _GROUPED.fullmatch(cell) or _POINTED.fullmatch(cell))
 
 
 def _cleaned(row: list[Any]) -> list[str]:
-    cells = [str(cell).strip() for cell in row]
+    cells = [str(cell).strip().replace("\N{MINUS SIGN}", "-") for cell in row]
     while cells and not cells[-1]:
         cells.pop()
     return cells
@@ -89,14 +93,14 @@ def _cleaned(row: list[Any]) -> list[str]:
 
 def read_measurements(path: Path) -> Table:
     """A table that is mostly numbers. Titles above it, empty rows and repeats of its headings are passed over."""
-    best: tuple[float, list[list[str]], Any] = (0, [], ())
-    for rows in readings(path, ";\t| ,"):
+    best: tuple[float, list[list[str]], Any, int] = (0, [], (), 0)
+    for mark, rows in enumerate(readings(path, ",;\t| ")):
         first = [_cleaned(row) for _, row in zip(range(_SAMPLED), rows, strict=False)]
         cells = [cell for row in first for cell in row if cell]
-        # The right separator leaves the greatest share of cells as numbers. A decimal comma ties, and so comes last.
+        # The right separator leaves the greatest share of cells as numbers. The first wins a tie.
         count = sum(map(_is_number, cells))
         if (score := round(count / max(len(cells), 1), 1) + count / (count + 1) / 100) > best[0] + 0.005:
-            best = score, first, rows
+            best = score, first, rows, mark
     numbered = [(line, row) for line, row in enumerate([*best[1], *map(_cleaned, best[2])], 1) if row]
     usual = Counter(count for _, row in numbered[:_SAMPLED] if (count := sum(map(_is_number, row)))).most_common(1)
     if not usual:
@@ -104,6 +108,10 @@ def read_measurements(path: Path) -> Table:
     start = next(i for i, (_, row) in enumerate(numbered) if 2 * sum(map(_is_number, row)) > usual[0][0])
     width = Counter(len(row) for _, row in numbered[start:]).most_common(1)[0][0]
     headings = next((row for _, row in numbered[:start] if len(row) >= width), [])
+    if width == 2 and not headings and start and len(numbered[start - 1][1]) == 1 and best[3] == 0:
+        raise InputError(
+            f"{path.name} has one heading over two columns; if its commas are decimal, save it with points"
+        )
     width, body = max(width, len(headings)), [(line, row) for line, row in numbered[start:] if row != headings]
     for line, row in body:
         if len(row) > width:

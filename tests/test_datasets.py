@@ -230,6 +230,17 @@ def test_a_stream_that_outgrows_memory_is_stored_the_same(tmp_path, monkeypatch)
     assert (usual[0]["camera"].part(slice(1, None, 2)) == usual[0]["camera"].values[1::2]).all()
 
 
+def test_datasets_of_format_3_open_whole():
+    folder = Path(__file__).with_name("stored") / "format-3"
+    (skin,), (imported,), (recorded,) = (open_dataset(folder / name) for name in ("generated", "imported", "recorded"))
+    assert skin["skin"].values.shape == (3, 9, 12, 12) and skin["skin"].spec.zero == pytest.approx(655.35)
+    assert imported.label == "lemon" and imported["smell"].spec.unit == "R/R0"
+    assert imported["smell"].times.tolist() == pytest.approx([0, 0.1, 0.2, 0.3])
+    assert imported["smell"].values[:, 0].tolist() == [1, 0.75, 0.5, 0.25]
+    assert (recorded.label, recorded.meta["day"], recorded["smell"].origin) == ("lemon", "2026-03-04", "real")
+    assert recorded["smell"].values[:3, 0].tolist() == [1, 0.75, 0.5]
+
+
 def test_a_dataset_of_format_2_opens_whole():
     (episode,) = open_dataset(Path(__file__).with_name("stored") / "format-2")
     assert episode.phases == [("background", 0, 0.48), ("look", 0.48, 0.6)] and episode["currents"].values.shape == (

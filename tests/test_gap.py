@@ -49,6 +49,14 @@ def test_a_sensor_is_recovered_beside_a_reference(tmp_path):
     assert profile.sensors["s"]["transducer"]["drift_time"] == pytest.approx(1.5, rel=0.1)
 
 
+@pytest.mark.parametrize("step", [0.03, 0.0])
+def test_a_converters_step_is_found_and_taken_out_of_the_noise(tmp_path, step):
+    hidden = Transducer(noise=0.02, step=step)
+    takes = [{"s": Series(through(hidden, np.zeros((3000, 6)), 20, i), rate=20)} for i in range(5)]
+    found = calibrate_sensor(stored(tmp_path, takes), "s").sensors["s"]["transducer"]
+    assert (found.get("step", 0), found["noise"]) == pytest.approx((step, 0.02), rel=0.05)
+
+
 def test_noise_drift_bias_and_lag_are_recovered_with_no_reference(tmp_path):
     hidden = Transducer(noise=0.02, drift=0.015, drift_time=0.5, offset_spread=0.2)
     takes = [{"s": Series(through(hidden, np.zeros((3000, 60)), 20, i), rate=20)} for i in range(15)]

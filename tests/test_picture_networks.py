@@ -1,6 +1,7 @@
 """The capsule network and its rivals, on drawn shapes."""
 
 import math
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -57,6 +58,14 @@ def test_the_papers_size_has_the_papers_weights():
 def test_each_learns_shapes_whatever_way_up(kind):
     model, (pictures, labels) = kind(steps=120, **SMALL.get(kind, {})).fit(*drawn(0)), drawn(1)
     assert np.mean(model.predict(varied(pictures, np.random.default_rng(0), True)) == labels) > 0.9
+
+
+@pytest.mark.parametrize("name", ["capsules", "resnet"])
+def test_a_stored_network_still_knows_its_shapes(name):
+    pictures, labels = drawn(1)
+    assert (
+        np.mean(load_model(Path(__file__).parent / "stored/model-1" / f"{name}.npz").predict(pictures) == labels) > 0.9
+    )
 
 
 @pytest.mark.parametrize("kind", list(SMALL))

@@ -1,6 +1,7 @@
 """The models of touch and smell, on made-up touches whose classes need both senses."""
 
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -35,6 +36,14 @@ def fitted(name):
 @pytest.fixture(params=["BOT-M", "ours"])
 def model(request):
     return fitted(request.param)
+
+
+@pytest.mark.parametrize("name", ["bot", "experts"])
+def test_a_stored_model_still_knows_its_objects(name):
+    samples, labels = touches(1)
+    assert (
+        np.mean(load_model(Path(__file__).parent / "stored/model-1" / f"{name}.npz").predict(samples) == labels) > 0.9
+    )
 
 
 @pytest.mark.parametrize("name", ["smell", "touch", "BOT", "BOT-R", "BOT-F", "BOT-M", "ours"])

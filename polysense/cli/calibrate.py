@@ -3,6 +3,7 @@
 import json
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import Any
 
 from polysense.errors import InputError, check_range, pick
 
@@ -50,12 +51,12 @@ def run(options: Namespace) -> None:
         setting, (low, high) = named_range(options.tune, "--tune", "near=0:0.002")
         check_range("the high end of --tune", high, low)
 
-        def make(sensors: dict) -> object:
+        def make(sensors: dict) -> Any:
             return make_env(options.like, {"sensors": sensors, "engine": "mujoco", "profile": had})
 
         profile = calibration.tune(
             episodes, stream, setting, np.linspace(low, high, TRIED).tolist(), make, profile=profile
-        )  # type: ignore[arg-type]
+        )
     elif options.material:
         profile = calibration.calibrate_material(
             episodes, options.material, stream, travel=options.travel, profile=profile

@@ -55,7 +55,7 @@ def bind(path: Path, manifest: Mapping[str, Any]) -> None:
             new = {name: _sample(file, specs[name], manifest["control_rate"]) for name in head["new"]}
             if any(each is None for each in new.values()):
                 break
-            observation |= new  # type: ignore[arg-type]
+            observation |= new
             if head["step"]:
                 recorder.act(*head["step"])
                 steps, earned, ended = steps + 1, earned + head["step"][1], any(head["step"][2:4])

@@ -151,8 +151,10 @@ class RigEnv(gym.Env[Any, Array]):
         drawn = setup.draw(self.ranges, seed)
         self._labels: dict[str, Any] = {"randomized": drawn} if drawn else {}
         self._now = self.setup
-        for each in (*filter(None, [self.motors]), *self.sources.values()):
-            each.reset()
+        if self.motors:
+            self.motors.reset()
+        for source in self.sources.values():
+            source.reset()
         if self.simulated or drawn:
             thing, instance = self.catalogue.draw(options or {}, seeding.generator(seed, "object"))
             thing = self.profile.applied(thing)
@@ -252,8 +254,10 @@ class RigEnv(gym.Env[Any, Array]):
 
     def close(self) -> None:
         self._end_episode()
-        for each in (*filter(None, [self.motors]), *self.sources.values()):
-            each.close()
+        if self.motors:
+            self.motors.close()
+        for source in self.sources.values():
+            source.close()
 
     def _end_episode(self) -> None:
         if self.world is not None:

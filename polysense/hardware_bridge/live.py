@@ -64,7 +64,6 @@ class LiveSource(Source):
             self._number, self._taken = held.number, held.time
             # A device that is faster than its stream is thinned to the stream's rate.
             self._due = (math.floor(time * self.spec.rate + 1e-6) + 1) / self.spec.rate - 1e-6
-            self._due *= len(new) > 1 or self._period * self.spec.rate > 1.01
             taken = held.time - self._clock.origin
             self._last = Reading(held.value, max(taken, self._last.time + 1e-6) if self._last.valid else taken)
         limit = 2.5 * self._period + GRACE + self._link.device.latency

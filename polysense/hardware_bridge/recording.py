@@ -82,7 +82,7 @@ def _trial(env: RigEnv, folder: Path, row: dict, acting: bool, policy: agents.Po
         while not over:
             action = agent.act(observation) if agent else still
             observation, reward, terminated, truncated, info = env.step(action)
-            kept = np.asarray(action, float) if agent else []
+            kept = np.asarray(action if agent else [], float)
             pages.add(observation, info, (kept, reward, terminated, truncated, getattr(agent, "phase", None)))
             over = terminated or truncated
     finally:

@@ -58,7 +58,8 @@ class NiCard(Device):
 
     def close(self) -> None:
         try:
-            self._task.close()
+            if task := vars(self).pop("_task", None):
+                task.close()
         finally:
             if self.server:
                 self._channel.close()

@@ -42,7 +42,7 @@ def _with(profile: Profile | None, episodes: Sequence[Episode], **changes: dict[
     }
     return replace(
         profile, **merged, fitted_to=tuple(sorted({*profile.fitted_to, *(each.fingerprint for each in episodes)}))
-    )  # type: ignore[arg-type]
+    )
 
 
 def _merged(old: Any, new: Any) -> Any:
@@ -87,6 +87,7 @@ def calibrate_sensor(
         )
     else:
         found = sensors.at_rest(readings, spec.rate, rest) | (sensors.of_pulses(readings, spec.rate) if pulses else {})
+    found |= sensors.quantised(readings, found["noise"])
     if not episodes[0][stream].timed:  # its seconds are only counts of samples
         found = {name: value for name, value in found.items() if "time" not in name and name != "drift"}
     # A gyroscope's noise is a density, which holds at any rate.

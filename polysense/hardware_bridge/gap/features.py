@@ -13,7 +13,7 @@ FAMILIES = {
     "level": ("median", "lowest", "highest"),
     "size": ("usual swing", "largest swing", "difference between channels"),
     "noise": ("noise",),
-    "spectrum": tuple(f"band {i + 1} of {BANDS}" for i in range(BANDS)),
+    "spectrum": tuple(f"share of power in band {i + 1} of {BANDS}" for i in range(BANDS)),
     "timing": ("jitter", "invalid share"),
 }
 NAMES = [name for names in FAMILIES.values() for name in names]

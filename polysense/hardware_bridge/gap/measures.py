@@ -73,7 +73,9 @@ def causes(simulated: Side, real: Side) -> list[Cause]:
         worst = columns[distances[columns].argmax()]
         a, b = (np.exp(each[worst]) if NAMES[worst] in features.LOGARITHMIC else each[worst] for each in middles)
         says = f"the {NAMES[worst]} is {a:.3g} simulated and {b:.3g} real"
-        found.append(Cause(family, told_apart(simulated, real, columns).value, float(min(distances[worst], 1e6)), says))
+        varies = np.ptp(np.vstack([ours, theirs])[:, columns], axis=0).any()
+        accuracy = told_apart(simulated, real, columns).value if varies else 50.0
+        found.append(Cause(family, accuracy, float(min(distances[worst], 1e6)), says))
     return sorted(found, key=lambda each: (-round(each.accuracy / 5), -each.distance))
 
 

@@ -6,6 +6,7 @@ it, noise and drift come from the stretches where nothing happens, and lag from 
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 from scipy import ndimage, optimize
@@ -60,37 +61,37 @@ def against(truths: Sequence[Array], readings: Sequence[Array], spec: StreamSpec
     ]
     truths, readings = [np.nan_to_num(each) for each in truths], [np.nan_to_num(each) for each in readings]
 
-    def fitted(shape: Figures) -> tuple[Array, list[Array]]:
+    def fitted(shape: Figures, pooled: bool) -> tuple[Array, list[Array]]:
+        """Each channel's line and how much signal it rests on; and what is left. `pooled` channels share one line."""
+        shaped = [Instrument(Transducer(**shape), flat, np.random.default_rng(0))(true) for true in truths]
+        common = pooled and _lines(*(np.concatenate(each).reshape(-1, 1) for each in (shaped, readings, weights)))
         lines, left = [], []
-        for true, read, kept in zip(truths, readings, weights, strict=True):
-            shaped = Instrument(Transducer(**shape), flat, np.random.default_rng(0))(true)
-            gains, offsets = _lines(shaped, read, kept)
-            left.append(np.where(kept, read - gains * shaped - offsets, np.nan))
-            # How well each line is known: the signal that it rests on, over what is left.
-            lines.append([gains, offsets, np.nan_to_num((shaped - shaped.mean(0)) ** 2 * kept).sum(0)])
+        for true, read, kept in zip(shaped, readings, weights, strict=True):
+            gains, offsets = common or _lines(true, read, kept)
+            left.append(np.where(kept, read - gains * true - offsets, np.nan))
+            lines.append(np.broadcast_arrays(gains, offsets, ((true - true.mean(0)) ** 2 * kept).sum(0)))
         return np.hstack(lines), left
 
-    def misfit(shape: Figures) -> Array:
-        return np.nan_to_num(np.concatenate([each.ravel() for each in fitted(shape)[1]]))
+    def best(start: Figures, pooled: bool) -> tuple[float, Figures]:
+        def shape(steps: Array) -> Figures:
+            return dict(zip(start, (np.array([*start.values()]) * np.exp(steps - 1)).tolist(), strict=True))
 
-    def best(start: Figures) -> tuple[float, Figures]:
-        def shape(logs: Array) -> Figures:
-            return dict(zip(start, np.exp(logs).tolist(), strict=True))
+        def misfit(steps: Array) -> Array:
+            return np.nan_to_num(np.concatenate([each.ravel() for each in fitted(shape(steps), pooled)[1]]))
 
-        first = np.log(list(start.values()))
-        found = optimize.least_squares(
-            lambda step: misfit(shape(first + step - 1)), np.ones(len(start)), diff_step=1e-3, max_nfev=40, gtol=None
-        )
-        return 2 * found.cost, shape(first + found.x - 1)
+        steps = np.ones(len(start))
+        steps = optimize.least_squares(misfit, steps, diff_step=1e-3, max_nfev=40, gtol=None).x if start else steps
+        return float((misfit(steps) ** 2).sum()), shape(steps)
 
-    if not np.isfinite(fitted({})[0][0]).any():
+    if not np.isfinite(fitted({}, False)[0][0]).any():
         raise InputError(f"the reference for {spec.name} never changes, so it says nothing of gain or lag")
     lag = dict.fromkeys(("rise_time", "fall_time"), 5 / spec.rate)
-    least, shape = float((misfit({}) ** 2).sum()), {}
-    for start in (lag, {"response": 1.0}, {**lag, "response": 1.0}):
-        cost, found = best(start)
-        least, shape = (cost, found) if cost < WORTH * least else (least, shape)
-    (gains, offsets, signal), left = fitted(shape)
+    least, shape, pooled = np.inf, {}, True  # type: ignore[var-annotated]
+    # The simpler come first, and a later one has to do clearly better.
+    for together, start in product((True, False), ({}, lag, {"response": 1.0}, {**lag, "response": 1.0})):
+        cost, found = best(start, together)
+        least, shape, pooled = (cost, found, together) if cost < WORTH * least else (least, shape, pooled)
+    (gains, offsets, signal), left = fitted(shape, pooled)
     sure = np.isfinite(gains) & (signal >= 0.05 * np.median(signal[signal > 0]))
     gain, offset = (float(np.average(each[sure], weights=signal[sure])) for each in (gains, offsets))
     # The transducer's own gain and offset come after its spreads and its drift.
@@ -124,6 +125,17 @@ def at_rest(readings: Sequence[Array], rate: float, rest: float | None) -> Figur
         errors = np.concatenate([run.mean(0) for run in runs]) - rest
         found |= {"offset": 0.0, "offset_spread": float(np.sqrt(np.nanmean(errors**2)))}
     return found
+
+
+def quantised(readings: Sequence[Array], noise: float) -> Figures:
+    """The step between levels, if nearly every channel lies on one ladder; and the noise less that of its rounding."""
+    gaps = [np.diff(np.unique(line[np.isfinite(line)][:10_000])) for each in readings[:20] for line in each.T[:20]]
+    rungs = np.concatenate(gaps)
+    step = float(np.median(rungs)) if len(rungs) >= 3 * len(gaps) else 0.0
+    # A ladder much finer than the noise makes no difference, and floats always lie on one.
+    if step <= noise / 20 or np.mean(np.abs(rungs / step - np.maximum(np.rint(rungs / step), 1)) < 0.05) < 0.9:
+        return {}
+    return {"step": step, "noise": float(np.sqrt(max(noise**2 - step**2 / 12, noise**2 / 4)))}
 
 
 def of_pulses(readings: Sequence[Array], rate: float) -> Figures:

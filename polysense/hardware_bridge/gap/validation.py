@@ -64,7 +64,9 @@ def validate(
     about = f"{len(both[0])} simulated recordings and {len(both[1])} real ones"
     about += f"; {len(real) - len(kept)} were left out as fitted"
     report = Report("Simulation against reality", about)
-    gaps = {name: _compared(report, name, *both, model) for name in pick_all("stream", streams or shared, shared)}
+    gaps = {
+        name: _compared(report, name, both[0], both[1], model) for name in pick_all("stream", streams or shared, shared)
+    }
     Path(out).mkdir(parents=True, exist_ok=True)
     report.write(Path(out))
     return gaps
@@ -98,7 +100,9 @@ def _compared(report: Report, name: str, simulated: list[Episode], real: list[Ep
         else f" The units differ: {ours.spec.unit or 'none'} against {theirs.spec.unit or 'none'}."
     )
     rates = (
-        f"{ours.spec.rate:.6g} Hz simulated and {theirs.spec.rate:.6g} Hz real" if timed else "Its rate is not known"
+        f"Its rate is {ours.spec.rate:.6g} Hz simulated and {theirs.spec.rate:.6g} Hz real"
+        if timed
+        else "Its rate is not known"
     )
     worst, near = gap.causes[0], gap.told_apart.low <= max(gap.floor.high, 50) and gap.points < 10
     verdict = (
@@ -146,4 +150,4 @@ def _drawn(report: Report, name: str, unit: str, rate: float | None, sides: list
         axes[3].set(
             xlabel="Percentile", ylabel="ms between samples", ylim=(0, 1.15 * axes[3].get_ylim()[1]), visible=bool(rate)
         )
-        axes[0].legend(frameon=False)
+        axes[0].legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=2, handlelength=1)

@@ -92,13 +92,13 @@ def read_bag(path: Path) -> list[Take]:
             raise
         raise InputError(f"cannot read {path}: {error or type(error).__name__}") from None
     start, take = min((time for each in samples.values() for time, _ in each), default=0), {}
-    for name, own in samples.items():
-        if len({values.shape for _, values in own}) == 1:  # one whose size changes is not a stream
-            times, values = zip(*sorted(own, key=lambda each: each[0]), strict=True)
+    for name, timed in samples.items():
+        if len({values.shape for _, values in timed}) == 1:  # one whose size changes is not a stream
+            times, frames = zip(*sorted(timed, key=lambda each: each[0]), strict=True)
             kind, unit = (
-                ("image", "sRGB") if values[0].ndim == 3 else ("depth" if values[0].ndim == 2 else "series", "")
+                ("image", "sRGB") if frames[0].ndim == 3 else ("depth" if frames[0].ndim == 2 else "series", "")
             )
-            take[name] = Series(np.array(values), (np.array(times) - start) / 1e9, None, kind, unit, channels[name])
+            take[name] = Series(np.array(frames), (np.array(times) - start) / 1e9, None, kind, unit, channels[name])
     if not take:
         raise InputError(f"{path} holds no messages with numbers")
     return [take]

@@ -40,7 +40,7 @@ class NaoServer(Server):
         ]
 
     def plug(self) -> None:
-        qi, twin, sizes = need("qi", "hardware"), self, {}  # type: ignore[var-annotated]
+        qi, twin, sizes = need("qi", "hardware"), self, {}
 
         class Motion:
             def getBodyNames(self, chain: str) -> list[str]:

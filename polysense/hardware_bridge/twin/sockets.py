@@ -164,13 +164,14 @@ class UR5Server(_Ports):
     def publish(self, moment: Moment) -> None:
         joints = moment.observation["joints"].astype(float)
         angles, tool = joints[self._joints], self._base @ link_poses(self._nodes, joints)[self._flange]
+        spoilt = np.nan if self.state == "garble" else 1
         before = self._values or {"timestamp": np.array([moment.clock - 1]), "actual_q": angles}
         self._values = {
             "timestamp": np.array([moment.clock]),
-            "actual_q": angles * (np.nan if self.state == "garble" else 1),
+            "actual_q": angles * spoilt,
             "actual_qd": (angles - before["actual_q"]) / (moment.clock - before["timestamp"][0]),
             "actual_TCP_pose": np.append(tool[:3, 3], Rotation.from_matrix(tool[:3, :3]).as_rotvec()),
-            "actual_TCP_force": (moment.observation["wrist_force"].reshape(2, 3) @ tool[:3, :3].T).ravel(),
+            "actual_TCP_force": (moment.observation["wrist_force"].reshape(2, 3) @ tool[:3, :3].T).ravel() * spoilt,
         }
         self.ports[0].serve(self._request)
         self._started &= set(self.ports[0].clients)

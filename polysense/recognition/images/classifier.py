@@ -38,7 +38,7 @@ def levelled(pictures: Array, scale: float) -> Array:
 def varied(pictures: Array, rng: np.random.Generator, turned: float, shift: float = SHIFT) -> Array:
     """Each one moved by a few whole pixels, and the share `turned` of them turned by any angle."""
     (count, side, _), found = pictures.shape, np.empty_like(pictures)
-    angles = rng.uniform(0, 360, count) * (rng.random(count) < turned)
+    angles: Array = rng.uniform(0, 360, (count,)) * (rng.random((count,)) < turned)
     moves = (rng.uniform(-1, 1, (count, 2)) * shift * side).round()
     for picture, angle, move, out in zip(pictures, angles, moves, found, strict=True):
         matrix = cv2.getRotationMatrix2D(((side - 1) / 2,) * 2, angle, 1)

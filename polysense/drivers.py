@@ -1,0 +1,3 @@
+"""The drivers, where users look for them."""
+
+from polysense.hardware_bridge.drivers import *  # noqa: F403
