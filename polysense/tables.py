@@ -18,7 +18,7 @@ TABLES = (".csv", ".tsv", ".txt", ".xlsx")
 BLANK = ("", "-", "n/a", "na", "null", "none", "nan")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
-_POINTED = re.compile(r"[-+]?[1-9]\d{0,2}([.\s]\d{3})+,\d+")  # as 1.200,5
+_POINTED = re.compile(r"[-+]?[1-9]\d{0,2}((\.\d{3})+,\d+|(\s\d{3})+(,\d+)?)")  # as 1.200,5 or 1 200
 _WITH_UNIT = re.compile(_NUMBER.pattern + r"\s?[^\d\s.,:_-]{1,5}")
 _SAMPLED = 200  # rows that decide the separator
 
@@ -98,7 +98,7 @@ def read_measurements(path: Path) -> Table:
         first = [_cleaned(row) for _, row in zip(range(_SAMPLED), rows, strict=False)]
         cells = [cell for row in first for cell in row if cell]
         # The right separator leaves the greatest share of cells as numbers. The first wins a tie.
-        count = sum(map(_is_number, cells))
+        count = sum(_is_number(cell) and (len(row) > 1 or " " not in cell) for row in first for cell in row)
         if (score := round(count / max(len(cells), 1), 1) + count / (count + 1) / 100) > best[0] + 0.005:
             best = score, first, rows, mark
     numbered = [(line, row) for line, row in enumerate([*best[1], *map(_cleaned, best[2])], 1) if row]

@@ -321,7 +321,7 @@ def recording(hand, tmp_path, *flags):
 
 def test_record_keeps_the_users_labels_and_never_the_simulators(hand, tmp_path):
     flags = "--streams", "joints,smell", "--engine", "mujoco", "--duration", "0.6"
-    assert main(recording(hand, tmp_path, *flags, "--label", "kiwi", "--trials", "2", "--day", "2026-03-04")) == 0
+    assert main(recording(hand, tmp_path, *flags, "--label", "kiwi", "--trials", "2", "--day", "4 Mar 2026")) == 0
     assert main(recording(hand, tmp_path, *flags, "--label", "mug", "--instance", "blue")) == 0
     data = polysense.open_dataset(tmp_path / "lab")
     assert [(each.label, each.meta["instance"]) for each in data] == [("kiwi", "0"), ("kiwi", "0"), ("mug", "blue")]

@@ -27,6 +27,7 @@ VALUES = np.array([[10.0, 200], [20, 100], [5, 50]])
         "Time\ta\tb\n2020-11-11T23:59:56\t10\t200\n2020-11-12T00:00:02\t20\t100\n2020-11-12T00:00:08\t5\t50",
         "Time,a,b\n11/12/2020 11:59:56 PM,10,200\n11/13/2020 12:00:02 AM,20,100\n11/13/2020 12:00:08 AM,5,50",
         "Time,a,b\n59:56.0,10,200\n00:02.0,20,100\n00:08.0,5,50",
+        "a b\n10 200\n20 100\n5 50",
         "a,b\n10,200\n20,100\n5,50",
     ],
 )
@@ -53,7 +54,7 @@ def test_thousands_marks_are_read_and_a_unit_in_a_cell_is_named(mark, tmp_path):
         1400.75,
     ]
     (tmp_path / "b.csv").write_text("time,force,volts\n0.0 s,1,2\n0.5 s,3,4\n")
-    with pytest.raises(InputError, match="time must be a number, not '0.0 s'"):
+    with pytest.raises(InputError, match=r"time must be a number, not '0\.0 s'"):
         import_files(tmp_path / "b.csv", tmp_path / "b")
 
 

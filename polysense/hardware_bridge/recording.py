@@ -2,7 +2,9 @@
 
 import dataclasses
 import datetime
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 
@@ -17,10 +19,12 @@ from polysense.settings import describe
 
 
 def day_of(text: str | None) -> str:
-    try:
-        return (datetime.date.fromisoformat(str(text).strip()) if text else datetime.date.today()).isoformat()
-    except ValueError:
-        raise InputError(f"write the day as YYYY-MM-DD, which cannot be misread, not {text!r}") from None
+    if not text:
+        return datetime.date.today().isoformat()
+    for spelling in ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"):
+        with suppress(ValueError):
+            return datetime.datetime.strptime(re.sub(r"[-/.,\s]+", " ", str(text).strip()), spelling).date().isoformat()
+    raise InputError(f"write the day as YYYY-MM-DD, which cannot be misread, not {text!r}")
 
 
 def record(
