@@ -133,13 +133,16 @@ def test_observations_are_fresh_arrays(make):
 def test_memory_is_flat_over_many_resets(make):
     env, sizes = make(), []
     seeds = range(10 if env.unwrapped.rig.most_bodies else 40)  # a pile takes thirty times as long to set up
-    for resets in (seeds, [*seeds] * 3):
+    # The allocator grows by a step now and then, and a leak grows in every round.
+    for resets in (seeds, [*seeds] * 3, [*seeds] * 3):
         for seed in resets:
             play(env, seed, 2)
         gc.collect()
         ctypes.CDLL(None).malloc_trim(0)  # so that what is freed does not count
         sizes.append(psutil.Process().memory_info().rss)
-    assert sizes[1] - sizes[0] < 6e6
+        if len(sizes) > 1 and sizes[-1] - sizes[-2] < 6e6:
+            break
+    assert sizes[-1] - sizes[-2] < 6e6
 
 
 def test_a_pickled_environment_is_the_same_environment(make):

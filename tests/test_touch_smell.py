@@ -110,7 +110,7 @@ def test_truth_is_in_info_only_and_clean_signals_are_the_ideal_ones():
         ({"air": {"humidity": 60}}, "humidity.*0 to 1"),
         ({"duration": 0}, "duration"),
         ({"noise": "no"}, "True or False"),
-        ({"sources": {"smell": "smell.csv"}}, "recording or a Source"),
+        ({"sources": {"smell": "smell.csv"}}, "a device or a Source"),
     ],
 )
 def test_mistakes_are_named(arguments, cause):

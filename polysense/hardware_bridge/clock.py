@@ -11,6 +11,7 @@ import numpy as np
 
 BUCKET, KEPT = 1.0, 120  # s, and how many
 ENOUGH = 8  # buckets before a drift is believed
+RECENT = 24  # buckets that the line is laid under
 RESTARTED = 0.5  # s that a device's clock must go back for it to count as restarted
 
 
@@ -40,7 +41,9 @@ class ClockMap:
         if len(times) > ENOUGH:
             # The last bucket has only begun. Whole seconds can be late too, so the line is fitted to the lower half.
             x, y = times[:-1] - self._anchor, delays[:-1]
-            left = y - np.polyfit(x, y, 1)[0] * x
-            lower = left <= np.median(left)
-            self.drift = float(np.polyfit(x[lower], y[lower], 1)[0])
-        self._offset = float((delays - self.drift * (times - self._anchor))[-ENOUGH:].min())
+            self.drift = float(np.median(np.diff(y) / np.maximum(np.diff(x), 1e-6)))
+            for _ in range(4):
+                left = y - self.drift * x
+                lower = left <= np.median(left)
+                self.drift = float(np.polyfit(x[lower], y[lower], 1)[0])
+        self._offset = float((delays - self.drift * (times - self._anchor))[-RECENT:].min())

@@ -27,6 +27,7 @@ class Drive(Device):
 
     names: ClassVar[tuple[str, ...]] = ()
     lead: ClassVar[float] = 0.1  # rad or m that a target may be ahead of its joint, which bounds a servo's push
+    fastest = np.inf  # rad/s or m/s that `Motors` allows each joint, for a drive that is commanded in speeds
 
     @abstractmethod
     def command(self, targets: Array, dt: float) -> None:
@@ -118,6 +119,8 @@ class Motors(RealMotors):
             raise InputError(f"the motors have the joints {', '.join(given)}, but the rig has {', '.join(self.names)}")
         self._places = [np.array([self.names.index(name) for name in drive.names]) for drive in self.drives]
         self._steps = self._speed * dt * np.array([robot.joints[i].speed for i in robot.driven])
+        for drive, places in zip(self.drives, self._places, strict=True):
+            drive.fastest = self._steps[places] / dt
         self._leads = self._gathered(np.full(len(drive.names), drive.lead) for drive in self.drives)
 
     def _gathered(self, parts: Iterable[Array]) -> Array:

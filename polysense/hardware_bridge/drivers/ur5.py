@@ -65,7 +65,7 @@ class UR5(Drive):
     def command(self, targets: Array, dt: float) -> None:
         last, self._last = targets if self._last is None else self._last, targets
         speeds = (targets - last) / dt + CATCHING_UP * (last - self.link.buffers["joints"][-1].value)
-        listed = ", ".join(f"{each:.5f}" for each in speeds.clip(-ur5.SPEED, ur5.SPEED))
+        listed = ", ".join(f"{each:.5f}" for each in speeds.clip(-self.fastest, self.fastest))
         self._say(f"speedj([{listed}], {self.acceleration:g}, {3 * dt:.3f})")
 
     def halt(self) -> None:

@@ -79,7 +79,7 @@ class SenseHealth:
 
     def __call__(self, samples: Samples) -> Health:
         count, working, scores, apart = len(next(iter(samples.values()))), {}, {}, {}
-        gas = np.full(count, -1)
+        gas, whiff = np.full(count, -1), np.zeros(count, bool)
         for sense, values in samples.items():
             trouble = (_noise(sense, values) - self.noise_[sense]).clip(0)
             if sense == "smell":
@@ -88,6 +88,7 @@ class SenseHealth:
                 beyond = np.array([cdist(background, self.backgrounds_).min(1), (late - self.peaks_).max(1)])
                 strongest = np.where(beyond[0] > beyond[1], background.argmax(1), late.argmax(1))
                 gas, trouble = np.where(beyond.max(0) > GAS, strongest, -1), trouble + (beyond.max(0) - GAS / 2).clip(0)
+                whiff = (gas < 0) & (beyond[1] > GAS / 2) & (beyond[0] <= GAS / 2)
             working[sense] = alive(values).reshape(count, -1).mean(1) / (1 + (trouble / self.signal_[sense]) ** 2)
             apart[sense] = cdist(_summary(sense, values) / self.scales_[sense], self.known_[sense], "sqeuclidean")
         strange = {sense: _nearest(squares) / self.radii_[sense] for sense, squares in apart.items()}
@@ -95,7 +96,8 @@ class SenseHealth:
         fit = np.array([each > 0.9 for each in working.values()])
         alone = (fit * list(strange.values())).max(0)
         both = _nearest(sum(apart.values())) / self.radii_["both"]  # type: ignore[arg-type]
-        return Health(scores, gas, np.where(fit.all(0), both, alone))
+        # A new smell that comes with the object, and is too weak for a warning, still makes the object strange.
+        return Health(scores, gas, np.maximum(np.where(fit.all(0), both, alone), whiff * strange.get("smell", 0.0)))
 
 
 def _nearest(squares: Array) -> Array:
