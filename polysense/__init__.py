@@ -22,6 +22,8 @@ _PUBLIC = {
     "assets.table": ("table",),
     "assets.urdf": ("load_robot",),
     "datasets": ("open_dataset",),
+    "datasets.exporting": ("export",),
+    "datasets.windows": ("Windows",),
     "envs.config": ("load_config",),
     "envs.profile": ("Profile", "load_profile"),
     "envs.rig": ("OnTable", "Outcome", "Rig", "Task"),
@@ -50,10 +52,11 @@ _PUBLIC = {
     "sim.vision": ("Camera",),
     "sim.world": ("World",),
     "viewer": ("write_page",),
+    "viewer.overview": ("write_overview",),
     "streams": ("Reading", "Source", "StreamSpec"),
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
-__all__ = ["agents", "drivers", "recognition", "register", *_HOMES]
+__all__ = ["agents", "drivers", "learning", "recognition", "register", *_HOMES]
 
 
 def register(name: str, rig: Any) -> None:
@@ -63,7 +66,7 @@ def register(name: str, rig: Any) -> None:
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("agents", "drivers", "recognition"):
+    if name in ("agents", "drivers", "learning", "recognition"):
         return import_module(f"polysense.{name}")
     if name == "__version__":
         return import_module("importlib.metadata").version("polysense")

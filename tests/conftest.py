@@ -9,6 +9,7 @@ from tests.helpers import python
 # Tests run on every core already, and libraries' own threads would spin against each other.
 os.environ["OMP_NUM_THREADS"] = "1"
 threadpool_limits(1)
+os.environ["SDL_VIDEODRIVER"] = "dummy"  # no window opens
 
 
 @pytest.fixture(params=["pybullet", "mujoco"])

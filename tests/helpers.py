@@ -1,7 +1,10 @@
+import os
+import shutil
 import subprocess
 import sys
 
 import numpy as np
+import pytest
 
 
 def assert_same(first, second, names=None):
@@ -25,3 +28,15 @@ def python(code, *arguments, **how):
     done = subprocess.run([sys.executable, "-c", code, *map(str, arguments)], capture_output=True, text=True, **how)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def in_browser(url, scratch):
+    """The page's DOM, once Chromium has run it."""
+    browser = shutil.which("chromium") or shutil.which("google-chrome")
+    if browser is None:
+        pytest.skip("no Chromium on PATH")
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
+    flags += " --disable-component-update --disable-sync"
+    command = [browser, *flags.split(), f"--user-data-dir={scratch / 'profile'}", "--dump-dom"]
+    command += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    return subprocess.run([*command, url], capture_output=True, text=True, timeout=120).stdout

@@ -1,10 +1,7 @@
 import base64
 import io
 import json
-import os
 import re
-import shutil
-import subprocess
 import wave
 from dataclasses import replace
 
@@ -17,6 +14,7 @@ from evidence.episodes import hand
 from polysense.assets.families import FAMILIES
 from polysense.cli import main
 from polysense.viewer.panels import panel
+from tests.helpers import in_browser
 
 LABEL = "</script><img src=x onerror=alert(1)> & {{ 7 * 7 }}"
 
@@ -35,9 +33,6 @@ def test_the_demo_writes_self_contained_pages(tmp_path, capsys):
 
 
 def test_a_browser_draws_every_kind_of_stream_and_labels_stay_text(tmp_path):
-    browser = shutil.which("chromium") or shutil.which("google-chrome")
-    if browser is None:
-        pytest.skip("no Chromium on PATH")
     streams = list(hand().unwrapped.rig.sensors)
     thing = replace(FAMILIES["stone"].make(0), name=LABEL)
     polysense.generate(
@@ -50,13 +45,7 @@ def test_a_browser_draws_every_kind_of_stream_and_labels_stay_text(tmp_path):
         faults=["dropout:stream=gyro"],
     )
     assert main(["view", str(tmp_path / "data")]) == 0
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
-    flags += " --disable-component-update --disable-sync"
-    command = [browser, *flags.split(), f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom"]
-    command += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    shown = subprocess.run(
-        [*command, (tmp_path / "data/episode-0.html").as_uri() + "#t=0.5"], capture_output=True, text=True, timeout=120
-    ).stdout
+    shown = in_browser((tmp_path / "data/episode-0.html").as_uri() + "#t=0.5", tmp_path)
     assert '<span id="clock">0.50 s</span>' in shown and '"facts">reach</span>' in shown
     assert set(re.findall(r"<h2>(\w+) ", shown)) == set(streams)
     assert "<h1>&lt;/script&gt;&lt;img src=x onerror=alert(1)&gt; &amp; {{ 7 * 7 }}</h1>" in shown

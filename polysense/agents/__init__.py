@@ -1,7 +1,9 @@
 """What acts. An agent sees only observations, and is made anew for each episode."""
 
+import os
 import pkgutil
 from collections.abc import Callable
+from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -12,7 +14,7 @@ if TYPE_CHECKING:
     import gymnasium as gym
 
 GENERIC = "polysense.agents.reach_and_close:ReachAndClose"
-Policy = str | Callable[..., Any]
+Policy = str | os.PathLike | Callable[..., Any]
 
 
 class Agent(Protocol):
@@ -23,10 +25,18 @@ class Agent(Protocol):
 def resolved(env: "gym.Env[Any, Any]", policy: Policy | None = None) -> Any:
     """The class or function that acts: `policy`, or else the rig's scripted agent, or else the generic one."""
     policy = policy or env.unwrapped.rig.agent or GENERIC  # type: ignore[attr-defined]
+    if isinstance(policy, os.PathLike) or (isinstance(policy, str) and ":" not in policy and Path(policy).exists()):
+        from polysense.agents.learned import load_policy
+
+        return load_policy(policy).agent()
+    if hasattr(policy, "agent"):  # what `train` returns
+        return policy.agent()
     try:
         found = pkgutil.resolve_name(policy) if isinstance(policy, str) else policy
     except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"cannot find the policy {policy!r}, which should be module:name: {error}") from None
+        raise InputError(
+            f"cannot find the policy {policy!r}, which should be module:name or a folder from `train`: {error}"
+        ) from None
     if not callable(found):
         raise InputError(f"a policy must be a function of the observation, or an agent's class, not {found!r}")
     return found
@@ -35,7 +45,8 @@ def resolved(env: "gym.Env[Any, Any]", policy: Policy | None = None) -> Any:
 def scripted(env: "gym.Env[Any, Any]", seed: int = 0, policy: Policy | None = None) -> Agent:
     """An agent for one episode: by default the rig's own exploration.
 
-    A `policy` is a function from observation to action, or a class that takes (env, seed) and has `act`.
+    A `policy` is a function from observation to action, a class that takes (env, seed) and has `act`, or the path of a
+    trained policy.
     """
     found = resolved(env, policy)
     return found(env.unwrapped, seed) if isinstance(found, type) else SimpleNamespace(act=found)

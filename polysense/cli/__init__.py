@@ -5,13 +5,27 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from polysense.cli import calibrate, demo, doctor, export, generate, importing, record, reproduce, twin, validate, view
+from polysense.cli import (
+    calibrate,
+    demo,
+    doctor,
+    export,
+    generate,
+    importing,
+    record,
+    reproduce,
+    train,
+    twin,
+    validate,
+    view,
+)
 from polysense.errors import InputError, PolysenseError
 
 COMMANDS = {
     "demo": demo,
     "generate": generate,
     "view": view,
+    "train": train,
     "import": importing,
     "export": export,
     "reproduce": reproduce,
@@ -47,6 +61,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"polysense: {' '.join(str(error).split())}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
-        print("polysense: stopped; finished episodes of a dataset are kept", file=sys.stderr)
+        print("polysense: stopped; finished episodes and training are kept", file=sys.stderr)
         return 130
     return 0

@@ -6,18 +6,55 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, overload
 
+import numpy as np
+
 from polysense.datasets import journal, layout
 from polysense.datasets.episode import Episode, opened
 from polysense.errors import DatasetError
 
 
 class Dataset(Sequence[Episode]):
-    """The complete episodes in a folder, in order. `table` is a pyarrow table, the index, with a row for each."""
+    """The complete episodes in some folders. `table` is a pyarrow table, the index, with a row for each. `folder` and
+    `manifest` are the first folder's; an episode has its own."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder, self.manifest = folder, layout.read_manifest(folder)
-        journal.recover(folder)
-        self.table = read_index(folder)
+    def __init__(self, *folders: Path) -> None:
+        import pyarrow as pa
+
+        self.folder = folders[0]
+        self._folders = [each for folder in folders for each in _shards(folder)]
+        self._manifests, tables = [layout.read_manifest(folder) for folder in self._folders], []
+        self.manifest = self._manifests[0]
+        for folder, manifest in zip(self._folders, self._manifests, strict=True):
+            if _shape(manifest) != _shape(self.manifest):
+                raise DatasetError(f"{folder} and {self._folders[0]} have other streams or rates, so cannot be joined")
+            journal.recover(folder)
+            tables.append(read_index(folder))
+        self.table, self._homes = tables[0], np.repeat(np.arange(len(tables)), [len(each) for each in tables])
+        if len(tables) > 1:
+            try:
+                self.table = pa.concat_tables(tables, promote_options="permissive")
+            except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
+                raise DatasetError(f"these datasets' indexes cannot be joined: {error}") from None
+            settings = [
+                json.dumps({**each, "versions": None, "version": None}, sort_keys=True) for each in self._manifests
+            ]
+            self._jobs = np.array([settings.index(each) for each in settings])
+            order = np.lexsort((self.table["episode"].to_numpy(), self._jobs[self._homes]))  # shards take turns
+            self.table, self._homes = self.table.take(order), self._homes[order]
+            self._refuse_duplicates()
+
+    def _refuse_duplicates(self) -> None:
+        """A generated episode is known by its job and its number, and any other by its contents."""
+        seen: dict[Any, int] = {}
+        for place, (home, number) in enumerate(
+            zip(self._homes.tolist(), self.table["episode"].to_pylist(), strict=True)
+        ):
+            key = (self._jobs[home], number) if "seed" in self._manifests[home] else self[place].fingerprint
+            if (other := seen.setdefault(key, place)) != place and self._homes[other] != home:
+                raise DatasetError(
+                    f"episode {number} of {self._folders[home]} is also in {self._folders[self._homes[other]]}; "
+                    "join each episode once, and generate more with another seed"
+                )
 
     def __len__(self) -> int:
         return len(self.table)
@@ -32,7 +69,8 @@ class Dataset(Sequence[Episode]):
         if not -len(self) <= position < len(self):
             raise IndexError(f"{self.folder} has {len(self)} episodes, so there is no episode {position}")
         meta = self.table.slice(position % len(self), 1).to_pylist()[0]
-        return Episode(layout.episode_path(self.folder, meta["episode"]), self.manifest, meta)
+        home = self._homes[position]
+        return Episode(layout.episode_path(self._folders[home], meta["episode"]), self._manifests[home], meta)
 
     def episode(self, number: int | None = None) -> Episode:
         """The episode with this number, which is its position unless some are missing; by default the first."""
@@ -47,9 +85,23 @@ class Dataset(Sequence[Episode]):
         return f"Dataset({str(self.folder)!r}, {len(self)} episodes, streams={list(self.manifest['streams'])})"
 
 
-def open_dataset(folder: str | PathLike[str]) -> Dataset:
-    """The dataset in a folder. One that is still being written, or was interrupted, opens too."""
-    return Dataset(Path(folder).expanduser().resolve())
+def open_dataset(folder: str | PathLike[str] | Sequence[str | PathLike[str]], *more: str | PathLike[str]) -> Dataset:
+    """The dataset in a folder, or in its shards, joined to any others. One that is still being written opens too."""
+    folders = [*([folder] if isinstance(folder, str | PathLike) else folder), *more]
+    if not folders:
+        raise DatasetError("there are no folders to open")
+    return Dataset(*(Path(each).expanduser().resolve() for each in folders))
+
+
+def _shards(folder: Path) -> list[Path]:
+    shards = sorted(each.parent for each in folder.glob(f"{layout.SHARDS}/{layout.MANIFEST}"))
+    return [folder, *shards] if (folder / layout.MANIFEST).exists() or not shards else shards
+
+
+def _shape(manifest: dict[str, Any]) -> Any:
+    """What must match for folders to be joined. Imported rates vary a little from file to file."""
+    specs = {name: layout.spec_of(each) for name, each in manifest["streams"].items()}
+    return manifest["control_rate"], {n: (s.shape, s.dtype, s.unit, f"{s.rate:.2g}") for n, s in specs.items()}
 
 
 def read_index(folder: Path) -> Any:
@@ -68,4 +120,5 @@ def read_index(folder: Path) -> Any:
     for number in set(numbers) - set(rows):
         with opened(layout.episode_path(folder, number)) as file:
             rows[number] = {**json.loads(file.attrs["row"]), "episode": number}
-    return pa.Table.from_pylist([rows[number] for number in numbers])
+    names = dict.fromkeys(name for number in numbers for name in rows[number]) or ["episode"]
+    return pa.table({name: [rows[number].get(name) for number in numbers] for name in names})

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
@@ -15,6 +16,7 @@ from polysense.arrays import Array
 from polysense.datasets import layout
 from polysense.datasets.imported import Replay
 from polysense.errors import DatasetError, InputError
+from polysense.files import whole_file
 from polysense.streams import TIME_TOLERANCE, Reading, Source, SourceMaker, StreamSpec, missing
 
 
@@ -27,6 +29,18 @@ def opened(path: Path) -> Iterator[Any]:
             yield file
     except (OSError, KeyError, json.JSONDecodeError) as error:
         raise DatasetError(f"the episode {path} is damaged or gone: {' '.join(str(error).split())}") from None
+
+
+@contextmanager
+def written(path: Path) -> Iterator[Any]:
+    """A new episode's file, which appears whole or not at all."""
+    import h5py
+
+    try:
+        with whole_file(path) as scratch, h5py.File(scratch, "w") as file:
+            yield file
+    except RuntimeError as error:  # HDF5's, when the disk fills
+        raise OSError(f"cannot write {path}, but earlier episodes are kept: {error}") from None
 
 
 def _load(path: Path, name: str) -> Array:
@@ -61,6 +75,21 @@ class Recording(Source):
         """Some of the `values`, without loading the rest."""
         with opened(self._path) as file:
             return file[f"{self._group}/values"][samples]
+
+    def samples(self) -> Iterator[Array]:
+        """The `values` one by one, with only a few megabytes in memory."""
+        count = 2**22 // math.prod(self.spec.shape) + 1
+        for first in range(0, len(self.times), count):
+            yield from self.part(slice(first, first + count))
+
+    def between(self, file: Any, start: float, stop: float) -> tuple[Array, Array]:
+        """Times and values that cover an interval, read from the episode's open file without the rest."""
+        group, block, rate = file[self._group], self._block, self.spec.rate
+        ends = group["times"]
+        ends = ends[()] if len(ends) < 2**14 else ends
+        first, last = bisect_left(ends, start), bisect_left(ends, stop + block / rate)
+        times = (ends[first:last][:, None] + np.arange(1 - block, 1) / rate).ravel()
+        return times, group["values"][first * block : last * block]
 
     @cached_property
     def times(self) -> Array:

@@ -1,6 +1,7 @@
 """Where things are in a dataset's folder."""
 
 import json
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from polysense.streams import StreamSpec
 
 FORMAT, VERSION = "polysense-dataset", 3  # version 2 has no scale, zero or pitch in its specs, and 1 no phases either
 MANIFEST, INDEX = "manifest.json", "index.parquet"
-LOCK = ".lock"
+LOCK, FAILURES, SHARDS = ".lock", "failures.txt", "shard-*-of-*"
 EPISODES, OBJECTS, ROBOT = "episodes", "objects", "robot"
 
 
@@ -26,7 +27,8 @@ def spec_of(description: Mapping[str, Any]) -> StreamSpec:
 
 def stored_episodes(folder: Path) -> list[int]:
     """The numbers of the episodes that are complete."""
-    return sorted(int(path.stem) for path in (folder / EPISODES).glob("*.h5") if path.stem.isdecimal())
+    names = os.listdir(folder / EPISODES) if (folder / EPISODES).is_dir() else []  # noqa: PTH208 - far quicker
+    return sorted(int(name[:-3]) for name in names if name.endswith(".h5") and name[:-3].isdecimal())
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from polysense.arrays import Array
-from polysense.files import whole_file
+from polysense.datasets.episode import written
 from polysense.streams import StreamSpec
 
 IN_MEMORY = 2**25  # bytes of each stream
@@ -57,9 +57,7 @@ class Recorder:
 
     def save(self, path: Path, row: Mapping[str, Any], bodies: Sequence[str] = ()) -> None:
         """Write the episode, whole or not at all. `row` is its row of the index."""
-        import h5py
-
-        with whole_file(path) as scratch, h5py.File(scratch, "w") as file:
+        with written(path) as file:
             file.attrs["row"], file["phases"] = json.dumps(row), json.dumps(self._phases)
             for name, column in zip(
                 ("actions", "rewards", "terminated", "truncated"), zip(*self._steps, strict=True), strict=True

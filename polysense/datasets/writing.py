@@ -49,16 +49,16 @@ def _check(folder: Path, manifest: Mapping[str, Any]) -> None:
         return
     stored = layout.read_manifest(folder)
     # A run that failed before its first episode has claimed nothing.
-    if layout.stored_episodes(folder) and (difference := _difference(stored, manifest)):
-        raise DatasetError(f"{folder} holds a dataset with other settings ({difference}); choose a new folder")
+    if layout.stored_episodes(folder) and (differs := difference(stored, manifest)):
+        raise DatasetError(f"{folder} holds a dataset with other settings ({differs}); choose a new folder")
 
 
-def _difference(old: Any, new: Any, path: str = "") -> str | None:
+def difference(old: Any, new: Any, path: str = "") -> str | None:
     if old == new:
         return None
     if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         old, new = dict(enumerate(old)), dict(enumerate(new))
     if isinstance(old, dict) and isinstance(new, dict):
         key = next(key for key in {**new, **old} if key not in old or key not in new or old[key] != new[key])
-        return _difference(old.get(key), new.get(key), f"{path}.{key}".lstrip(".")) or f"{path}.{key}"
+        return difference(old.get(key), new.get(key), f"{path}.{key}".lstrip(".")) or f"{path}.{key}"
     return f"{path} is {json.dumps(old)[:60]} there and {json.dumps(new)[:60]} here"

@@ -36,7 +36,7 @@ Observation = dict[str, Array]
 class RigEnv(gym.Env[Any, Array]):
     """A rig as a Gymnasium environment. `docs/environments.md` describes its arguments and `info`."""
 
-    metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 50}  # noqa: RUF012
+    metadata: dict[str, Any] = {"render_modes": ["rgb_array", "human"], "render_fps": 50}  # noqa: RUF012
 
     def __init__(
         self,
@@ -116,6 +116,7 @@ class RigEnv(gym.Env[Any, Array]):
         )
         self.world: World | None = None
         self._tick: int | None = None
+        self._window: Any = None
 
     def _check(self) -> None:
         """Find now the mistakes that would otherwise surface in the middle of an episode."""
@@ -238,11 +239,17 @@ class RigEnv(gym.Env[Any, Array]):
             info["truth"] = {kind: TRUTHS[kind](self.world, self._streams) for kind in self.truth}
             if "poses" in self.truth and (absent := self.rig.most_bodies - len(self.world.poses)) > 0:
                 info["truth"]["poses"] = np.pad(info["truth"]["poses"], ((0, absent), (0, 0)))
+        if self.render_mode == "human":
+            from polysense.envs.display import Window
+
+            self._window = self._window or Window(self.specs, self.rig.rate)
+            self._window.show(observation, info, lambda: self.world and self._picture())
         return observation, info
 
     def render(self) -> Any:
-        if self.render_mode is None:
-            return None
+        return self._picture() if self.render_mode == "rgb_array" else None
+
+    def _picture(self) -> Array:
         if self.world is None:
             raise PolysenseError("there is no simulated world to draw; call reset(), with a simulated stream on")
         if self._view is None:
@@ -254,6 +261,8 @@ class RigEnv(gym.Env[Any, Array]):
 
     def close(self) -> None:
         self._end_episode()
+        if self._window:
+            self._window = self._window.close()
         if self.motors:
             self.motors.close()
         for source in self.sources.values():
@@ -266,8 +275,8 @@ class RigEnv(gym.Env[Any, Array]):
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy has the same settings and random state, and needs a reset."""
-        running = ("_judge", "_streams", "_view")
-        return {**{key: value for key, value in vars(self).items() if key not in running}, "world": None, "_tick": None}
+        kept = {key: value for key, value in vars(self).items() if key not in ("_judge", "_streams", "_view")}
+        return kept | dict.fromkeys(("world", "_tick", "_window"))
 
 
 def _paths(root: str, given: object) -> list[str]:

@@ -2,14 +2,17 @@
 
 import dataclasses
 import difflib
+import math
+import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module, metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
+import numpy as np
 
 from polysense import agents, seeding
 from polysense.datasets import layout
@@ -38,6 +41,19 @@ def make_env(name: str, arguments: Mapping[str, Any]) -> RigEnv:
     env = gym.make(known[pick("environment", short, known)], disable_env_checker=True, **arguments).unwrapped
     assert isinstance(env, RigEnv)
     return env
+
+
+def reading(env: RigEnv, name: str, arguments: Mapping[str, Any], policy: agents.Policy | None) -> RigEnv:
+    """`env`, or one like it that also has the streams that the agent reads."""
+    reads = getattr(agents.resolved(env, policy), "reads", lambda env: ())(env)
+    extra = [each for each in reads if each not in env.specs]
+    return make_env(name, {**arguments, "streams": [*env.specs, *extra]}) if extra else env
+
+
+class Failure(NamedTuple):
+    number: int
+    cause: str
+    trace: str
 
 
 @dataclass
@@ -77,9 +93,16 @@ class Job:
             raise InputError("there is nothing to generate: every stream has another source")
         if stored.live:
             raise InputError("generate would give a real stream a simulated label; use record, which takes yours")
-        reads = getattr(agents.resolved(stored, self.policy), "reads", lambda env: ())(stored)
-        extra = [name for name in reads if name not in stored.specs]
-        return make_env(self.environment, {**self.arguments, "streams": [*stored.specs, *extra]}) if extra else stored
+        return reading(stored, self.environment, self.arguments, self.policy)
+
+    def most_bytes(self) -> float:
+        """Of an episode that runs its whole time, without any ground truth."""
+        env = self.stored
+        each = sum(
+            s.rate * (math.prod(s.shape) * np.dtype(s.dtype).itemsize + 16 / s.block(env.rig.rate))
+            for s in env.specs.values()
+        )
+        return 16_000 + ((env.steps or 0) + 1) * (env.dt * each + 4 * len(env.actions.names) + 16)
 
     def manifest(self) -> dict[str, Any]:
         """Everything that decides the data, with defaults filled in."""
@@ -124,8 +147,20 @@ class Job:
             },
         }
 
-    def __call__(self, number: int) -> None:
-        """Simulate and store one episode. Objects take turns, so that classes stay balanced."""
+    def __call__(self, number: int) -> Failure | None:
+        """Simulate and store one episode, or say why it broke. Wrong settings and a full disk are raised."""
+        try:
+            recorder, row = self._simulated(number)
+        except (InputError, OSError, MemoryError):
+            raise
+        except Exception as error:
+            return Failure(number, f"{type(error).__name__}: {error}", traceback.format_exc())
+        assert self.env.world is not None
+        recorder.save(layout.episode_path(self.folder, number), row, self.env.world.scene.names)
+        return None
+
+    def _simulated(self, number: int) -> tuple[Recorder, dict[str, Any]]:
+        """Objects take turns, so that classes stay balanced."""
         env, seed = self.env, seeding.derive("episode", self.seed, number)
         observation, info = env.reset(seed=seed, options=env.catalogue.turn(number))
         agent, recorder = agents.scripted(env, seed, self.policy), Recorder(self.stored.specs, self.folder)
@@ -155,5 +190,4 @@ class Job:
             **({"simulated_object": info["simulated_object"]} if instance is None else {}),
             **{f"randomized.{path}": value for path, value in info.get("randomized", {}).items()},
         }
-        assert env.world is not None
-        recorder.save(layout.episode_path(self.folder, number), row, env.world.scene.names)
+        return recorder, row

@@ -17,14 +17,17 @@ def _place(recording: Recording) -> tuple[bool, bool]:
 
 def write_page(episode: Episode, path: str | PathLike[str]) -> Path:
     """Write one HTML file that shows every stream of an episode on one time line. It loads nothing else."""
-    templates = jinja2.Environment(loader=jinja2.PackageLoader("polysense.viewer", "."), autoescape=True)
     data = {
         "duration": episode.duration,
         "phases": episode.phases,
         "panels": [panel(each) for each in sorted(episode.values(), key=_place)],
     }
-    page = templates.get_template("page.html").render(meta=episode.meta, manifest=episode.manifest, data=data)
-    path = Path(path)
+    return write_template("page.html", path, meta=episode.meta, manifest=episode.manifest, data=data)
+
+
+def write_template(name: str, path: str | PathLike[str], **values: object) -> Path:
+    templates = jinja2.Environment(loader=jinja2.PackageLoader("polysense.viewer", "."), autoescape=True)
+    page, path = templates.get_template(name).render(**values), Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     with whole_file(path) as scratch:
         scratch.write_text(page, encoding="utf-8")

@@ -37,7 +37,7 @@ def _data_url(kind: str, data: bytes) -> str:
     return f"data:{kind};base64,{base64.b64encode(data).decode()}"
 
 
-def _picture(bgr: Array, kind: str) -> str:
+def picture_url(bgr: Array, kind: str) -> str:
     return _data_url(f"image/{kind}", cv2.imencode(f".{kind}", bgr)[1].tobytes())
 
 
@@ -60,7 +60,7 @@ def _video(recording: Recording) -> dict[str, Any]:
     top, zoom = max(float(frames.max()), 1e-9), min(1.0, WIDEST_FRAME / frames.shape[2])
     coloured = (frame[..., ::-1] if recording.spec.kind == "image" else _heat(frame / top) for frame in frames)
     shrunk = (cv2.resize(frame, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA) for frame in coloured)
-    return {"kind": "video", "times": times, "frames": [_picture(frame, "jpeg") for frame in shrunk]}
+    return {"kind": "video", "times": times, "frames": [picture_url(frame, "jpeg") for frame in shrunk]}
 
 
 def _curves(recording: Recording) -> dict[str, Any]:
@@ -78,7 +78,7 @@ def _switches(recording: Recording) -> dict[str, Any]:
     shade = np.where(values.T[::-1, :, None] > 0, np.array([178, 114, 0], np.uint8), np.uint8(255))
     return {
         "kind": "switches",
-        "picture": _picture(shade, "png"),
+        "picture": picture_url(shade, "png"),
         "count": values.shape[1],
         "span": recording.times[[0, -1]].tolist(),
     }
@@ -97,8 +97,8 @@ def _pressure(recording: Recording) -> dict[str, Any]:
             :, :, [start + np.arange(width) * row // width for start, row in zip(starts, rows, strict=False)]
         ]
     # Patches stand side by side, with their first row (a finger's knuckle) at the bottom.
-    maps = [_picture(_heat(np.hstack(list(frame[:, ::-1] / top))), "png") for frame in values]
-    scale = _picture(_heat(np.linspace(0, 1, 128)[None]), "png")
+    maps = [picture_url(_heat(np.hstack(list(frame[:, ::-1] / top))), "png") for frame in values]
+    scale = picture_url(_heat(np.linspace(0, 1, 128)[None]), "png")
     return {
         **_curves(recording),
         "maps": {"times": times, "frames": maps, "top": top, "scale": scale, "round": bool(spec.rows)},
@@ -118,10 +118,10 @@ def _prints(recording: Recording) -> dict[str, Any]:
             colours[i] = pseudo_colour(prints.sharpened(frame[i]) * contact.inside / top)
             colours[i, prints.edges(frame[i])] = 255
             note[i] = f"{contact.force:.2f} N\n{contact.area * 1e6:.0f} mm²"
-        maps.append(_picture(np.hstack(list(colours[:, ::-1, :, ::-1])), "png"))
+        maps.append(picture_url(np.hstack(list(colours[:, ::-1, :, ::-1])), "png"))
         notes.append(note)
     (rows, columns), (down, across) = values.shape[2:], recording.spec.pitch
-    scale = _picture(pseudo_colour(np.linspace(0, 1, 128)[None])[..., ::-1], "png")
+    scale = picture_url(pseudo_colour(np.linspace(0, 1, 128)[None])[..., ::-1], "png")
     drawn = {"times": times, "frames": maps, "top": top, "scale": scale, "notes": notes}
     curves = {"kind": "curves", "times": times, "lines": _short(forces.T), "names": list(recording.spec.channels)}
     return {**curves, "unit": "kPa", "about": "force, N", "maps": {**drawn, "aspect": columns * across / (rows * down)}}
@@ -151,6 +151,6 @@ def _audio(recording: Recording) -> dict[str, Any]:
         "end": len(sound) / rate,
         "pitches": [float(pitches[-1]), float(pitches[0])],
         "peak": float(np.abs(sound).max()),
-        "picture": _picture(_heat((rows - floor) / (rows.max() - floor + 1e-9)), "jpeg"),
+        "picture": picture_url(_heat((rows - floor) / (rows.max() - floor + 1e-9)), "jpeg"),
         "wav": _data_url("audio/wav", buffer.getvalue()),
     }

@@ -1,0 +1,41 @@
+"""The table in `docs/learning.md`: `python -m evidence.learning`. Each run trains on one core, on MuJoCo."""
+
+import tempfile
+
+import numpy as np
+
+from polysense.learning import RandomAgent, evaluate, train
+from polysense.processes import cores, in_parallel
+
+SEEDS, EPISODES, TEST_SEED = 3, 12, 5
+# The environment, its settings, and the decisions to train for.
+TASKS = [
+    ("ShapeHandling-v0", {"streams": ["pads", "orientation", "joints"]}, 50_000),
+    ("TouchSmell-v0", {"streams": ["touch", "smell", "sound", "joints"]}, 70_000),
+    ("OdorSearch-v0", {}, 100_000),
+    ("TouchSmell-v0", {"streams": ["touch", "smell", "joints"], "identify": True}, 50_000),
+]
+
+
+def row(case):
+    (name, settings, decisions), who = case
+    policy, took = RandomAgent if who == "random" else None, ""
+    if who not in ("random", "scripted"):
+        length = {"decisions": 1} if who == "one update" else {"decisions": decisions, "seed": who}
+        with tempfile.TemporaryDirectory() as folder:
+            policy = train(name, folder, film=False, **length, **settings)
+        took = f", {policy.header['seconds']:.0f} s"
+    text = f"{name}{' identifying' * ('identify' in settings)}, {who}{took}:"
+    for engine in ("mujoco", "pybullet"):
+        episodes = 33 if "identify" in settings else EPISODES
+        rows = evaluate(name, policy, episodes, seed=TEST_SEED, engine=engine, **settings).to_pydict()
+        mean, error = np.mean(rows["return"]), np.std(rows["return"], ddof=1) / episodes**0.5
+        text += f" {engine} {mean:.3g} ± {error:.2g}, {sum(rows['success'])} of {episodes};"
+    return text
+
+
+if __name__ == "__main__":
+    everyone = [*range(SEEDS), "random", "one update", "scripted"]
+    cases = [(task, who) for task in TASKS for who in everyone[: 5 if "identify" in task[1] else 6]]
+    for _, text in in_parallel(row, cases, cores()):
+        print(text, flush=True)

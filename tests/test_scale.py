@@ -1,0 +1,139 @@
+"""Shards, clusters, and what goes wrong in a long job."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import polysense
+from polysense import DatasetError, open_dataset
+from polysense.cli import main
+from polysense.generation.job import Job
+
+SETTINGS = {"engine": "mujoco", "streams": ["smell", "joints"], "duration": 0.2}
+FLAGS = ["generate", "TouchSmell-v0", "--engine", "mujoco", "--streams", "smell,joints", "--duration", "0.2"]
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    return polysense.generate("TouchSmell-v0", tmp_path_factory.mktemp("whole"), 12, **SETTINGS)
+
+
+def same(data, whole):
+    assert data.table.to_pylist() == whole.table.to_pylist()
+    assert all(np.array_equal(a[name].values, b[name].values) for a, b in zip(data, whole, strict=True) for name in a)
+
+
+def test_shards_join_into_the_same_data_and_duplicates_are_refused(whole, tmp_path, capsys):
+    for i in range(3):
+        assert main([*FLAGS, "--episodes", "12", "--shard", f"{i}/3", "--out", str(tmp_path / "parts")]) == 0
+    assert "4 episodes need up to" in capsys.readouterr().err
+    same(open_dataset(tmp_path / "parts"), whole)
+    same(open_dataset(sorted((tmp_path / "parts").iterdir(), reverse=True)), whole)
+    with pytest.raises(DatasetError, match=r"episode 1 of .* is also in"):
+        open_dataset(whole.folder, tmp_path / "parts/shard-1-of-3")
+    other = polysense.generate("TouchSmell-v0", tmp_path / "other", 2, seed=1, **SETTINGS)
+    assert open_dataset(whole.folder, other.folder)[13].manifest["seed"] == 1
+    less = polysense.generate("TouchSmell-v0", tmp_path / "less", 1, **{**SETTINGS, "streams": ["smell"]})
+    with pytest.raises(DatasetError, match="other streams"):
+        open_dataset(whole.folder, less.folder)
+    assert [main([*FLAGS, "--shard", each, "--out", str(tmp_path / "no")]) for each in ("3/3", "1", "0/0")] == [2] * 3
+
+
+def test_a_copied_import_is_a_duplicate(tmp_path):
+    (tmp_path / "a.csv").write_text("x,y\n1,2\n3,4\n")
+    shutil.copytree(polysense.import_files(tmp_path / "a.csv", tmp_path / "a").folder, tmp_path / "b")
+    with pytest.raises(DatasetError, match="also in"):
+        open_dataset(tmp_path / "a", tmp_path / "b")
+
+
+def test_the_disk_that_is_foretold_is_what_is_used(tmp_path):
+    settings = {"engine": "mujoco", "duration": 2.0}
+    size = polysense.generate("TouchSmell-v0", tmp_path, 1, **settings)[0].path.stat().st_size
+    assert Job("TouchSmell-v0", settings, 0, tmp_path).most_bytes() == pytest.approx(size, rel=0.05)
+
+
+def test_an_episode_that_breaks_is_reported_and_the_rest_are_kept(tmp_path):
+    made, broken = [], {2}
+
+    class Fragile:
+        def __init__(self, env, seed):
+            made.append(seed)
+
+        def act(self, observation):
+            return np.zeros(14) * (1 // (len(made) not in broken))
+
+    with pytest.raises(DatasetError, match=r"1 of the episodes broke.*episode 1 with ZeroDivisionError"):
+        polysense.generate("TouchSmell-v0", tmp_path, 4, policy=Fragile, **SETTINGS)
+    assert open_dataset(tmp_path).table["episode"].to_pylist() == [0, 2, 3]
+    assert "in act" in (tmp_path / "failures.txt").read_text()
+    assert len(polysense.generate("TouchSmell-v0", tmp_path, 4, policy=Fragile, **SETTINGS)) == 4
+    assert not (tmp_path / "failures.txt").exists()
+    broken.update(range(1000))
+    with pytest.raises(DatasetError, match="5 of the episodes broke"):
+        polysense.generate("TouchSmell-v0", tmp_path, 500, policy=Fragile, **SETTINGS)
+
+
+def test_a_write_that_fails_as_on_a_full_disk_loses_nothing(tmp_path):
+    flags = ["generate", "TouchSmell-v0", "--engine", "mujoco", "--duration", "1", "--out", str(tmp_path)]
+    assert main([*flags, "--episodes", "2"]) == 0
+    limited = (
+        "import resource, sys; from polysense.cli import main; resource.setrlimit(resource.RLIMIT_FSIZE, (10**6,) * 2)"
+    )
+    command = [sys.executable, "-c", f"{limited}; sys.exit(main(sys.argv[1:]))", *flags, "--episodes", "4"]
+    run = subprocess.run(command, capture_output=True, text=True)
+    assert run.returncode == 1 and "too large" in run.stderr and "Traceback" not in run.stderr
+    assert [len(each["camera"].values) for each in open_dataset(tmp_path)] == [11, 11]
+    assert main([*flags, "--episodes", "4"]) == 0 and len(os.listdir(tmp_path / "episodes")) == 4  # noqa: PTH208
+
+
+CLUSTER = """
+import os, sys, threading, time
+from pathlib import Path
+from ray.cluster_utils import Cluster
+from polysense import generate
+
+out, notes = map(Path, sys.argv[1:])
+local = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 80 * 2**20}
+cluster = Cluster(True, head_node_args={**local, "include_dashboard": False})
+doomed = cluster.add_node(**local)
+doomed_id = doomed.node_id
+
+class Noting:
+    def __init__(self, env, seed):
+        import ray
+        from polysense.agents import scripted
+        self.agent = scripted(env, seed)
+        if ray.get_runtime_context().get_node_id() == doomed_id:
+            (notes / str(seed)).touch()
+            time.sleep(600)
+        while not list(notes.iterdir()):
+            time.sleep(0.1)
+    def act(self, observation):
+        return self.agent.act(observation)
+
+def kill():
+    while not list(notes.iterdir()) or not list(out.glob("episodes/*.h5")):
+        time.sleep(0.05)
+    cluster.remove_node(doomed, allow_graceful=False)
+
+threading.Thread(target=kill, daemon=True).start()
+try:
+    generate("TouchSmell-v0", out, 12, ray=cluster.address, policy=Noting, **%r)
+finally:
+    cluster.shutdown()
+"""
+
+
+def test_a_cluster_gives_the_same_data_though_a_node_dies_in_an_episode(whole, tmp_path):
+    (tmp_path / "notes").mkdir()
+    quiet = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # the last keeps it on loopback
+    quiet |= {"RAY_health_check_period_ms": "500", "RAY_health_check_initial_delay_ms": "500"}
+    command = [sys.executable, "-c", CLUSTER % SETTINGS, tmp_path / "out", tmp_path / "notes"]
+    run = subprocess.run(command, env=os.environ | quiet, capture_output=True, text=True, timeout=240)
+    assert run.returncode == 0, run.stderr[-3000:]
+    assert len(list((tmp_path / "notes").iterdir())) == 1
+    same(open_dataset(tmp_path / "out"), whole)
