@@ -24,6 +24,8 @@ evidence: .venv/kernels .venv/dev
 	$(BIN)/python -m evidence
 	$(BIN)/python -m evidence.agents
 	$(BIN)/python -m evidence.rescue
+	$(BIN)/python -m evidence.learning
+	$(BIN)/python -m evidence.scale
 	$(BIN)/python -m evidence.gap
 	$(BIN)/python -m evidence.clocks
 

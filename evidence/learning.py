@@ -13,7 +13,6 @@ TASKS = [
     ("ShapeHandling-v0", {"streams": ["pads", "orientation", "joints"]}, 50_000),
     ("TouchSmell-v0", {"streams": ["touch", "smell", "sound", "joints"]}, 70_000),
     ("OdorSearch-v0", {}, 100_000),
-    ("TouchSmell-v0", {"streams": ["touch", "smell", "joints"], "identify": True}, 50_000),
 ]
 
 
@@ -25,17 +24,16 @@ def row(case):
         with tempfile.TemporaryDirectory() as folder:
             policy = train(name, folder, film=False, **length, **settings)
         took = f", {policy.header['seconds']:.0f} s"
-    text = f"{name}{' identifying' * ('identify' in settings)}, {who}{took}:"
+    text = f"{name}, {who}{took}:"
     for engine in ("mujoco", "pybullet"):
-        episodes = 33 if "identify" in settings else EPISODES
-        rows = evaluate(name, policy, episodes, seed=TEST_SEED, engine=engine, **settings).to_pydict()
-        mean, error = np.mean(rows["return"]), np.std(rows["return"], ddof=1) / episodes**0.5
-        text += f" {engine} {mean:.3g} ± {error:.2g}, {sum(rows['success'])} of {episodes};"
+        rows = evaluate(name, policy, EPISODES, seed=TEST_SEED, engine=engine, **settings).to_pydict()
+        mean, error = np.mean(rows["return"]), np.std(rows["return"], ddof=1) / EPISODES**0.5
+        text += f" {engine} {mean:.3g} ± {error:.2g}, {sum(rows['success'])} of {EPISODES};"
     return text
 
 
 if __name__ == "__main__":
     everyone = [*range(SEEDS), "random", "one update", "scripted"]
-    cases = [(task, who) for task in TASKS for who in everyone[: 5 if "identify" in task[1] else 6]]
+    cases = [(task, who) for task in TASKS for who in everyone]
     for _, text in in_parallel(row, cases, cores()):
         print(text, flush=True)

@@ -4,6 +4,7 @@ import base64
 import csv
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import minari
@@ -133,6 +134,17 @@ def test_imported_recordings_have_windows_and_export_but_not_to_minari(tmp_path)
     with pytest.raises(InputError, match="needs actions"):
         polysense.export(data, tmp_path / "minari", "minari")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.csv", "data", "plain"]
+
+
+@pytest.mark.parametrize(
+    "name", ["format-1", "format-2", "format-3/generated", "format-3/recorded", "format-3/imported"]
+)
+def test_every_stored_format_has_windows_exports_and_a_page(name, tmp_path):
+    data = polysense.open_dataset(Path(__file__).with_name("stored") / name)
+    assert any(valid.any() for valid in Windows(data, 0.2)[0]["valid"].values())
+    for format in ("webdataset", "mcap", "plain"):
+        assert any(path.stem == "000000" for path in polysense.export(data, tmp_path / format, format).iterdir())
+    assert "data:image/jpeg" in polysense.write_overview(data, tmp_path / "all.html").read_text("utf-8")
 
 
 def test_the_whole_datasets_page_in_a_browser(data, tmp_path):

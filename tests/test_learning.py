@@ -1,5 +1,6 @@
 import csv
 import pickle
+import re
 from pathlib import Path
 
 import cv2
@@ -113,7 +114,7 @@ def test_the_saved_policy_acts_as_the_network_does_and_resumes(trained, tmp_path
 
 
 def test_a_trained_policy_fills_a_dataset_with_any_streams(trained, tmp_path):
-    flags = ["--engine", "mujoco", "--duration", "0.2", "--streams", "gyro", "--episodes", "1"]
+    flags = ["--engine", "mujoco", "--duration", "0.2", "--streams", "gyro", "--episodes", "2", "--workers", "2"]
     assert main(["generate", "TouchSmell-v0", "--policy", str(trained[0]), "--out", str(tmp_path), *flags]) == 0
     assert polysense.open_dataset(tmp_path)[0].actions.shape == (10, 14)
 
@@ -147,6 +148,13 @@ def test_a_policy_of_format_1_still_acts_and_a_pickle_is_refused(tmp_path):
     (tmp_path / "policy.npz").write_bytes(pickle.dumps({"header": 1}))
     with pytest.raises(InputError, match="not a policy"):
         load_policy(tmp_path)
+
+
+@pytest.mark.parametrize("page", ["learning.md", "capsule.md"])
+def test_the_docs_examples_run(page, capsys):
+    for block in re.findall(r"```python\n(.*?)```", (Path(__file__).parents[1] / "docs" / page).read_text(), re.S):
+        exec(block, {})
+    assert re.search(r"\d", printed := capsys.readouterr().out) and "None" not in printed
 
 
 def test_the_window_shows_the_scene_and_each_stream_until_it_is_closed():

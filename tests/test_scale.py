@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import subprocess
 import sys
 
@@ -90,6 +91,13 @@ def test_a_write_that_fails_as_on_a_full_disk_loses_nothing(tmp_path):
     assert main([*flags, "--episodes", "4"]) == 0 and len(os.listdir(tmp_path / "episodes")) == 4  # noqa: PTH208
 
 
+def test_a_cluster_that_is_not_there_is_named_at_once(tmp_path, capsys):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        assert main([*FLAGS, "--out", str(tmp_path), "--ray", f"127.0.0.1:{deaf.getsockname()[1]}"]) == 1
+    assert "cannot reach a Ray cluster" in capsys.readouterr().err
+
+
 CLUSTER = """
 import os, sys, threading, time
 from pathlib import Path
@@ -131,7 +139,7 @@ finally:
 def test_a_cluster_gives_the_same_data_though_a_node_dies_in_an_episode(whole, tmp_path):
     (tmp_path / "notes").mkdir()
     quiet = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # the last keeps it on loopback
-    quiet |= {"RAY_health_check_period_ms": "500", "RAY_health_check_initial_delay_ms": "500"}
+    quiet |= {"RAY_worker_niceness": "0", "RAY_health_check_period_ms": "1000"}
     command = [sys.executable, "-c", CLUSTER % SETTINGS, tmp_path / "out", tmp_path / "notes"]
     run = subprocess.run(command, env=os.environ | quiet, capture_output=True, text=True, timeout=240)
     assert run.returncode == 0, run.stderr[-3000:]

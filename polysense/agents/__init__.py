@@ -22,15 +22,19 @@ class Agent(Protocol):
         """The next action."""
 
 
+def loaded(policy: Any) -> Any:
+    """A trained policy, or the path of one, as a class of agent. Any other policy is given back."""
+    from polysense.agents.learned import LearnedPolicy, load_policy
+
+    if isinstance(policy, os.PathLike) or (isinstance(policy, str) and ":" not in policy and Path(policy).exists()):
+        policy = load_policy(policy)
+    return policy.agent() if isinstance(policy, LearnedPolicy) else policy
+
+
 def resolved(env: "gym.Env[Any, Any]", policy: Policy | None = None) -> Any:
     """The class or function that acts: `policy`, or else the rig's scripted agent, or else the generic one."""
     policy = policy or env.unwrapped.rig.agent or GENERIC  # type: ignore[attr-defined]
-    if isinstance(policy, os.PathLike) or (isinstance(policy, str) and ":" not in policy and Path(policy).exists()):
-        from polysense.agents.learned import load_policy
-
-        return load_policy(policy).agent()
-    if hasattr(policy, "agent"):  # what `train` returns
-        return policy.agent()
+    policy = loaded(policy)
     try:
         found = pkgutil.resolve_name(policy) if isinstance(policy, str) else policy
     except (ImportError, AttributeError, ValueError) as error:

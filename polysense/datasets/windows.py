@@ -37,6 +37,7 @@ class Windows(Sequence[dict[str, Any]]):
         self.streams = pick_all("stream", list(first) if streams is None else streams, first)
         if untimed := [name for name in self.streams if not first[name].timed]:
             raise InputError(f"{untimed[0]} has no times, so it cannot be cut into windows; import it with --rate")
+        self._specs = {name: first[name].spec for name in self.streams}
         self.classes = sorted(table["label"].unique().to_pylist())
         self._labels = {label: i for i, label in enumerate(self.classes)}
         wanted = split and pick("split", split, SPLITS)
@@ -69,7 +70,7 @@ class Windows(Sequence[dict[str, Any]]):
         }
 
     def _cut(self, episode: Episode, name: str, start: float, file: Any) -> tuple[Array, Array]:
-        spec = episode[name].spec
+        spec = self._specs[name]
         count = max(round(self.seconds * spec.rate), 1)
         times, values = episode[name].between(file, start, start + (count + 1) / spec.rate)
         slots = np.floor((times - start) * spec.rate - 0.5 + 1e-4).astype(int)

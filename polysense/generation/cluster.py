@@ -2,12 +2,14 @@
 
 import os
 import pickle
+import socket
 import tempfile
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from importlib import metadata
 from itertools import islice
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import cloudpickle
 
@@ -42,8 +44,11 @@ def on_ray(job: Job, numbers: Sequence[int], address: str) -> Iterator[Failure |
     running: list[object] = []
     if ours := not ray.is_initialized():
         try:
+            # Ray would go on trying a wrong address for many minutes.
+            if (place := urlsplit(address if "//" in address else f"//{address}")).port:
+                socket.create_connection((place.hostname, place.port), 10).close()
             ray.init(address, logging_level="ERROR")
-        except (ConnectionError, ValueError, RuntimeError) as error:
+        except (OSError, ValueError, RuntimeError) as error:
             raise PolysenseError(f"cannot reach a Ray cluster at {address}: {error}") from None
     try:
         task, waiting = ray.remote(max_retries=RETRIES)(_episode), iter(numbers)

@@ -11,7 +11,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from polysense.agents import Policy
+from polysense.agents import Policy, loaded
 from polysense.assets.mesh_files import write_glb
 from polysense.datasets import Dataset, layout, open_dataset
 from polysense.datasets.writing import writing
@@ -51,7 +51,7 @@ def generate(
     if shard and (folder / layout.MANIFEST).exists():
         raise DatasetError(f"{folder} is a dataset that was not made in shards; choose a new folder")
     folder = folder / f"shard-{place}-of-{count}" if shard else folder
-    job, wanted = Job(environment, arguments, seed, folder, policy), set(range(place, episodes, count))
+    job, wanted = Job(environment, arguments, seed, folder, loaded(policy)), set(range(place, episodes, count))
     with writing(folder, job.manifest()):
         _keep_assets(job)
         numbers = sorted(wanted - set(layout.stored_episodes(folder)))

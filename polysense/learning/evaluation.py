@@ -55,7 +55,7 @@ def evaluate(
     import pyarrow as pa
 
     check_range("the number of episodes", episodes, 1)
-    arguments, rows = {"split": "test", **arguments}, []
+    arguments, policy, rows = {"split": "test", **arguments}, agents.loaded(policy), []
     env: gym.Env = reading(make_env(environment, arguments), environment, arguments, policy)
     env = Identify(env) if identify else env
     with wrap(env) if wrap else env as env:

@@ -17,7 +17,7 @@ from tqdm import tqdm
 from polysense.agents import learned
 from polysense.arrays import Array
 from polysense.datasets.writing import difference
-from polysense.errors import InputError, check_positive, check_range
+from polysense.errors import InputError, PolysenseError, check_positive, check_range
 from polysense.extras import need
 from polysense.generation.job import make_env
 from polysense.learning import showing
@@ -133,6 +133,8 @@ class _Run:
         arrays = {name: weights.numpy() for name, weights in self.model.policy.state_dict().items()}
         for prefix, each in self._statistics.items():
             arrays |= {prefix + name: np.asarray(getattr(each, name)) for name in ("mean", "var", "count")}
+        if not all(np.isfinite(each).all() for each in arrays.values()):
+            raise PolysenseError(f"training has diverged; {folder} keeps the last good policy, if there was one")
         learned.LearnedPolicy(self.header, arrays).save(folder / learned.FILE)
 
     def learn(self, folder: Path, seconds: float, decisions: float, progress: bool) -> None:
