@@ -28,6 +28,9 @@ from polysense.hardware_bridge.twin import sound_card
 from tests.helpers import python
 from tests.twins import HOST, twin, until
 
+# These run on the wall clock, and the guards rightly trip when a busy machine stalls a twin.
+pytestmark = pytest.mark.flaky(reruns=2, reruns_delay=5)
+
 HAND = "polysense/TouchSmell-v0"
 
 

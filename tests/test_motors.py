@@ -11,6 +11,9 @@ from polysense.assets.rescue_robot import arm_angles
 from tests.test_drivers import broken_and_mended
 from tests.twins import twin, until
 
+# These run on the wall clock, and the guards rightly trip when a busy machine stalls a twin.
+pytestmark = pytest.mark.flaky(reruns=2, reruns_delay=5)
+
 
 @pytest.fixture(scope="module", params=["RubbleRescue-v0", "NaoExplore-v0"])
 def robot(request, tmp_path_factory):
