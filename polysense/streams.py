@@ -3,6 +3,7 @@
 Nothing here says whether a stream is simulated, replayed or real.
 """
 
+import math
 import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -123,7 +124,8 @@ class ActionSpec:
             raise InputError(f"an action must be {len(self.names)} numbers, not {action!r}") from None
         if values.shape != (len(self.names),):
             raise InputError(f"an action must have shape ({len(self.names)},), not {values.shape}")
-        if not np.abs(values).max(initial=0.0) <= 1.0:
+        listed = values.tolist()
+        if not (math.isfinite(sum(listed)) and max(map(abs, listed), default=0) <= 1):
             bad = [name for name, value in zip(self.names, values, strict=True) if not np.isfinite(value)]
             if bad:
                 raise InputError(f"an action must be finite, but is NaN or infinite for {', '.join(bad)}")

@@ -1,5 +1,6 @@
 import os
 
+import gymnasium as gym
 import numpy as np
 import pytest
 
@@ -49,6 +50,37 @@ def test_a_thrown_block_slides_as_far_as_coulomb_says(engine):
     assert twist[0] == pytest.approx(1 - 0.4 * 9.81 * 0.095, rel=0.03)
     run(world, 0.5, ())
     assert world.poses[1, 0, 3] == pytest.approx(1 / (2 * 0.4 * 9.81), rel=0.03)
+
+
+def test_friction_is_the_same_in_every_direction(engine):
+    thrown = Placement(block((0.1, 0.1, 0.02), "wood"), pose((0, 0, 0.01)), velocity=(0.8, 0.6, 0))
+    run(world := world_of(STAND, thrown, TABLE, engine=engine), 0.6, ())
+    assert world.poses[1, :2, 3] * (2 * 0.4 * 9.81) == pytest.approx([0.8, 0.6], rel=0.03)
+
+
+def test_the_rows_that_are_kept_of_mujocos_arena_are_its_own(monkeypatch):
+    from polysense.sim.engines.mujoco_engine import ROWS, mujoco
+
+    env, solve, layouts = (
+        gym.make("polysense/RubbleRescue-v0", engine="mujoco", streams=["joints"]),
+        mujoco.mj_step2,
+        [],
+    )
+    env.reset(seed=0)
+
+    def checked(model, data):
+        layouts.append((data.ncon, data.nefc, data.parena))
+        for name, kept in zip(ROWS, env.unwrapped.world.engine._views[layouts[-1]], strict=True):
+            assert kept.ctypes.data == getattr(data, name).ctypes.data and kept.shape == (data.nefc,)
+        solve(model, data)
+
+    monkeypatch.setattr(mujoco, "mj_step2", checked)
+    env.action_space.seed(0)
+    for _ in range(20):
+        action = env.action_space.sample() * (np.arange(23) < 22)
+        for _ in range(20):
+            env.step(action)
+    assert 5 < len(set(layouts)) < len(layouts) / 3
 
 
 def test_a_ball_set_sliding_ends_up_rolling_at_five_sevenths(engine):

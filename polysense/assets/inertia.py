@@ -15,6 +15,13 @@ class Bulk(NamedTuple):
     centre: Array
     gyration: Array
 
+    def principal(self, mass: float) -> tuple[Array, Array]:
+        """The frame at its centre, along its principal axes, and its moments about them."""
+        moments, axes = np.linalg.eigh(self.gyration * mass)
+        frame = np.eye(4)
+        frame[:3, :3], frame[:3, 3] = axes * np.sign(np.linalg.det(axes)), self.centre
+        return frame, moments
+
 
 def _bulk(weights: Array, means: Array, squares: Array) -> Bulk:
     amount = weights.sum()

@@ -12,6 +12,7 @@ from polysense.assets.inertia import Bulk
 from polysense.assets.materials import PRESS_RADIUS, STIFFNESS_RANGE, Material
 from polysense.assets.shape import SHEET_THICKNESS, Shape
 from polysense.errors import InputError, check_positive, pick
+from polysense.geometry import CORNERS
 from polysense.seeding import SPLITS
 
 DENSEST = 23_000.0  # kg/m³: no metal is heavier
@@ -56,6 +57,11 @@ class Object:
         """The longest side of its box, in metres."""
         return float(self.shape.extents.max() * self.scale)
 
+    @property
+    def corners(self) -> Array:
+        """Of its box, in metres."""
+        return self.shape.bounds[CORNERS, range(3)] * self.scale
+
     @cached_property
     def wall(self) -> float | None:
         """The wall's thickness in the shape's units, or None for a solid."""
@@ -76,7 +82,11 @@ class Object:
         """Its mass, given or derived."""
         return self.mass or self.material.density * self.bulk.amount
 
-    @property
+    @cached_property
+    def principal(self) -> tuple[Array, Array]:
+        return self.bulk.principal(self.kilograms)
+
+    @cached_property
     def stiffness(self) -> float:
         """N/m under a finger, within what the engines hold to."""
         if self.material.stiffness:

@@ -10,7 +10,7 @@ from polysense.arrays import Array, Vector
 from polysense.assets import remeshing
 from polysense.assets.colliders import Collider, capsule, hull_corners
 from polysense.assets.shape import Shape, Surface
-from polysense.geometry import Point, moved, pose
+from polysense.geometry import CORNERS, Point, moved, pose
 
 Paint = Vector | Callable[[Array], Array] | None  # one colour, a colour for each point, or the material's
 
@@ -62,7 +62,7 @@ def limb(*stations: tuple[Point, Point | float], paint: Paint = None, rings: int
 
 def slab(extents: Point, rounding: float = 0.0, paint: Paint = None) -> Part:
     """A box about the origin, with its edges rounded to the given radius."""
-    corners = (np.indices((2, 2, 2)).reshape(3, -1).T * 2 - 1) * (np.divide(extents, 2) - rounding)
+    corners = (CORNERS * 2 - 1) * (np.divide(extents, 2) - rounding)
     return Part((corners[:, None] + globe(8) * rounding).reshape(-1, 3) if rounding else corners, paint)
 
 

@@ -12,7 +12,7 @@ from polysense.assets.objects import Object
 from polysense.assets.parts import globe
 from polysense.assets.shape import Shape
 from polysense.errors import InputError
-from polysense.geometry import moved, pose
+from polysense.geometry import CORNERS, moved, pose
 
 STEADY = np.radians(5)  # a pose that a smaller tilt would topple is used only if there is no other
 
@@ -36,7 +36,7 @@ def collider_points(piece: Collider) -> Array:
     if piece.kind == "hull":
         points = piece.size
     elif piece.kind == "box":
-        points = (np.indices((2, 2, 2)).reshape(3, -1).T * 2 - 1) * piece.size
+        points = (CORNERS * 2 - 1) * piece.size
     else:
         points = globe(8) * piece.size[0]
         points[:, 2] += np.sign(points[:, 2].round(9)) * piece.size[1:].sum()

@@ -100,6 +100,10 @@ class Link:
     def bulk(self) -> Bulk:
         return self.spread or (self.solid.bulk if self.solid else Bulk(0.0, np.zeros(3), 1e-4 * np.eye(3)))
 
+    @cached_property
+    def principal(self) -> tuple[Array, Array]:
+        return self.bulk.principal(self.mass)
+
 
 @dataclass(frozen=True, eq=False)
 class Robot:
@@ -141,7 +145,7 @@ class Robot:
         content = json.dumps(describe(self.links)).encode()
         return {"name": self.name, "content": hashlib.sha256(content).hexdigest()[:16]}
 
-    @property
+    @cached_property
     def link_names(self) -> list[str]:
         return [link.name for link in self.links]
 

@@ -13,7 +13,7 @@ from polysense.sim.world import World
 
 
 def _poses(world: World, streams: Sequence[Stream]) -> Array:
-    return np.column_stack([world.poses[:, :3, 3], quaternion(world.poses)])
+    return np.column_stack([world.poses[:, :3, 3], [quaternion(each) for each in world.poses]])
 
 
 def _contacts(world: World, streams: Sequence[Stream]) -> tuple[Array, ...]:

@@ -113,11 +113,8 @@ class Scene:
 
     def principal(self, body: int) -> tuple[Array, Array]:
         """A body's frame at its centre of mass, along its principal axes, and its moments about them."""
-        bulk = self.bulk(body)
-        moments, axes = np.linalg.eigh(bulk.gyration * self.masses[body])
-        frame = np.eye(4)
-        frame[:3, :3], frame[:3, 3] = axes * np.sign(np.linalg.det(axes)), bulk.centre
-        return frame, moments
+        links = self.robot.links
+        return links[body].principal if body < len(links) else self.placement(body).object.principal
 
     def colliders(self, body: int, frame: Array | None = None) -> list[Collider]:
         """A body's convex pieces in metres, in its own frame or in a `frame` given in that."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from polysense.arrays import Array, kernel
+from polysense.arrays import Array, kernel, lean
 from polysense.errors import PolysenseError
 from polysense.sim.conditions import Coating, Conditions
 from polysense.sim.engines import engine_class
@@ -60,13 +60,14 @@ class World(Actuator):
         self.twists = np.zeros((substeps + 1, bodies, 6))
         self.contacts = np.zeros(0, CONTACT)
         self.forces, self.relaxed = np.zeros((2, bodies, bodies))
-        self._own_stiffness = np.array([solid.stiffness if solid else np.inf for solid in scene.solids])
-        own = self._own_stiffness
+        own = np.array([solid.stiffness if solid else np.inf for solid in scene.solids])
         self.engine.stiffness[:links, links:] = np.minimum.outer(own[:links], own[links:])
         self.matter = np.zeros(bodies, MATTER)
         self.conditions = conditions or Conditions()
         self._apply_coating()
         place_bodies(self.nodes, self.joints, self.engine.free, self.paths, self.twists)
+        motion = self.nodes, self.joints, self.engine.free, self.paths, self.twists
+        self._followed = *motion, self.forces, self.matter, own, self.dt, self.relaxed, self.engine.stiffness
 
     @property
     def time(self) -> float:
@@ -87,14 +88,11 @@ class World(Actuator):
             engine.place(body, pose)
         self.contacts = engine.step()
         self.tick += 1
-        place_bodies(self.nodes, self.joints, engine.free, self.paths, self.twists)
-        _sum_contacts(self.contacts, self.paths, self.twists, self.forces)
-        if not _believable(self.joints, self.twists):
+        if not _follow(self.contacts, *self._followed):
             raise PolysenseError(
                 f"the simulation blew up at {self.time:g} s; a compliant servo may be too stiff for its link: "
                 "lower its gain and damping, or raise its armature or the rig's substeps"
             )
-        _relax(self.forces, self.matter, self._own_stiffness, self.dt, self.relaxed, engine.stiffness)
 
     def settle(self, seconds: float = 0.2) -> None:
         """Let objects bed down before time zero, so that an episode does not open with their thump."""
@@ -121,6 +119,32 @@ class World(Actuator):
 
 
 @kernel
+def _follow(
+    contacts: Array,
+    nodes: Array,
+    joints: Array,
+    free: Array,
+    paths: Array,
+    twists: Array,
+    forces: Array,
+    matter: Array,
+    own: Array,
+    dt: float,
+    relaxed: Array,
+    stiffness: Array,
+) -> bool:
+    """Bring the world up to date with its engine. Gives whether the motion is believable."""
+    place_bodies(nodes, joints, free, paths, twists)
+    _sum_contacts(contacts, paths, twists, forces)
+    _relax(forces, matter, own, dt, relaxed, stiffness)
+    believable = np.isfinite(twists[-1].sum())
+    for row in range(len(joints)):
+        for speed in joints[row, VELOCITY]:
+            believable &= abs(speed) < RUNAWAY
+    return believable
+
+
+@lean
 def _sum_contacts(contacts: Array, paths: Array, twists: Array, forces: Array) -> None:
     forces[:] = 0.0
     for contact in contacts:
@@ -133,12 +157,7 @@ def _sum_contacts(contacts: Array, paths: Array, twists: Array, forces: Array) -
         forces[b, a] = forces[a, b]
 
 
-@kernel
-def _believable(joints: Array, twists: Array) -> bool:
-    return bool((np.abs(joints[:, VELOCITY]) < RUNAWAY).all() and np.isfinite(twists[-1]).all())
-
-
-@kernel
+@lean
 def _relax(forces: Array, matter: Array, own: Array, dt: float, relaxed: Array, stiffness: Array) -> None:
     """The softer of a pair gives way while it is pressed, and recovers when it is let go."""
     for a in range(len(own)):

@@ -10,12 +10,11 @@ import numpy as np
 from polysense.arrays import Array
 from polysense.assets.modes.eigen import Modes, assembled, lowest_modes
 from polysense.assets.remeshing import inside, lattice
-from polysense.geometry import moved
+from polysense.geometry import CORNERS, moved
 
 BRICKS = 700
 MOST_IN_BOX = 20_000
 PROBES = 3  # along each side of a brick, to find its fill
-CORNERS = np.indices((2, 2, 2)).reshape(3, -1).T
 
 
 def _brick(sides: Array, poisson: float) -> tuple[Array, Array]:

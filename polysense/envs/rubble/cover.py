@@ -42,7 +42,7 @@ class Solids:
 
 def outline(thing: Object, pose: Array, pitch: float = PITCH) -> tuple[Array, Array]:
     """A grid of points over an object's top, (n, 3), and the height of its underside at each."""
-    corners = moved(pose, thing.shape.bounds[np.indices((2, 2, 2)).reshape(3, -1).T, range(3)] * thing.scale)
+    corners = moved(pose, thing.corners)
     (left, near, _), (right, far, _) = corners.min(0) + pitch / 2, corners.max(0)
     spots = np.ascontiguousarray(np.mgrid[left:right:pitch, near:far:pitch].reshape(2, -1).T)
     below, above = Solids([thing]).spans(pose[None], spots)[:, 0]

@@ -6,6 +6,8 @@ as an implicit spring and damper, with the lift (friction x sliding speed) taken
 correction one substep late.
 """
 
+from functools import cache
+
 import numpy as np
 
 from polysense.arrays import Array, lean
@@ -17,6 +19,7 @@ RIGID = 2e5  # N/m at each point of a rigid contact
 STICKING = 1000.0  # kg: a gripped surface creeps at friction force x dt / this
 UNYIELDING = 1e4  # a stiff servo acts like this many times its joint's inertia
 FASTEST_SPIN = 100.0  # rad/s, as in PyBullet: a body that tumbles much faster gains energy at every step
+ROWS = ("efc_vel", "efc_aref", "efc_R", "efc_D", "efc_frictionloss", "efc_force")
 _FIELDS = {"dist": "f8", "pos": "3f8", "frame": "(3,3)f8", "friction": "5f8", "mu": "f8"}
 _FIELDS |= {"geom": "2i4", "efc_address": "i4"}
 
@@ -29,10 +32,12 @@ class MuJoCoEngine(Engine):
         data.qpos[: len(scene.start)] = scene.start
         for index in range(len(scene.free)):
             self._load_state(index)
-        self._free_bodies = np.array([self.model.body(str(body)).id for body in scene.free], int)
-        self._friction = np.ones(len(scene.solids))
-        self._found = np.zeros(256, CONTACT)
-        self._points: Array | None = None
+        self._friction, self._found = np.ones(len(scene.solids)), np.zeros(256, CONTACT)
+        self._state = data.qpos, data.qvel, data.qfrc_applied, self.servos, self.joints, self.free
+        self._lightness, self._pushed = self.model.dof_invweight0, data.xfrc_applied
+        self._free_bodies = np.array(scene.free, int) + 1
+        self._views: dict[tuple[int, ...], tuple[Array, ...]] = {}
+        self._points = np.zeros(0)
 
     def _load_state(self, index: int) -> None:
         count, state = len(self.servos), self.free[-1, index]
@@ -52,39 +57,54 @@ class MuJoCoEngine(Engine):
         self._run(collect=False)
 
     def _run(self, collect: bool) -> int:
-        model, data, dt, substeps = self.model, self.data, self.dt, self.substeps
-        qpos, qvel, applied, count = data.qpos, data.qvel, data.qfrc_applied, 0
+        model, data, dt, substeps, state = self.model, self.data, self.dt, self.substeps, self._state
+        servos, stiff, owner, count = self.servos, self.stiff, self._owner, 0
         for substep in range(substeps):
-            _servo(qpos, qvel, applied, self.servos, self.joints, self.free, substep, dt)
+            _servo(*state, substep, dt)
             if len(self.cradles):
-                _cradle(self.cradles, self.free[substep], self._free_bodies, data.xfrc_applied)
+                _cradle(self.cradles, self.free[substep], self._free_bodies, self._pushed)
             mujoco.mj_step1(model, data)
-            rows = data.efc_vel, data.efc_aref, data.efc_R, data.efc_D
-            if len(self.stiff):
-                _stiff_servos(self.servos, self.stiff, data.ne, model.dof_invweight0, dt, rows, data.efc_frictionloss)
-            if found := data.ncon:
-                points = self._contact_points()
-                _springs(points, found, self._owner, self.stiffness, self._friction, dt, *rows)
+            found = data.ncon
+            if not found and not len(stiff):
+                mujoco.mj_step2(model, data)
+                continue
+            layout = found, data.nefc, data.parena
+            velocity, reference, softness, mass, limit, forces = self._views.get(layout) or self._view(layout)
+            if len(stiff):
+                first = data.ne
+                _stiff_servos(servos, stiff, first, self._lightness, dt, velocity, reference, softness, mass, limit)
+            if found:
+                _springs(
+                    self._points, found, owner, self.stiffness, self._friction, dt, velocity, reference, softness, mass
+                )
             mujoco.mj_step2(model, data)
-            if len(self.stiff) and collect:
-                _stiff_efforts(self.servos, self.stiff, data.ne, data.efc_force, substeps)
+            if len(stiff) and collect:
+                _stiff_efforts(servos, stiff, first, forces, substeps)
             if found and collect:
                 if count + found > len(self._found):
                     self._found = np.concatenate([self._found, np.zeros(count + found, CONTACT)])
-                count = _collect(points, found, self._owner, data.efc_force, substep, self._found, count)
-        _servo(qpos, qvel, applied, self.servos, self.joints, self.free, substeps, dt)
+                count = _collect(self._points, found, owner, forces, substep, self._found, count)
+        _servo(*state, substeps, dt)
         return count
 
-    def _contact_points(self) -> Array:
-        """MuJoCo's own array of contacts, which stays at the start of its arena, as one record array."""
-        if self._points is None or len(self._points) < self.data.ncon:
-            views = [getattr(self.data.contact, name) for name in _FIELDS]
-            offsets = [view.ctypes.data - views[0].ctypes.data for view in views]
-            layout = {"names": list(_FIELDS), "formats": list(_FIELDS.values()), "offsets": offsets}
-            record = np.dtype({**layout, "itemsize": views[0].strides[0]})  # type: ignore[call-overload]
+    def _view(self, layout: tuple[int, ...]) -> tuple[Array, ...]:
+        """The constraint rows. They follow the contacts in MuJoCo's arena, so their place depends only on the
+        `layout`; and asking for them at every substep would cost a fifth of the step."""
+        data = self.data
+        if len(self._points) < data.ncon:  # the contacts, which stay at the arena's start, as one record array
+            views = [getattr(data.contact, name) for name in _FIELDS]
+            record = _record(tuple(view.ctypes.data - views[0].ctypes.data for view in views), views[0].strides[0])
             words = np.lib.stride_tricks.as_strided(views[0], (len(views[0]) * record.itemsize // 8,), (8,))
             self._points = words.view(record)
-        return self._points
+        if len(self._views) > 2000:
+            self._views.clear()
+        self._views[layout] = rows = tuple(getattr(data, name) for name in ROWS)
+        return rows
+
+
+@cache  # numba is slow to recognise a type that is equal to one that it knows, but not the same
+def _record(offsets: tuple[int, ...], size: int) -> np.dtype:
+    return np.dtype({"names": list(_FIELDS), "formats": list(_FIELDS.values()), "offsets": offsets, "itemsize": size})
 
 
 @lean
@@ -125,10 +145,18 @@ def _cradle(cradles: Array, free: Array, bodies: Array, applied: Array) -> None:
 
 @lean
 def _stiff_servos(
-    servos: Array, stiff: Array, first: int, lightness: Array, dt: float, rows: tuple[Array, ...], limit: Array
+    servos: Array,
+    stiff: Array,
+    first: int,
+    lightness: Array,
+    dt: float,
+    velocity: Array,
+    reference: Array,
+    softness: Array,
+    mass: Array,
+    limit: Array,
 ) -> None:
     """MuJoCo's dry friction holds a joint's speed at zero with a bounded force. Aim it at a servo's pace."""
-    velocity, reference, softness, mass = rows
     for row, j in enumerate(stiff, first):
         reference[row], limit[row] = (servos[j].pace - velocity[row]) / dt, servos[j].push
         mass[row], softness[row] = UNYIELDING / lightness[j], lightness[j] / UNYIELDING

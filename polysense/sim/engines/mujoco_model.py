@@ -1,6 +1,7 @@
 """A scene as a MuJoCo model."""
 
 import os
+from functools import lru_cache
 from importlib import import_module
 from typing import Any
 from unittest.mock import patch
@@ -9,7 +10,7 @@ import numpy as np
 
 from polysense.arrays import Array
 from polysense.assets.colliders import Collider
-from polysense.assets.robot import Joint
+from polysense.assets.robot import Joint, Robot
 from polysense.geometry import quaternion
 from polysense.sim.scene import Scene
 
@@ -26,36 +27,45 @@ _FIRM = (0.9999, 0.9999, 0.001, 0.5, 2)  # solimp
 
 def compile_scene(scene: Scene, dt: float) -> tuple[Any, Array]:
     """The model, and the body number of each of its geoms. Bodies are named by number."""
-    spec, off = mujoco.MjSpec(), mujoco.mjtDisableBit
-    spec.compiler.degree = spec.compiler.usethread = False
-    spec.memory = 2**20 * (4 + len(scene.free))
-    option = spec.option
-    option.timestep, option.gravity, option.cone = dt, (0, 0, -scene.gravity), mujoco.mjtCone.mjCONE_ELLIPTIC
-    # Islands would copy the constraint rows before the engine has rewritten them.
-    option.disableflags = off.mjDSBL_ISLAND | off.mjDSBL_SENSOR | off.mjDSBL_ACTUATION | off.mjDSBL_EULERDAMP
-    links = scene.robot.links
-    made: dict[str | None, Any] = {None: spec.worldbody}
-    for number in range(len(scene.solids)):
-        link = links[number] if number < len(links) else None
-        frame, moments = scene.principal(number)
-        shift = frame if number in scene.free else np.eye(4)
-        origin, inner = (link.origin if link else scene.placement(number).pose @ shift, np.linalg.inv(shift) @ frame)
-        body = made[link.parent if link else None].add_body(
-            name=str(number), pos=origin[:3, 3], quat=quaternion(origin)
-        )
-        body.explicitinertial, body.mass, body.inertia = True, scene.masses[number], moments
-        body.ipos, body.iquat = inner[:3, 3], quaternion(inner)
-        if number in scene.free:
+    spec = _robot_spec(scene.robot, dt).copy()
+    spec.memory, spec.option.gravity = 2**20 * (4 + len(scene.free)), (0, 0, -scene.gravity)
+    for number, placement in enumerate(scene.placements, len(scene.robot.links)):
+        shift = np.eye(4) if placement.fixed else scene.principal(number)[0]
+        body = _add_body(spec, spec.worldbody, scene, number, placement.pose, shift)
+        if not placement.fixed:
             body.add_freejoint()
-        if link:
-            made[link.name] = body
-        if link and link.joint:
-            _add_joint(spec, body, link.joint, dt)
-        for i, piece in enumerate(scene.colliders(number, shift)):
-            # Links collide with everything but each other.
-            _add_geom(spec, body, piece, f"{number}_{i}").conaffinity = int(link is None)
     model = spec.compile()
-    return model, np.array([int(model.body(body).name) for body in model.geom_bodyid], int)
+    return model, model.geom_bodyid.astype(int) - 1  # MuJoCo too numbers them depth first, after its world
+
+
+@lru_cache(maxsize=8)
+def _robot_spec(robot: Robot, dt: float) -> Any:
+    spec, off, scene = mujoco.MjSpec(), mujoco.mjtDisableBit, Scene(robot, ())
+    spec.compiler.degree = spec.compiler.usethread = False
+    spec.option.timestep, spec.option.cone = dt, mujoco.mjtCone.mjCONE_ELLIPTIC
+    # Islands would copy the constraint rows before the engine has rewritten them.
+    spec.option.disableflags = off.mjDSBL_ISLAND | off.mjDSBL_SENSOR | off.mjDSBL_ACTUATION | off.mjDSBL_EULERDAMP
+    made: dict[str | None, Any] = {None: spec.worldbody}
+    for number, link in enumerate(robot.links):
+        made[link.name] = body = _add_body(spec, made[link.parent], scene, number, link.origin, np.eye(4))
+        if link.joint:
+            _add_joint(spec, body, link.joint, dt)
+    return spec
+
+
+def _add_body(spec: Any, parent: Any, scene: Scene, number: int, at: Array, shift: Array) -> Any:
+    """MuJoCo's frame for the body is at `shift` in its own."""
+    (frame, moments), origin = scene.principal(number), at @ shift
+    body, inner = (
+        parent.add_body(name=str(number), pos=origin[:3, 3], quat=quaternion(origin)),
+        np.linalg.inv(shift) @ frame,
+    )
+    body.explicitinertial, body.mass, body.inertia = True, scene.masses[number], moments
+    body.ipos, body.iquat = inner[:3, 3], quaternion(inner)
+    for i, piece in enumerate(scene.colliders(number, shift)):
+        # Links collide with everything but each other.
+        _add_geom(spec, body, piece, f"{number}_{i}").conaffinity = int(number >= len(scene.robot.links))
+    return body
 
 
 def _add_joint(spec: Any, body: Any, joint: Joint, dt: float) -> None:
@@ -76,5 +86,5 @@ def _add_geom(spec: Any, body: Any, piece: Collider, name: str) -> Any:
         spec.add_mesh(name=name, uservert=piece.size.ravel())
     else:
         geom.type, geom.margin = getattr(mujoco.mjtGeom, f"mjGEOM_{piece.kind.upper()}"), REACH
-        geom.size = (1, 1, 1) if piece.kind == "plane" else np.pad(piece.size, (0, 3 - len(piece.size)))
+        geom.size = (1, 1, 1) if piece.kind == "plane" else (*piece.size, 0, 0)[:3]
     return geom

@@ -7,9 +7,12 @@ several others at once is as stiff against all of them as against the one that i
 Bullet's solver stops short of the answer, so a light object creeps out of a grip. Round links, which need no
 remembered contact points to rest on, use friction anchors against that. An anchored point keeps the stiffness
 that it was made with, so it is dropped when the stiffness changes.
+
+Loose objects are multibodies too. Plain rigid bodies are a sixth faster, but their friction is a pyramid, not a cone.
 """
 
 import os
+import struct
 import sys
 import tempfile
 import weakref
@@ -21,7 +24,7 @@ import numpy as np
 
 from polysense.arrays import Array, kernel
 from polysense.geometry import pose
-from polysense.sim.engines.pybullet_files import write_urdf
+from polysense.sim.engines.pybullet_files import robot_files, urdf_files
 from polysense.sim.engines.seam import CONTACT, CONTACT_TIME, Engine, carry, drive
 from polysense.sim.scene import Scene
 
@@ -43,6 +46,7 @@ bullet = _import_quietly()
 RIGID = 1e9  # N/m
 _ROUND = {"capsule", "sphere"}
 _WIDTH = 21  # numbers taken from each of PyBullet's contact points
+_POINT, _STATE = struct.Struct(f"{_WIDTH}d"), struct.Struct("13d")  # far quicker than numpy at taking tuples
 
 
 class PyBulletEngine(Engine):
@@ -51,6 +55,8 @@ class PyBulletEngine(Engine):
         # A client for each episode: Bullet neither frees shapes nor forgets contacts in a used one.
         self._client = client = bullet.connect(bullet.DIRECT)
         self._disconnect = weakref.finalize(self, bullet.disconnect, client)
+        # Or it would make a mesh and a texture of every collider, for a renderer that is never used.
+        bullet.configureDebugVisualizer(bullet.COV_ENABLE_TINY_RENDERER, 0, physicsClientId=client)
         bullet.setGravity(0, 0, -scene.gravity, client)
         bullet.setPhysicsEngineParameter(
             fixedTimeStep=dt,
@@ -80,7 +86,9 @@ class PyBulletEngine(Engine):
             bullet.setJointMotorControl2(0, link, bullet.VELOCITY_CONTROL, force=0, physicsClientId=client)
         for index in range(len(self._loose)):
             self._load_state(index)
-        self._pushes, self._soft = self.servos["push"], np.flatnonzero(np.isfinite(self.servos["gain"]))
+        self._pushes, self._paces, self._efforts = (self.servos[name] for name in ("push", "pace", "given"))
+        self._stiff, self._soft = self.stiff.tolist(), np.flatnonzero(np.isfinite(self.servos["gain"])).tolist()
+        self._joint_row, self._found = struct.Struct(f"{2 * len(self._moving)}d"), np.zeros(256, CONTACT)
         self._stiff_links, self._soft_links = ([self._moving[j] for j in each] for each in (self.stiff, self._soft))
         self._tie()
         self._wanted, self._given = np.full(len(self._handles), np.nan), np.full(len(self._handles), RIGID)
@@ -90,15 +98,17 @@ class PyBulletEngine(Engine):
         scene, links = self.scene, len(self.scene.robot.links)
         flags = bullet.URDF_USE_INERTIA_FROM_FILE | bullet.URDF_IGNORE_VISUAL_SHAPES
 
-        def load(numbers: range, at: Array) -> int:
-            path, fixed = write_urdf(scene, numbers, at, folder), numbers[0] not in scene.free
-            return bullet.loadURDF(str(path), useFixedBase=fixed, flags=flags, physicsClientId=self._client)
+        def load(files: dict[str, str], fixed: bool) -> int:
+            for name, text in files.items():
+                (folder / name).write_text(text)
+            return bullet.loadURDF(str(folder / name), useFixedBase=fixed, flags=flags, physicsClientId=self._client)
 
-        load(range(links), scene.robot.links[0].origin)
+        load(robot_files(scene.robot), True)
         order = {int(bullet.getJointInfo(0, i, self._client)[12]): i for i in range(links - 1)}
         handles = [(0, order.get(number, -1)) for number in range(links)]
-        for i, placement in enumerate(scene.placements):
-            handles.append((load(range(links + i, links + i + 1), placement.pose if placement.fixed else pose()), -1))
+        for number, placement in enumerate(scene.placements, links):
+            files = urdf_files(scene, range(number, number + 1), placement.pose if placement.fixed else pose())
+            handles.append((load(files, placement.fixed), -1))
         return handles
 
     def _tie(self) -> None:
@@ -129,29 +139,27 @@ class PyBulletEngine(Engine):
             self._change(number, lateralFriction=coefficient**0.5)  # Bullet multiplies the two
 
     def _substep(self, substep: int) -> None:
-        client, pushes, stiff, soft = self._client, self._pushes, self._stiff_links, self._soft_links
+        client, stiff, soft = self._client, self._stiff_links, self._soft_links
         drive(self.servos, self.joints[substep], self.dt, self.substeps - substep, self.substeps)
+        pushes = self._pushes.tolist()
         if soft:
-            torques = (pushes[self._soft] if stiff else pushes).tolist()
+            torques = [pushes[j] for j in self._soft] if stiff else pushes
             bullet.setJointMotorControlArray(0, soft, bullet.TORQUE_CONTROL, forces=torques, physicsClientId=client)
         if stiff:
-            wanted = {
-                "targetVelocities": self.servos["pace"][self.stiff].tolist(),
-                "forces": pushes[self.stiff].tolist(),
-            }
+            wanted = {"targetVelocities": self._paces[self.stiff].tolist(), "forces": [pushes[j] for j in self._stiff]}
             bullet.setJointMotorControlArray(0, stiff, bullet.VELOCITY_CONTROL, physicsClientId=client, **wanted)
         if len(self.cradles):
             self._cradle(self.free[substep])
         bullet.stepSimulation(client)
         if self._moving:
             positions, velocities, _, efforts = zip(*bullet.getJointStates(0, self._moving, client), strict=True)
-            self.joints[substep + 1] = positions, velocities
-            if stiff:
-                self.servos["given"][self.stiff] += np.array(efforts)[self.stiff] / self.substeps
-        for i, body in enumerate(self._loose):
+            self._joint_row.pack_into(self.joints, (substep + 1) * self._joint_row.size, *positions, *velocities)
+            for j in self._stiff:
+                self._efforts[j] += efforts[j] / self.substeps
+        for i, body in enumerate(self._loose, (substep + 1) * len(self._loose)):
             position, (x, y, z, w) = bullet.getBasePositionAndOrientation(body, client)
             velocity, spin = bullet.getBaseVelocity(body, client)
-            self.free[substep + 1, i] = (*position, w, x, y, z, *velocity, *spin)
+            _STATE.pack_into(self.free, i * _STATE.size, *position, w, x, y, z, *velocity, *spin)
 
     def _cradle(self, free: Array) -> None:
         carry(self.cradles, free)
@@ -166,19 +174,27 @@ class PyBulletEngine(Engine):
             self._substep(substep)
 
     def step(self) -> Array:
-        client = self._client
-        rows: list[float] = []
+        client, pack = self._client, _POINT.pack
+        rows: list[bytes] = []
         self.joints[0], self.free[0] = self.joints[-1], self.free[-1]
         if _stale(self.stiffness, self._wanted, self._given):
             self._give_stiffness()
         for substep in range(self.substeps):
             self._substep(substep)
-            for c in bullet.getContactPoints(-1, -1, -2, -2, client):
-                # Bodies and links; point, normal, distance and force; two frictions with their directions.
-                rows += (substep, *c[1:5], *c[5], *c[7], *c[8:11], *c[11], c[12], *c[13])
-        found = np.zeros(len(rows) // _WIDTH, CONTACT)
-        count = _collect(np.array(rows, dtype=float), self._numbers, self.stiffness, self._wanted, found)
-        return found[:count]
+            points = bullet.getContactPoints(-1, -1, -2, -2, client)
+            # Bodies and links; point, normal, distance and force; two frictions with their directions.
+            rows += [
+                pack(substep, a, b, link_a, link_b, x, y, z, nx, ny, nz, gap, force, one, ux, uy, uz, two, vx, vy, vz)
+                for _, a, b, link_a, link_b, (x, y, z), _, (nx, ny, nz), gap, force, one, (ux, uy, uz), two, (
+                    vx,
+                    vy,
+                    vz,
+                ) in points
+            ]
+        if len(rows) > len(self._found):
+            self._found = np.zeros(2 * len(rows), CONTACT)
+        flat = np.frombuffer(b"".join(rows))
+        return self._found[: _collect(flat, self._numbers, self.stiffness, self._wanted, self._found)]
 
     def _give_stiffness(self) -> None:
         for number in np.flatnonzero(self._given < 0).tolist():

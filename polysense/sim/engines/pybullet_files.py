@@ -1,26 +1,33 @@
 """Bodies as URDF, which is the one way to give PyBullet exact inertias, joint limits and many hulls."""
 
 from dataclasses import replace
-from pathlib import Path
+from functools import lru_cache
 
 import numpy as np
 from scipy.spatial import ConvexHull
-from scipy.spatial.transform import Rotation
 
 from polysense.arrays import Array
 from polysense.assets.colliders import Collider, hull_corners
+from polysense.assets.robot import Robot
+from polysense.geometry import rpy_of
 from polysense.sim.scene import Scene
 
 SLENDER = 2.5  # length over width
 MARGIN = 0.001  # m that Bullet adds round every hull from a URDF, whatever it is told later
 
 
-def write_urdf(scene: Scene, numbers: range, at: Array, folder: Path) -> Path:
-    """A file for the robot's links or for one placement, with the first body's geometry moved to `at`.
+@lru_cache(maxsize=8)
+def robot_files(robot: Robot) -> dict[str, str]:
+    return urdf_files(Scene(robot, ()), range(len(robot.links)), robot.links[0].origin)
+
+
+def urdf_files(scene: Scene, numbers: range, at: Array) -> dict[str, str]:
+    """Texts by file name, the URDF last, for the robot's links or one placement. The first body is moved to `at`.
 
     Links and joints are named by body number.
     """
     links, text = scene.robot.links, []
+    files: dict[str, str] = {}
     for number in numbers:
         shift = at if number == numbers[0] else np.eye(4)
         link = links[number] if number < len(links) else None
@@ -32,7 +39,7 @@ def write_urdf(scene: Scene, numbers: range, at: Array, folder: Path) -> Path:
         colliders = scene.colliders(number)
         if number in scene.free and [piece.kind for piece in colliders] == ["hull"]:
             colliders = _halved(colliders[0])
-        pieces = (_collision(piece.placed(shift), folder / f"{number}_{i}.obj") for i, piece in enumerate(colliders))
+        pieces = (_collision(piece.placed(shift), f"{number}_{i}.obj", files) for i, piece in enumerate(colliders))
         text.append(
             f'<link name="{number}"><inertial>{_origin(shift @ frame)}<mass value="{mass}"/>'
             f'<inertia ixx="{moments[0]}" iyy="{moments[1]}" izz="{moments[2]}" ixy="0" ixz="0" iyz="0"/>'
@@ -49,10 +56,8 @@ def write_urdf(scene: Scene, numbers: range, at: Array, folder: Path) -> Path:
                 f'<joint name="{number}" type="{joint.kind if joint else "fixed"}"><parent link="{parent}"/>'
                 f'<child link="{number}"/>{_origin(origin)}{motion or ""}</joint>'
             )
-    path = folder / f"{numbers[0]}.urdf"
     # Bullet breaks long lines wherever it likes, so each tag gets its own.
-    path.write_text(f'<robot name="body">{"".join(text)}</robot>'.replace("><", ">\n<"))
-    return path
+    return files | {f"{numbers[0]}.urdf": f'<robot name="body">{"".join(text)}</robot>'.replace("><", ">\n<")}
 
 
 def _spaced(values: Array | tuple[float, ...]) -> str:
@@ -60,8 +65,7 @@ def _spaced(values: Array | tuple[float, ...]) -> str:
 
 
 def _origin(pose: Array) -> str:
-    rpy = Rotation.from_matrix(pose[:3, :3], assume_valid=True).as_euler("xyz", suppress_warnings=True)
-    return f'<origin xyz="{_spaced(pose[:3, 3])}" rpy="{_spaced(rpy)}"/>'
+    return f'<origin xyz="{_spaced(pose[:3, 3].tolist())}" rpy="{_spaced(rpy_of(pose))}"/>'
 
 
 def _halved(piece: Collider) -> list[Collider]:
@@ -96,15 +100,15 @@ def _shrunk(corners: Array) -> Array:
     return (corners - min(MARGIN, 0.4 * thickness) * outwards)[hull.vertices]
 
 
-def _collision(piece: Collider, path: Path) -> str:
+def _collision(piece: Collider, name: str, files: dict[str, str]) -> str:
     size = piece.size
     if piece.kind == "hull":
         # Bullet takes the hull of whichever corners the faces name.
         size = _shrunk(size)
         corners = "".join(f"v {x:.7g} {y:.7g} {z:.7g}\n" for x, y, z in size.tolist())
         threes = np.arange(len(size) + -len(size) % 3).reshape(-1, 3) % len(size) + 1
-        path.write_text(corners + "".join(f"f {a} {b} {c}\n" for a, b, c in threes.tolist()))
-        shape = f'<mesh filename="{path.name}"/>'
+        files[name] = corners + "".join(f"f {a} {b} {c}\n" for a, b, c in threes.tolist())
+        shape = f'<mesh filename="{name}"/>'
     elif piece.kind == "box":
         shape = f'<box size="{_spaced(2 * size)}"/>'
     elif piece.kind == "sphere":

@@ -34,7 +34,14 @@ class Orientation(Sensor):
     def attach(self, world: World, rng: np.random.Generator) -> Probe:
         pose = world.poses[body_named(world.scene, self.on)]
         last = quaternion(pose)
-        return lambda: _follow(pose, last)
+
+        def probe() -> Array:
+            nonlocal last
+            now = quaternion(pose)
+            last = now if now @ last > 0 else -now
+            return last.copy()
+
+        return probe
 
     def instrument(self, flaws: Transducer, spec: StreamSpec, rng: np.random.Generator) -> Callable[[Array], Array]:
         gyroscope = Instrument(flaws, replace(spec, shape=(3,), dtype="float64", low=-np.inf, high=np.inf), rng)
@@ -49,22 +56,6 @@ class Orientation(Sensor):
             return estimate.astype(np.float32)
 
         return report
-
-
-@kernel
-def _follow(m: Array, last: Array) -> Array:
-    """The quaternion q of a pose that is nearest to the last. The matrix here is 4 q q'."""
-    outer = np.array(
-        [
-            [1 + m[0, 0] + m[1, 1] + m[2, 2], m[2, 1] - m[1, 2], m[0, 2] - m[2, 0], m[1, 0] - m[0, 1]],
-            [m[2, 1] - m[1, 2], 1 + m[0, 0] - m[1, 1] - m[2, 2], m[0, 1] + m[1, 0], m[0, 2] + m[2, 0]],
-            [m[0, 2] - m[2, 0], m[0, 1] + m[1, 0], 1 - m[0, 0] + m[1, 1] - m[2, 2], m[1, 2] + m[2, 1]],
-            [m[1, 0] - m[0, 1], m[0, 2] + m[2, 0], m[1, 2] + m[2, 1], 1 - m[0, 0] - m[1, 1] + m[2, 2]],
-        ]
-    )
-    found = (outer * last).sum(1)
-    last[:] = found / np.sqrt((found**2).sum())
-    return last.copy()
 
 
 @inlined

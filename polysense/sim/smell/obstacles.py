@@ -13,7 +13,6 @@ from polysense.sim.vectors import dot, plus, row, to_local
 from polysense.sim.world import World
 
 NODES = 40_000
-CORNERS = np.indices((2, 2, 2)).reshape(3, -1).T
 
 
 class Walls(NamedTuple):
@@ -96,7 +95,7 @@ class AirLattice:
         self.ground = bool(grounds)
         spots = np.concatenate(
             [
-                moved(world.poses[body], solid.shape.bounds[CORNERS, range(3)] * solid.scale)
+                moved(world.poses[body], solid.corners)
                 for body, solid in enumerate(scene.solids)
                 if solid and body not in grounds
             ]

@@ -12,7 +12,7 @@ import numpy as np
 from polysense.arrays import Array, kernel
 from polysense.errors import PolysenseError
 from polysense.geometry import moved
-from polysense.sim.smell.obstacles import CORNERS, cell_of, corner_of
+from polysense.sim.smell.obstacles import cell_of, corner_of
 from polysense.sim.smell.sources import diffusivities
 from polysense.sim.surfaces import distance, distance_grids
 from polysense.sim.vectors import row, to_local, to_world
@@ -32,7 +32,7 @@ class Seepage:
         scene, air, self._world = world.scene, world.conditions.air, world
         self._bodies = [scene.body(i) for i, each in enumerate(scene.placements) if not each.is_ground]
         solids = {body: scene.placement(body).object for body in self._bodies}
-        self._boxes = {body: each.shape.bounds[CORNERS, range(3)] * each.scale for body, each in solids.items()}
+        self._boxes = {body: each.corners for body, each in solids.items()}
         piled = [body for body in self._bodies if body in scene.free or solids[body].emission.any()] or self._bodies
         spots = np.concatenate([np.zeros((int(not piled), 3)), *(moved(world.poses[b], self._boxes[b]) for b in piled)])
         low, high = (spots.min(0) - MARGIN) * (1, 1, 0), spots.max(0) + np.array([MARGIN, MARGIN, HEADROOM])
