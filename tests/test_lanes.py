@@ -37,10 +37,15 @@ def test_lanes_are_summed_searched_and_written_as_pixels():
     @numba.njit
     def work(image):
         lanes.store_colours(image, 2, steps() * 0x010101 + 0x7F020100, (steps() > 2) & (steps() <= 12))
-        return lanes.total(real(steps())), lanes.any_of(steps() >= 15), lanes.any_of(steps() < 0)
+        return (
+            lanes.total(real(steps())),
+            lanes.smallest(3.5 - steps()),
+            lanes.any_of(steps() >= 15),
+            lanes.any_of(steps() < 0),
+        )
 
     image = np.full((20, 3), 200, np.uint8)
-    assert work(image) == (120, True, False)
+    assert work(image) == (120, -11.5, True, False)
     assert (image[5:15] == np.arange(3, 13)[:, None] + [0, 1, 2]).all() and (
         np.delete(image, range(5, 15), 0) == 200
     ).all()

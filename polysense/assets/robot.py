@@ -119,7 +119,7 @@ class Robot:
 
     def __post_init__(self) -> None:
         joint_names = [link.joint.name for link in self.links if link.joint]
-        for kind, names in (("link", self.link_names), ("joint", joint_names)):
+        for kind, names in (("link", [link.name for link in self.links]), ("joint", joint_names)):
             if twice := [name for name in names if names.count(name) > 1]:
                 raise InputError(f"{self.name} has two {kind}s called {twice[0]!r}")
         roots = [link for link in self.links if link.parent is None]

@@ -70,15 +70,15 @@ class Instrument:
 
     def __call__(self, ideal: Array) -> Array:
         """What the instrument reports for one sample, or for a block of them."""
-        signal = ideal.reshape(-1)
+        signal, reported = ideal.ravel(), np.empty(ideal.shape, self._dtype)
         if self._response != 1:
             signal = np.sign(signal) * np.abs(signal) ** self._response
-        if self._memory is not None:
-            signal = _remember(signal, self._memory, self._rates, self._counter + signal.size)
-        reported = np.empty(signal.size, self._dtype)
-        _read_out(signal, self._readout, self._counter, reported)
+        if self._memory is None:
+            _read_out(signal, self._readout, self._counter, reported.ravel())
+        else:
+            _remember_and_read(signal, self._memory, self._rates, self._readout, self._counter, reported.ravel())
         self._counter += 2 * signal.size
-        return reported.reshape(ideal.shape)
+        return reported
 
 
 @inlined
@@ -95,10 +95,20 @@ def normal(counter: int) -> float:
 
 
 @kernel
+def _remember_and_read(signal: Array, memory: Array, rates: Array, readout: Array, counter: int, out: Array) -> None:
+    _read_out(_remember(signal, memory, rates, counter + signal.size), readout, counter, out)
+
+
+@kernel
 def _remember(signal: Array, memory: Array, rates: Array, counter: int) -> Array:
     hysteresis, creep, creeping, rising, falling, forgetting, kick = rates
     gain, offset, drift, held, crept, lagged = (memory[0], memory[1], memory[2], memory[3], memory[4], memory[5])
     out = np.empty(signal.size)
+    if not (hysteresis or creep or kick or rising < 1 or falling < 1):  # nothing to remember
+        for first in range(0, signal.size, gain.size):
+            for c in range(gain.size):
+                out[np.uint64(first + c)] = gain[c] * signal[np.uint64(first + c)] + offset[c]
+        return out
     for first in range(0, signal.size, gain.size):
         for c in range(gain.size):
             x = float(signal[first + c])
@@ -117,11 +127,11 @@ def _remember(signal: Array, memory: Array, rates: Array, counter: int) -> Array
 @kernel
 def _read_out(signal: Array, readout: Array, counter: int, out: Array) -> None:
     gain, offset, variance, shot, step, low, high = readout.astype(np.float32)
-    noisy = variance > 0 or shot > 0
+    noisy, per_step = variance > 0 or shot > 0, np.float32(1) / step
     for i in range(signal.size):
         x = np.float32(signal[i]) * gain + offset
         if noisy:
             x += np.sqrt(variance + shot * abs(x)) * normal(counter + i)
         if step > 0:
-            x = np.rint(x / step) * step
+            x = np.rint(x * per_step) * step
         out[i] = min(max(x, low), high)

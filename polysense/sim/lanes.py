@@ -234,15 +234,24 @@ def real(_: Any, x: Any) -> Any:
     return _typed(to := _common(x, types.float32), (x,), (to,), lambda builder, value: value)
 
 
-@intrinsic
-def total(_: Any, x: Any) -> Any:
+def _folded(x: Any, join: Callable[[Any, Any, Any], Any]) -> Any:
     def build(builder: Any, lanes: Any) -> Any:
         while half := lanes.type.count // 2:
-            low, high = (builder.shuffle_vector(lanes, lanes, _numbered(range(at, at + half))) for at in (0, half))
-            lanes = builder.fadd(low, high)
+            halves = (builder.shuffle_vector(lanes, lanes, _numbered(range(at, at + half))) for at in (0, half))
+            lanes = join(builder, *halves)
         return builder.extract_element(lanes, ir.IntType(32)(0))
 
     return _typed(types.float32, (x,), (x,), build)
+
+
+@intrinsic
+def total(_: Any, x: Any) -> Any:
+    return _folded(x, ir.IRBuilder.fadd)
+
+
+@intrinsic
+def smallest(_: Any, x: Any) -> Any:
+    return _folded(x, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 
 
 @intrinsic

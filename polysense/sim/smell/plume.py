@@ -11,7 +11,8 @@ import numpy as np
 from polysense import seeding
 from polysense.arrays import Array, Record, Vector, inlined, kernel, lean
 from polysense.signals.transducer import normal
-from polysense.sim.smell.obstacles import AirLattice, Walls, cell_of, corner_of, in_sight, obstacle_bodies, walls_of
+from polysense.sim.smell.lattice import AirLattice, cell_of, corner_of
+from polysense.sim.smell.obstacles import Walls, clearance, in_sight, obstacle_bodies, walls_of
 from polysense.sim.smell.sources import diffusivities
 from polysense.sim.vectors import dot, plus, row, to_world
 from polysense.sim.world import World
@@ -21,7 +22,8 @@ REACH = 5.0  # m
 LONGEST_LIFE = 120.0  # s
 SHARED = 0.9  # of the gusts' variance; assumed
 STIRRING = 0.01  # a filament swells at this share of the turbulent diffusivity; assumed
-FILAMENT = np.dtype([("position", "f8", 3), ("gust", "f8", 2), ("age", "f8")])
+# `room` is how far a filament may yet go before it need look for a wall.
+FILAMENT = np.dtype([("position", "f8", 3), ("gust", "f8", 2), ("age", "f8"), ("room", "f8")])
 WEATHER = np.dtype(
     [
         *((name, "f8", 3) for name in ("wind", "sideways", "upwards")),
@@ -70,20 +72,17 @@ class Plume:
 
 def potential_flow(air: AirLattice, wind: Array) -> Array:
     """The wind at each node: free of divergence, along the walls, and undisturbed at the lattice's edge."""
-    leaks, load = air.sealed * 1.0, np.zeros(len(air.points))
-    for nodes, outwards in air.faces:
+    leaks, load, even = np.zeros(air.counts), np.zeros(air.counts), air.along(wind)
+    for axis, sign, nodes in air.faces:
         leaks[nodes] += 1
-        load[nodes] += (air.points[nodes] + air.step * outwards) @ wind
-    potential, (first, second) = air.solver(leaks)(load), air.edges.T
-    halves = (
-        (potential[second] - potential[first])[:, None] * (air.points[second] - air.points[first]) / (2 * air.step**2)
-    )
-    flow = np.zeros_like(air.points)
-    for ends in (first, second):
-        np.add.at(flow, ends, halves)
-    for nodes, _ in air.faces:
+        load[nodes] += even[nodes] + air.step * sign * wind[axis]
+    potential, flow = even + air.solver(leaks, 1e-3)(load - air.outflow(leaks, even)), np.empty((*air.counts, 3))
+    for axis in range(3):
+        half = (np.roll(potential, -1, axis) - potential) * air.open[axis] / (2 * air.step)
+        flow[..., axis] = half + np.roll(half, 1, axis)
+    for *_, nodes in air.faces:
         flow[nodes] = wind
-    return flow
+    return flow.reshape(-1, 3)
 
 
 @inlined
@@ -92,8 +91,10 @@ def _above(point: Vector, ground: int) -> Vector:
     return point[0], point[1], abs(point[2]) if ground else point[2]
 
 
-@lean
-def _past_walls(at: Vector, gust: Vector, dt: float, weather: Record, walls: Walls, flow: Array) -> Vector:
+@inlined
+def _past_walls(
+    filament: Record, at: Vector, gust: Vector, dt: float, weather: Record, walls: Walls, flow: Array
+) -> Vector:
     """Where a filament gets to among obstacles. One that would meet a wall slides along it."""
     real = _above(at, weather["ground"])
     first, shares = cell_of(real, weather["low"], weather["step"], weather["counts"])
@@ -102,6 +103,12 @@ def _past_walls(at: Vector, gust: Vector, dt: float, weather: Record, walls: Wal
         node, weight = corner_of(first, shares, corner, weather["counts"])
         wind = plus(wind, row(flow, node), weight)
     x, y, z = wind[0] + gust[0], wind[1] + gust[1], (wind[2] if real[2] == at[2] else -wind[2]) + gust[2]
+    reach = dt * np.sqrt(x * x + y * y + z * z)
+    if filament["room"] < reach:
+        filament["room"] = clearance(walls, real)
+    filament["room"] -= reach
+    if filament["room"] > 0:
+        return plus(at, (x, y, z), dt)
     for way in ((x, y, z), (0.0, y, z), (x, 0.0, z), (x, y, 0.0)):
         if in_sight(walls, real, _above(plus(at, way, dt), weather["ground"]), True):
             return plus(at, way, dt)
@@ -127,6 +134,7 @@ def _blow(filaments: Array, state: Array, sources: Array, poses: Array, walls: W
                 filament.position[0], filament.position[1], filament.position[2] = to_world(
                     poses[sources[s].body], sources[s].centre
                 )
+                filament.room = 0.0
                 filament.age = (weather.ticks - 1) * dt - (n + 1) * apart  # it is born part-way through the step
                 for k in range(2):
                     filament.gust[k] = own * normal(keys + 4 * (n % FILAMENTS) + 2 + k)
@@ -139,7 +147,7 @@ def _blow(filaments: Array, state: Array, sources: Array, poses: Array, walls: W
                 filament.age += dt
                 at, span = plus(filament.position, gust, 0.0), min(filament.age, dt)
                 at = (
-                    _past_walls(at, gust, span, weather, walls, flow)
+                    _past_walls(filament, at, gust, span, weather, walls, flow)
                     if len(flow)
                     else plus(at, plus(gust, weather.wind, 1.0), span)
                 )
@@ -155,9 +163,12 @@ def _sniff(filaments: Array, state: Array, sources: Array, walls: Walls, points:
     for s in range(len(sources)):
         # No narrower than their spacing, or the plume would be a string of beads.
         first = max(sources[s].radius ** 2 / 3, dot(weather.wind, weather.wind) * apart**2)
+        density = 0.0
         for i in range(len(points)):
-            point, density = row(points, i), 0.0
-            for filament in filaments[s]:
+            point = row(points, i)
+            same = i > 0 and point == row(points, i - 1)  # the elements of a nose often share a mount
+            density = density if same else 0.0
+            for filament in filaments[s, : 0 if same else FILAMENTS]:
                 variance = first + weather.swelling * filament.age
                 x, y, z = plus(filament.position, point, -1.0)
                 if x * x + y * y > 25 * variance:

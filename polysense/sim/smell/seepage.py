@@ -10,15 +10,17 @@ again whenever something has moved and come to rest. The robot neither blocks no
 import numpy as np
 
 from polysense.arrays import Array, kernel
+from polysense.assets.gases import GASES
 from polysense.errors import PolysenseError
 from polysense.geometry import moved
-from polysense.sim.smell.obstacles import cell_of, corner_of
+from polysense.sim.lanes import WIDTH, any_of, load, most, store, total
+from polysense.sim.smell.lattice import around, cell_of, corner_of, solved
 from polysense.sim.smell.sources import diffusivities
 from polysense.sim.surfaces import distance, distance_grids
 from polysense.sim.vectors import row, to_local, to_world
 from polysense.sim.world import World
 
-NODES = 26_000
+NODES, GAS_COUNT = 26_000, len(GASES)
 MARGIN, HEADROOM = 0.06, 0.18  # m of air beside the pile, and above it
 PERIOD = 2.0  # s between steps of the field
 LOST_IN = 3600.0  # s in which dust and damp soak gas up, which gives a sealed pocket a steady state; assumed
@@ -26,7 +28,8 @@ FADING = 0.04  # m over which gas thins out beyond the lattice
 
 
 class Seepage:
-    """Arrays over the lattice are flat, and their last axis is a node's upper face along x, y or z, or a gas."""
+    """Arrays over the lattice are flat, and their last axis is a node's upper face along x, y or z, or a gas,
+    padded to fill the lanes."""
 
     def __init__(self, world: World) -> None:
         scene, air, self._world = world.scene, world.conditions.air, world
@@ -44,8 +47,8 @@ class Seepage:
         self._inner = ((places > 0) & (places < self.counts - 1)).all(1)
         self._pressure = places * self.step @ np.add(air.wind, (0, 0, air.draught))
         self._grids, self._values = distance_grids(scene, self._bodies)
-        self._diffusivities = diffusivities(air).astype(np.float32)
-        self.ppm = np.zeros((len(places), len(self._diffusivities)), np.float32)
+        self._diffusivities = np.resize(diffusivities(air), WIDTH).astype(np.float32)
+        self.ppm = np.zeros((len(places), WIDTH), np.float32)
         self._placed = self._seen = world.poses[self._bodies]
         self._time: float | None = None
         self._block()
@@ -63,11 +66,11 @@ class Seepage:
                 self._placed = now
                 self._block()
             rate = 0.0 if self._time is None else 1 / (world.time - self._time)
-            load = self.ppm * np.float32(rate * self.step**3)
-            _emit(sources, world.poses, self.low, self.step, self.counts, self._airy, load)
+            fed = self.ppm * np.float32(rate * self.step**3)
+            _emit(sources, world.poses, self.low, self.step, self.counts, self._airy, fed)
             keeping = np.float32((rate + 1 / LOST_IN) * self.step**3)
             lattice = self._airy, self._strides, self._gaps, self.flows
-            if not _carry(*lattice, self._diffusivities, keeping, load, 3e-3 if rate else 1e-4, self.ppm):
+            if not _carry(*lattice, self._diffusivities, keeping, fed, 3e-3 if rate else 1e-4, self.ppm):
                 raise PolysenseError("the gas field in this pile did not converge")
             self._time = world.time
         return _sample(points, self.low, self.step, self.counts, self._airy, self.ppm)
@@ -75,27 +78,24 @@ class Seepage:
     def _block(self) -> None:
         """Find how open each face is, and the m³/s through it."""
         from scipy import sparse
-        from scipy.sparse.linalg import cg
 
         opening, poses = np.ones((len(self.ppm), 3)), self._world.poses
         for body in self._bodies:
-            box = (moved(poses[body], self._boxes[body]) - self.low) / self.step
-            ends = np.array([box.min(0) - 1, box.max(0) + 2]).astype(int).clip(0, self.counts)
+            ends = around(moved(poses[body], self._boxes[body]), self.low, self.step, self.counts)
             _shade(self._grids[body], self._values, poses[body], self.low, self.step, ends, self._strides, opening)
         inner, easy = self._inner, opening**2
-        around = sum(easy[:, k] + np.roll(easy[:, k], stride) for k, stride in enumerate(self._strides))
-        self._airy = airy = inner & (around > 0)
+        ease = sum(easy[:, k] + np.roll(easy[:, k], stride) for k, stride in enumerate(self._strides))
+        self._airy = airy = inner & (ease > 0)
         # Scaled by its diagonal, which is all the preconditioning that a warm start needs.
-        scale = airy / np.sqrt(around + 1e-6)
+        scale = airy / np.sqrt(ease + 1e-6)
         bands = [-(easy[:, k] * scale * np.roll(scale, -s))[:-s] for k, s in enumerate(self._strides)]
         matrix = sparse.diags([np.ones(len(airy)), *bands, *bands], [0, *self._strides, *-self._strides])
         outside = self._pressure * ~inner
-        load = scale * sum(
+        pushed = scale * sum(
             easy[:, k] * np.roll(outside, -s) + np.roll(easy[:, k] * outside, s) for k, s in enumerate(self._strides)
         )
-        found, failed = cg(matrix, load, self._pressure * airy * np.sqrt(around + 1e-6), rtol=2e-5)
-        if failed:
-            raise PolysenseError("the flow through this pile did not converge")
+        last = self._pressure * airy * np.sqrt(ease + 1e-6)
+        found = solved(matrix, pushed, "the flow through this pile", x0=last, rtol=2e-5)
         self._pressure = pressure = np.where(airy, found * scale, self._pressure)
         rises = np.column_stack([np.roll(pressure, -stride) - pressure for stride in self._strides])
         self.flows, self._gaps = (easy * rises * self.step).astype(np.float32), (opening * self.step).astype(np.float32)
@@ -134,15 +134,15 @@ def _in_air(
 
 
 @kernel
-def _emit(sources: Array, poses: Array, low: Array, step: float, counts: Array, airy: Array, load: Array) -> None:
+def _emit(sources: Array, poses: Array, low: Array, step: float, counts: Array, airy: Array, fed: Array) -> None:
     for source in sources:
         for patch in range(len(source.patches)):
             point = to_world(poses[source.body], row(source.patches, patch))
             if _beyond(point, low, step, counts) < step:
                 nodes, weights = _in_air(point, low, step, counts, airy)
                 for corner in range(8):
-                    for gas in range(load.shape[1]):
-                        load[nodes[corner], gas] += weights[corner] * source.rates[gas] / len(source.patches)
+                    for gas in range(len(source.rates)):
+                        fed[nodes[corner], gas] += weights[corner] * source.rates[gas] / len(source.patches)
 
 
 @kernel
@@ -155,13 +155,13 @@ def _beyond(point: tuple[float, float, float], low: Array, step: float, counts: 
 
 @kernel
 def _sample(points: Array, low: Array, step: float, counts: Array, airy: Array, ppm: Array) -> Array:
-    found = np.zeros((len(points), ppm.shape[1]))
+    found = np.zeros((len(points), GAS_COUNT))
     for i in range(len(points)):
         x, y, z = np.minimum(np.maximum(points[i], low + step), low + step * (counts - 2))
         nodes, weights = _in_air((x, y, z), low, step, counts, airy)
         fading = np.exp(-_beyond(row(points, i), low, step, counts) / FADING)
         for corner in range(8):
-            for gas in range(ppm.shape[1]):
+            for gas in range(GAS_COUNT):
                 found[i, gas] += fading * weights[corner] * ppm[nodes[corner], gas]
     return found
 
@@ -174,30 +174,27 @@ def _carry(
     flows: Array,
     diffusivities: Array,
     keeping: np.float32,
-    load: Array,
+    fed: Array,
     tolerance: float,
     ppm: Array,
 ) -> bool:
     """One implicit upwind step, by Gauss-Seidel sweeps there and back. Gives whether they converged."""
-    nodes, zero, gases = np.flatnonzero(airy), np.float32(0), ppm.shape[1]
-    change, total = np.zeros(gases, np.float32), np.zeros(gases, np.float32)
-    x, y = strides[0], strides[1]
+    nodes, spreading, zero = np.flatnonzero(airy), load(diffusivities, 0), np.float32(0)
     for sweep in range(20_000):
-        change[:], total[:] = 0.0, 1e-20
+        change = amount = 0 * spreading
         for n in nodes[::-1] if sweep % 2 else nodes[::1]:
-            g0, g1, g2, g3, g4, g5 = gaps[n - x, 0], gaps[n - y, 1], gaps[n - 1, 2], gaps[n, 0], gaps[n, 1], gaps[n, 2]
-            f0, f1, f2 = max(flows[n - x, 0], zero), max(flows[n - y, 1], zero), max(flows[n - 1, 2], zero)
-            f3, f4, f5 = max(-flows[n, 0], zero), max(-flows[n, 1], zero), max(-flows[n, 2], zero)
-            gap, kept = g0 + g1 + g2 + g3 + g4 + g5, f0 + f1 + f2 + f3 + f4 + f5 + keeping
-            for gas in range(gases):
-                c0, c1, c2 = ppm[n - x, gas], ppm[n - y, gas], ppm[n - 1, gas]
-                c3, c4, c5 = ppm[n + x, gas], ppm[n + y, gas], ppm[n + 1, gas]
-                spread = diffusivities[gas] * (g0 * c0 + g1 * c1 + g2 * c2 + g3 * c3 + g4 * c4 + g5 * c5)
-                brought = load[n, gas] + spread + f0 * c0 + f1 * c1 + f2 * c2 + f3 * c3 + f4 * c4 + f5 * c5
-                new = (brought + np.float32(1e-22)) / (kept + diffusivities[gas] * gap)  # never subnormal
-                change[gas] += abs(new - ppm[n, gas])
-                total[gas] += new
-                ppm[n, gas] = new
-        if (change <= tolerance * total + 1e-9).all():
-            return True
+            brought, gap, kept = load(fed, WIDTH * n) + 1e-22, zero, keeping  # never subnormal
+            for axis in range(3):
+                for other, face, sign in ((n - strides[axis], n - strides[axis], 1), (n + strides[axis], n, -1)):
+                    width, inflow = (
+                        gaps[np.uint64(face), axis],
+                        max(np.float32(sign) * flows[np.uint64(face), axis], zero),
+                    )
+                    brought += (spreading * width + inflow) * load(ppm, WIDTH * other)
+                    gap, kept = gap + width, kept + inflow
+            new, old = brought / (kept + spreading * gap), load(ppm, WIDTH * n)
+            change, amount = change + most(new - old, old - new), amount + new
+            store(ppm, WIDTH * n, new)
+        if not any_of(change > tolerance * amount + 1e-9):
+            return np.isfinite(total(amount))
     return False

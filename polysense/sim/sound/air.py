@@ -14,10 +14,11 @@ from polysense.assets.modes import MODES
 from polysense.assets.robot import Robot
 from polysense.errors import check_range
 from polysense.signals.transducer import normal
+from polysense.sim.lanes import padded
 from polysense.sim.mounts import Mount, mounted
 from polysense.sim.sensor import Probe, Sensor
 from polysense.sim.sound.motors import motors, whine
-from polysense.sim.sound.vibration import Vibrations
+from polysense.sim.sound.vibration import Vibrations, ring
 from polysense.sim.vectors import dot, plus, to_world
 from polysense.sim.world import World
 from polysense.streams import StreamSpec
@@ -82,20 +83,17 @@ class AirMicrophones(Sensor):
             taps[number] = AIR_DENSITY * speed * spread * moves / body["frequencies"]
             if not placement.fixed:
                 clicks[number] = 1.5 * AIR_DENSITY * solid.bulk.amount / (4 * np.pi * speed * body["mass"])
-        rows, own_motor = np.arange(count)[:, None], self.motor_noise * np.eye(links)
+        rows, own_motor = np.arange(count)[:, None], np.eye(links)
         kept = 2 ** int(np.ceil(np.log2(FARTHEST / speed / sounds.dt + sounds.block + 2)))
         history, ranges = np.zeros((count, kept), np.float32), np.full((len(mounts), count), np.nan)
         last_force, room, key = np.zeros(count), np.zeros(len(mounts)), int(rng.integers(2**61))
 
         def probe() -> Array:
-            at_a_metre, out = (
-                np.zeros((count, sounds.block), np.float32),
-                np.zeros((sounds.block, len(mounts)), np.float32),
-            )
-            drives, forces = sounds.excite()
-            sounds.ring(drives, forces, taps, rows, at_a_metre)
-            _click(drives, forces, clicks / sounds.dt, last_force, at_a_metre)
-            whine(gears, world.joints, sounds.dt, own_motor, at_a_metre[:links])
+            n, (drives, forces) = sounds.block, sounds.excite()
+            at_a_metre, out = np.zeros((count, padded(n)), np.float32), np.zeros((n, len(mounts)), np.float32)
+            ring(sounds.ringing, drives, forces, sounds.dt, n, taps, rows, at_a_metre)
+            _click(drives, forces, clicks / sounds.dt, last_force, n, at_a_metre)
+            whine(gears, world.joints, sounds.dt, n, float(self.motor_noise), own_motor, at_a_metre[:links])
             first = (world.tick - 1) * sounds.block
             _travel(at_a_metre, history, first, mounts, sounds.bodies, world.poses, ranges, speed * sounds.dt, out)
             level = 20e-6 * 10 ** (world.conditions.air.noise / 20)
@@ -106,16 +104,16 @@ class AirMicrophones(Sensor):
 
 
 @kernel
-def _click(drives: Array, forces: Array, gains: Array, last: Array, out: Array) -> None:
+def _click(drives: Array, forces: Array, gains: Array, last: Array, n: int, out: Array) -> None:
     """Add each body's rate of change of force, times its gain."""
     for body in np.flatnonzero(gains):
         total = np.zeros(out.shape[1], np.float32)
         for i in range(len(drives)):
             if body in (drives[i].a, drives[i].b):
                 total += forces[i]
-        for j in range(len(total)):
+        for j in range(n):
             out[body, j] += gains[body] * (total[j] - (total[j - 1] if j else last[body]))
-        last[body] = total[-1]
+        last[body] = total[n - 1]
 
 
 @kernel

@@ -6,16 +6,19 @@ also shakes its body as a whole, which is how tones below the first mode are hea
 """
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from polysense.arrays import Array, kernel
+from polysense.arrays import Array, inlined, kernel
 from polysense.assets.modes import MODES
 from polysense.assets.robot import Robot
+from polysense.sim.lanes import WIDTH, load, real, steps, store
 from polysense.sim.mounts import Mount, mounted
 from polysense.sim.sensor import Probe, Sensor
+from polysense.sim.sound.excitation import draw_forces, find_impacts, in_use
 from polysense.sim.sound.motors import motors, whine
-from polysense.sim.sound.vibration import Vibrations, shape_at
+from polysense.sim.sound.vibration import Vibrations, ring, shape_at
 from polysense.sim.vectors import to_local, unturn, vector
 from polysense.sim.world import World
 from polysense.streams import StreamSpec
@@ -45,18 +48,37 @@ class ContactMicrophones(Sensor):
         sounds, gears = Vibrations(world, self.rate or world.rate, ringing), motors(world)
         taps, rows = np.zeros((bodies, 2, count, MODES), np.float32), np.tile(np.arange(count), (bodies, 1))
         passed, parents = np.zeros((2, count, bodies)), world.nodes["parent"].copy()
-        fixed = (mounts, parents, sounds.bodies, sounds.nodes, sounds.shapes, sounds.pairs, world.poses, passed, taps)
+        exciting = world.paths, sounds.pulses, sounds.slopes, world.dt / world.substeps, sounds.dt, sounds.block
+        routes = mounts, parents, passed, taps, rows
+        fixed = sounds.ringing, exciting, routes, (gears, world.joints, float(self.motor_noise))
+        return lambda: _hear(world.contacts, *fixed)
 
-        def probe() -> Array:
-            out = np.zeros((count, sounds.block), np.float32)
-            drives, forces = sounds.excite()
-            _route(*fixed, drives, forces, out)
-            sounds.ring(drives, forces, taps, rows, out)
-            if self.motor_noise:
-                whine(gears, world.joints, sounds.dt, self.motor_noise * passed[1], out)
-            return np.ascontiguousarray(out.T)
 
-        return probe
+@kernel
+def _hear(contacts: Array, ringing: Any, exciting: Any, routes: Any, whining: Any) -> Array:
+    """One block, in one call: crossing into a kernel costs more than some of these do."""
+    (bodies, _, _, pairs, slots, poses, matter, _), (paths, pulses, slopes, step, dt, n) = ringing, exciting
+    (mounts, parents, passed, taps, rows), (gears, joints, level) = routes, whining
+    find_impacts(contacts, paths, bodies, matter, pairs, slots, step, pulses)
+    drives, forces = draw_forces(pairs, pulses, poses, matter, slopes, dt, n)
+    out, block = np.zeros((len(mounts), forces.shape[1]), np.float32), np.empty((n, len(mounts)), np.float32)
+    _route(mounts, parents, ringing, passed, taps, drives, forces, n, out)
+    ring(ringing, drives, forces, dt, n, taps, rows, out)
+    if level:
+        whine(gears, joints, dt, n, level, passed[1], out)
+    for k in range(len(mounts)):
+        for j in range(n):
+            block[j, k] = out[k, j]
+    return block
+
+
+@inlined
+def _pass_on(a: int, b: int, share: float, shares: Array, by: Array) -> bool:
+    near, far = (a, b) if shares[a] > shares[b] else (b, a)
+    better = shares[near] * share > shares[far] * (1 + 1e-9)
+    if better:
+        shares[far], by[far] = shares[near] * share, near
+    return better
 
 
 @kernel
@@ -64,65 +86,54 @@ def _best_paths(source: int, parents: Array, pairs: Array, shares: Array) -> Arr
     """Fill in the share of each body's motion that reaches `source`. Gives the neighbour that it goes by."""
     shares[:] = 0.0
     shares[source] = 1.0
-    by, settled = np.full(len(shares), source), np.zeros(len(shares), np.bool_)
-    while True:
-        here, best = -1, 0.0
-        for body in range(len(shares)):
-            if not settled[body] and shares[body] > best:
-                here, best = body, shares[body]
-        if here < 0:
-            return by
-        settled[here] = True
-        for other in range(len(shares)):
-            load = pairs[min(here, other), max(here, other)].load
-            jointed = parents[other] == here or parents[here] == other
-            share = best * (THROUGH_JOINT if jointed else THROUGH_CONTACT * load / (load + FIRM))
-            if share > shares[other]:
-                shares[other], by[other] = share, here
+    by, count, changed = np.full(len(shares), source), len(shares), True
+    while changed:
+        changed = False
+        for i in range(-count + 1, count):  # towards the root, then away from it
+            if parents[abs(i)] >= 0:
+                changed |= _pass_on(abs(i), parents[abs(i)], THROUGH_JOINT, shares, by)
+        for pair in pairs[1 : in_use(pairs)]:
+            changed |= _pass_on(pair.a, pair.b, THROUGH_CONTACT * pair.load / (pair.load + FIRM), shares, by)
+    return by
 
 
 @kernel
 def _route(
     mounts: Array,
     parents: Array,
-    bodies: Array,
-    nodes: Array,
-    shapes: Array,
-    pairs: Array,
-    poses: Array,
+    ringing: Any,
     passed: Array,
     taps: Array,
     drives: Array,
     forces: Array,
+    n: int,
     out: Array,
 ) -> None:
     """Set the taps for this block, and add the shaking of bodies as a whole to `out`."""
-    n = out.shape[1]
+    bodies, nodes, shapes, pairs, slots, poses = ringing[:6]
     for k in range(len(mounts)):
         home = mounts[k].body
-        passed[0, k] = passed[1, k]
+        for number in range(len(bodies)):
+            passed[0, k, number] = passed[1, k, number]
         by = _best_paths(home, parents, pairs, passed[1, k])
         for number in range(len(bodies)):
-            body, tap = bodies[number], taps[number, 1, k]
+            body = bodies[number]
             if body.nodes[0] == body.nodes[1]:
                 continue
+            tap, pose, pair = taps[number, 1, k], poses[number], pairs[slots[number, by[number]]]
             for m in range(MODES):
                 taps[number, 0, k, m], tap[m] = tap[m], 0.0
-            pose, pair = poses[number], pairs[min(number, by[number]), max(number, by[number])]
             if number == home:
                 shape_at(body, nodes, shapes, vector(mounts[k].position), vector(mounts[k].direction), tap)
-            elif pair.load > 0:
+            elif pair.load > 0 and passed[1, k, number] > 0:
                 shape_at(body, nodes, shapes, to_local(pose, pair.position), unturn(pose, pair.normal), tap)
                 # A light body cannot shake a heavy one as hard as it shakes itself.
                 tap *= np.float32(passed[1, k, number] * min(1.0, body.mass / bodies[home].mass))
         for i in range(len(drives)):
-            a, b = drives[i].a, drives[i].b
-            over_a, over_b = (
-                min(bodies[a].lightness, bodies[home].lightness),
-                min(bodies[b].lightness, bodies[home].lightness),
-            )
-            first = np.float32(max(passed[0, k, a] * over_a, passed[0, k, b] * over_b))
-            growth = np.float32((max(passed[1, k, a] * over_a, passed[1, k, b] * over_b) - first) / n)
+            a, b, own = drives[i].a, drives[i].b, bodies[home].lightness
+            over_a, over_b = min(bodies[a].lightness, own), min(bodies[b].lightness, own)
+            first = max(passed[0, k, a] * over_a, passed[0, k, b] * over_b)
+            growth = (max(passed[1, k, a] * over_a, passed[1, k, b] * over_b) - first) / n
             force, into = forces[i], out[k]
-            for j in range(n):
-                into[j] += (first + growth * np.float32(j + 1)) * force[j]
+            for j in range(0, n, WIDTH):
+                store(into, j, load(into, j) + (first + growth * real(steps() + (j + 1))) * load(force, j))

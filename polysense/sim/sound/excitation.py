@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from polysense.arrays import Array, inlined, kernel, lean
+from polysense.sim.lanes import WIDTH, floor, gather, load, most, real, steps, store, whole
 from polysense.sim.vectors import cross, dot, plus, to_local, to_world, unturn
 
 GENTLEST = 0.01  # m/s: slower closings are not impacts
@@ -23,10 +24,12 @@ STEEPEST = 0.3  # asperities steeper than this flatten under load; assumed
 PER_GRAIN = 512  # entries of the slope table
 MOST_PULSES = 64
 
-# Two bodies that touch, or did in the last block.
+# Two bodies that have touched. An array of them fills from its second row, and `slots[a, b]` is their row; the
+# first stands for all that never have. `fastening` is a load that never goes.
 PAIR = np.dtype(
     [
-        *((name, "f8") for name in ("load", "speed", "closing", "last_load", "last_speed")),
+        *((name, "i8") for name in ("a", "b")),
+        *((name, "f8") for name in ("load", "speed", "closing", "last_load", "last_speed", "fastening")),
         *((name, "f8", 3) for name in ("position", "normal", "sliding")),
         *((name, "f8", 2) for name in ("travel", "ridges", "last_ridge_rate")),  # for each of the two
         ("spots", "f8", (2, 2, 3)),
@@ -65,23 +68,50 @@ def _mark(poses: Array, a: int, b: int, position: Array, normal: Array, spots: A
             spots[side, 0, k], spots[side, 1, k] = point[k], -way[k] if side else way[k]
 
 
+@inlined
+def _copy(spots: Array, into: Array) -> None:
+    for side, row, k in np.ndindex(2, 2, 3):
+        into[side, row, k] = spots[side, row, k]
+
+
+@inlined
+def in_use(pairs: Array) -> int:
+    """Where the rows that are filled end."""
+    end = 1
+    while pairs[end].b:
+        end += 1
+    return end
+
+
+@lean
+def slot_of(pairs: Array, slots: Array, a: int, b: int) -> int:
+    if not slots[a, b]:
+        slots[a, b] = slots[b, a] = new = in_use(pairs)
+        pairs[new].a, pairs[new].b = min(a, b), max(a, b)
+    return slots[a, b]
+
+
 @kernel
 def find_impacts(
-    contacts: Array, paths: Array, bodies: Array, matter: Array, pairs: Array, step: float, pulses: Array
+    contacts: Array, paths: Array, bodies: Array, matter: Array, pairs: Array, slots: Array, step: float, pulses: Array
 ) -> None:
     """Sum each pair's contacts over the block, and start a pulse for each impact. `step` is in seconds."""
-    for pair in pairs.ravel():
+    for c in contacts:
+        slot_of(pairs, slots, c.a, c.b)
+    pairs = pairs[: in_use(pairs)]
+    for pair in pairs:
         if pair.load > 0 or pair.last_load > 0:
             pair.last_load, pair.last_speed, pair.load, pair.speed = pair.load, pair.speed, 0.0, 0.0
             pair.sliding[:] = 0.0
     substeps = len(paths) - 1
-    closing = np.zeros((substeps, *pairs.shape))
+    closing = np.zeros((substeps, len(pairs)))
     fastest = np.empty(closing.shape, np.int32)
     for i, c in enumerate(contacts):
-        pair, share = pairs[c.a, c.b], c.force / substeps
+        slot = slots[c.a, c.b]
+        pair, share = pairs[slot], c.force / substeps
         approach = -dot(c.velocity, c.normal)
-        if approach > closing[c.substep, c.a, c.b]:
-            closing[c.substep, c.a, c.b], fastest[c.substep, c.a, c.b] = approach, i
+        if approach > closing[c.substep, slot]:
+            closing[c.substep, slot], fastest[c.substep, slot] = approach, i
         slide = plus(c.velocity, c.normal, approach)
         pair.load += share
         share /= pair.load
@@ -91,15 +121,16 @@ def find_impacts(
             pair.normal[k] += share * (c.normal[k] - pair.normal[k])
             pair.sliding[k] += share * (slide[k] - pair.sliding[k])
     for i, c in enumerate(contacts):
-        speed = closing[c.substep, c.a, c.b]
-        before = closing[c.substep - 1, c.a, c.b] if c.substep else pairs[c.a, c.b].closing
+        slot = slots[c.a, c.b]
+        speed = closing[c.substep, slot]
+        before = closing[c.substep - 1, slot] if c.substep else pairs[slot].closing
         # A finger that sinks steadily in is pressing, not striking: the speed has to jump.
-        if speed - 2 * before < GENTLEST or fastest[c.substep, c.a, c.b] != i:
+        if speed - 2 * before < GENTLEST or fastest[c.substep, slot] != i:
             continue
         speed -= before
         # PyBullet renews one corner of a sliding face each substep, so the others keep dropping a hair's breadth.
         # Between bodies that already touch, a knock has to be more than that could make.
-        if pairs[c.a, c.b].last_load > 0 and speed < ROCKING * step:
+        if pairs[slot].last_load > 0 and speed < ROCKING * step:
             continue
         mass = 1 / (_give(bodies[c.a], paths[c.substep, c.a], c) + _give(bodies[c.b], paths[c.substep, c.b], c))
         radius = 1 / (1 / bodies[c.a].radius + 1 / bodies[c.b].radius)
@@ -107,43 +138,48 @@ def find_impacts(
         pulse = pulses[np.argmin(pulses["impulse"])]
         pulse.a, pulse.b = c.a, c.b
         _mark(paths[c.substep], c.a, c.b, c.position, c.normal, pulse.spots)
-        pulse.last_spots[:] = pulse.spots
+        _copy(pulse.spots, pulse.last_spots)
         pulse.start = c.substep * step + min(max(-c.depth / speed, 0.0), step)
         pulse.length = 2.87 * (mass * mass / (radius * modulus * modulus * speed)) ** 0.2
         pulse.impulse = (1 + RESTITUTION) * mass * speed
-    for a in range(len(pairs)):
-        for b in range(a + 1, len(pairs)):
-            pairs[a, b].closing = closing[-1, a, b]
+    for slot, pair in enumerate(pairs):
+        pair.closing, pair.load = closing[-1, slot], pair.fastening or pair.load
 
 
 @inlined
-def wave(cycles: Any) -> float:
+def wave(cycles: Any) -> Any:
     """Nearly a sine, with a third harmonic 29 dB down, at a small part of the cost."""
-    x = cycles - np.rint(cycles)
-    return 8 * x * (1 - 2 * abs(x))
+    x = cycles - floor(cycles + 0.5)
+    return 8 * x * (1 - 2 * most(x, 0 - x))
 
 
 @lean
-def _rub(pair: Array, side: int, matter: Array, ridge_rate: float, slopes: Array, dt: float, out: Array) -> None:
+def _rub(
+    pair: Array, side: int, matter: Array, ridge_rate: float, slopes: Array, dt: float, n: int, out: Array
+) -> None:
     """Add one surface's sliding force. Speed and load change smoothly from the last block's."""
-    n, mask = len(out), len(slopes) - 1
+    mask = len(slopes) - 1
     first = pair["last_load"] * pair["last_speed"] / (pair["last_speed"] + SMOOTH_SPEED)
     growth = (pair["load"] * pair["speed"] / (pair["speed"] + SMOOTH_SPEED) - first) / n
     slope = STEEPEST * np.tanh(2 * np.pi * matter["roughness"] / matter["grain"] / STEEPEST)
     start, pace = pair["travel"][side], dt * PER_GRAIN / matter["grain"]
     speed, gain = pace * pair["last_speed"], pace * (pair["speed"] - pair["last_speed"]) / (2 * n)
-    for i in range(n):
-        place = start + 7919.0 * side + i * (speed + gain * i)
-        cell = int(place)
-        low, high = slopes[np.uint64(cell & mask)], slopes[np.uint64((cell + 1) & mask)]
-        out[i] += (first + growth * i) * slope * (low + (place - cell) * (high - low))
+    for i in range(0, n, WIDTH):
+        # Single precision is enough for the way from the first lane.
+        place, ahead = start + 7919.0 * side + i * (speed + gain * i), real(steps())
+        beyond = place - np.floor(place) + ahead * (speed + gain * 2 * i + gain * ahead)
+        cell = whole(beyond) + (int(place) & mask)
+        low, high = gather(slopes, cell & mask), gather(slopes, cell + 1 & mask)
+        rough = low + (beyond - floor(beyond)) * (high - low)
+        store(out, i, load(out, i) + (first + growth * (ahead + i)) * slope * rough)
     pair["travel"][side] = start + n * (speed + gain * n)
     if matter["ridge_height"] > 0:
         slope = STEEPEST * np.tanh(np.pi * matter["ridge_height"] / matter["ridge_spacing"] / STEEPEST)
         start, speed = pair["ridges"][side], dt * pair["last_ridge_rate"][side]
         gain = (dt * ridge_rate - speed) / (2 * n)
-        for i in range(n):
-            out[i] += (first + growth * i) * slope * wave(start + i * (speed + gain * i))
+        for i in range(0, n, WIDTH):
+            at = real(steps() + i)
+            store(out, i, load(out, i) + (first + growth * at) * slope * wave(start % 1 + at * (speed + gain * at)))
         pair["ridges"][side], pair["last_ridge_rate"][side] = start + n * (speed + gain * n), ridge_rate
 
 
@@ -158,26 +194,24 @@ def _delivered(share: float) -> float:
 def draw_forces(
     pairs: Array, pulses: Array, poses: Array, matter: Array, slopes: Array, dt: float, n: int
 ) -> tuple[Array, Array]:
-    """This block's `DRIVE`s, and the force of each, in newtons, at `n` samples `dt` apart."""
-    count = 0
-    for pair in pairs.ravel():
+    """This block's `DRIVE`s, and the force of each, in newtons, at `n` samples `dt` apart and some padding."""
+    count, pairs = 0, pairs[: in_use(pairs)]
+    for pair in pairs:
         count += pair.speed > 0 or pair.last_speed > 0
     for pulse in pulses:
         count += pulse.impulse > 0
-    drives, forces, count = np.zeros(count, DRIVE), np.zeros((count, n), np.float32), 0
-    for a in range(len(pairs)):
-        for b in range(a + 1, len(pairs)):
-            pair = pairs[a, b]
-            if pair.speed > 0 or pair.last_speed > 0:
-                for side, body in enumerate((a, b)):
-                    across = unturn(poses[body], pair.sliding)[0] / matter[body].ridge_spacing
-                    _rub(pair, side, matter[body], across, slopes, dt, forces[count])
-                drive = drives[count]
-                drive.a, drive.b = a, b
-                _mark(poses, a, b, pair.position, pair.normal, drive.spots)
-                drive.last_spots[:] = pair.spots if pair.last_speed > 0 else drive.spots
-                pair.spots[:] = drive.spots
-                count += 1
+    drives, forces, count = np.zeros(count, DRIVE), np.zeros((count, n + -n % WIDTH), np.float32), 0
+    for pair in pairs:
+        if pair.speed > 0 or pair.last_speed > 0:
+            for side, body in enumerate((pair.a, pair.b)):
+                across = unturn(poses[body], pair.sliding)[0] / matter[body].ridge_spacing
+                _rub(pair, side, matter[body], across, slopes, dt, n, forces[count])
+            drive = drives[count]
+            drive.a, drive.b = pair.a, pair.b
+            _mark(poses, pair.a, pair.b, pair.position, pair.normal, drive.spots)
+            _copy(pair.spots if pair.last_speed > 0 else drive.spots, drive.last_spots)
+            _copy(drive.spots, pair.spots)
+            count += 1
     for pulse in pulses:
         if pulse.impulse > 0:
             # Shared among the samples by area, so that the briefest pulse keeps its momentum.

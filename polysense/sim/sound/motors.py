@@ -4,6 +4,7 @@ import numpy as np
 
 from polysense.arrays import Array, kernel
 from polysense.sim.engines.seam import POSITION
+from polysense.sim.lanes import WIDTH, load, real, steps, store
 from polysense.sim.sound.excitation import wave
 from polysense.sim.world import World
 
@@ -20,24 +21,23 @@ def motors(world: World) -> Array:
 
 
 @kernel
-def whine(motors: Array, joints: Array, dt: float, gains: Array, out: Array) -> None:
-    """Add a block to `out` (listeners, n). `gains[listener, link]` is the level at top speed."""
-    n = out.shape[1]
-    tone = np.empty(n, np.float32)
+def whine(motors: Array, joints: Array, dt: float, n: int, level: float, gains: Array, out: Array) -> None:
+    """Add `n` samples to each padded row of `out`. At top speed, a listener hears `level` x `gains[listener, link]`."""
     for j in range(len(motors)):
         motor = motors[j]
         pace = max(abs(joints[-1, POSITION, j] - joints[0, POSITION, j]) / motor.top - STANDING, 0.0)
         if pace == 0 and motor.pace == 0:
             continue
-        pitch = TOP_PITCH * (1 + DETUNE * j) * dt
-        first, growth, phase = (np.float32(motor.pace), np.float32((pace - motor.pace) / n), np.float32(motor.phase))
-        for i in range(n):
-            x = np.float32(i)
-            tone[i] = (first + growth * x) * wave(
-                phase + np.float32(pitch) * x * (first + np.float32(0.5) * growth * x)
-            )
-        motor.phase, motor.pace = (motor.phase + pitch * n * (motor.pace + pace) / 2) % 1.0, pace
-        for listener in range(len(out)):
-            gain, into = np.float32(gains[listener, motor.link]), out[listener]
-            for i in range(n):
-                into[i] += gain * tone[i]
+        pitch, first, growth, phase = (
+            TOP_PITCH * (1 + DETUNE * j) * dt,
+            motor.pace,
+            (pace - motor.pace) / n,
+            motor.phase,
+        )
+        for i in range(0, n, WIDTH):
+            x = real(steps() + i)
+            tone = level * (first + growth * x) * wave(phase + pitch * x * (first + growth / 2 * x))
+            for listener in range(len(out)):
+                at = listener * out.shape[1] + i
+                store(out, at, load(out, at) + gains[listener, motor.link] * tone)
+        motor.phase, motor.pace = (phase + pitch * n * (first + pace) / 2) % 1.0, pace

@@ -5,15 +5,18 @@ impedance, sqrt(density x E*), over Hertz's contact area. Only the lowest modes 
 body has none at high pitch. Contact does not shift the frequencies.
 """
 
+import math
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
 from polysense.arrays import Array, Vector, inlined, kernel, lean
 from polysense.assets.modes import MODES
 from polysense.geometry import moved
-from polysense.sim.sound.excitation import DRIVE, MOST_PULSES, PAIR, draw_forces, find_impacts, slope_table
-from polysense.sim.vectors import dot, plus, row, to_local
+from polysense.sim.lanes import WIDTH, least, load, padded, real, smallest, steps, store, total, where
+from polysense.sim.sound.excitation import DRIVE, MOST_PULSES, PAIR, draw_forces, find_impacts, slope_table, slot_of
+from polysense.sim.vectors import row, to_local
 from polysense.sim.world import World
 
 AT_REST = 1e-11  # modal speed below which a body is no longer computed
@@ -24,8 +27,8 @@ BODY = np.dtype(
         ("centre", "f8", 3),
         ("nodes", "i8", 2),  # its range; empty if it does not ring
         ("frequencies", "f8", MODES),
+        ("turns", "f8", (2, MODES)),  # the cosine and sine of what each turns through in a sample
         ("weights", "f8", MODES),  # from unit mode shapes to this body's; zero above the Nyquist rate
-        ("state", "f4", (2, MODES)),  # real part: each mode's speed
     ]
 )
 
@@ -57,67 +60,63 @@ class Vibrations:
                 # Pitch is the material's. A mass given by hand only makes the body harder or easier to shake.
                 body, density = bodies[number], scene.masses[number] / solid.bulk.amount
                 modes = solid.shape.modes(solid.material.poisson, solid.wall)
-                body["nodes"] = sum(map(len, nodes)) + np.array([0, len(modes.nodes)])
+                kept = np.arange(padded(len(modes.nodes))) % len(modes.nodes)
+                body["nodes"] = sum(map(len, nodes)) + np.array([0, len(kept)])
                 body["frequencies"] = (
                     modes.frequencies * np.sqrt(solid.material.youngs / solid.material.density) / solid.scale
                 )
+                body["turns"] = np.cos(body["frequencies"] / rate), np.sin(body["frequencies"] / rate)
                 body["weights"] = (body["frequencies"] < 0.95 * np.pi * rate) / np.sqrt(density * solid.scale**3)
-                nodes.append(modes.nodes * solid.scale)
-                shapes.append(modes.shapes)
-        self.nodes, self.shapes = np.concatenate(nodes), np.concatenate(shapes)
-        self.pairs, self.pulses = np.zeros((len(bodies),) * 2, PAIR), np.zeros(MOST_PULSES, DRIVE)
-        self._slopes, self._fastened = slope_table(), []
+                nodes.append(modes.nodes[kept] * solid.scale)
+                shapes.append(modes.shapes[kept])
+        self.nodes, self.shapes = np.ascontiguousarray(np.concatenate(nodes).T, np.float32), np.concatenate(shapes)
+        self.pairs, self.slots = np.zeros(math.comb(len(bodies), 2) + 2, PAIR), np.zeros((len(bodies),) * 2, np.int32)
+        self._states = np.zeros((len(bodies), 2, MODES), np.float32)  # the first row is each mode's speed
+        self.pulses, self.slopes = np.zeros(MOST_PULSES, DRIVE), slope_table()
         for i, placement in enumerate(scene.placements):
             if (other := placement.fastened_to) is not None:
                 ends = sorted((scene.body(i), scene.body(other)))
-                pair, base = self.pairs[tuple(ends)], scene.placements[other].pose
+                pair, base = self.pairs[slot_of(self.pairs, self.slots, *ends)], scene.placements[other].pose
                 # They meet at the first one's middle, pressed along the second's z.
                 pair["position"], pair["normal"] = moved(placement.pose, placement.object.bulk.centre), base[:3, 2]
                 bodies["lightness"][ends] = 1 / bodies["mass"][ends].sum()  # they shake as one
-                self._fastened.append(pair)
+                pair["fastening"] = FASTENING
 
     def excite(self) -> tuple[Array, Array]:
         """The drives and forces of the control period that has just passed."""
         world = self.world
-        find_impacts(
-            world.contacts, world.paths, self.bodies, world.matter, self.pairs, world.dt / world.substeps, self.pulses
-        )
-        for pair in self._fastened:
-            pair["load"] = FASTENING
-        return draw_forces(self.pairs, self.pulses, world.poses, world.matter, self._slopes, self.dt, self.block)
+        step = world.dt / world.substeps
+        find_impacts(world.contacts, world.paths, self.bodies, world.matter, self.pairs, self.slots, step, self.pulses)
+        return draw_forces(self.pairs, self.pulses, world.poses, world.matter, self.slopes, self.dt, self.block)
 
-    def ring(self, drives: Array, forces: Array, taps: Array, rows: Array, out: Array) -> None:
-        """Advance one block. Add to `out[rows[body, tap]]` the modal accelerations, weighted by
-        `taps[body, :, tap]`, whose two rows hold for the block's start and its end."""
-        world = self.world
-        _ring(
+    @property
+    def ringing(self) -> tuple[Array, ...]:
+        """What kernels need to ring the bodies."""
+        return (
             self.bodies,
             self.nodes,
             self.shapes,
             self.pairs,
-            world.poses,
-            world.matter,
-            drives,
-            forces,
-            self.dt,
-            taps,
-            rows,
-            out,
+            self.slots,
+            self.world.poses,
+            self.world.matter,
+            self._states,
         )
 
 
 @lean
 def nearest_node(body: Array, nodes: Array, point: Vector) -> int:
-    """The node nearest a point in the body's frame."""
-    best, least = 0, np.inf
-    for i in range(body["nodes"][0], body["nodes"][1]):
-        apart = plus(row(nodes, i), point, -1.0)
-        if dot(apart, apart) < least:
-            best, least = i, dot(apart, apart)
-    return best
+    """The node nearest a point in the body's frame. `nodes` has a row for each axis."""
+    (x, y, z), count = point, nodes.shape[1]
+    best, nearest = steps(), real(steps()) + np.inf
+    for i in range(body["nodes"][0], body["nodes"][1], WIDTH):
+        dx, dy, dz = load(nodes, i) - x, load(nodes, count + i) - y, load(nodes, 2 * count + i) - z
+        apart = dx * dx + dy * dy + dz * dz
+        best, nearest = where(apart < nearest, steps() + i, best), least(apart, nearest)
+    return int(smallest(where(nearest <= smallest(nearest), real(best), np.inf)))
 
 
-@inlined
+@lean
 def shape_at(body: Array, nodes: Array, shapes: Array, point: Vector, along: Vector, out: Array) -> None:
     """Each mode's displacement at a point and along a direction, both in the body's frame."""
     node, (x, y, z) = nearest_node(body, nodes, point), along
@@ -126,86 +125,94 @@ def shape_at(body: Array, nodes: Array, shapes: Array, point: Vector, along: Vec
 
 
 @kernel
-def _decays(number: int, bodies: Array, nodes: Array, shapes: Array, pairs: Array, pose: Array, matter: Array) -> Array:
-    body, own = bodies[number], matter[number]
+def _poles(number: int, ringing: tuple[Array, ...], dt: float) -> Array:
+    """(2, modes): the real and imaginary parts of what each sample multiplies a mode by, less one."""
+    bodies, nodes, shapes, pairs, slots, poses, matter, _ = ringing
+    body, own, poles = bodies[number], matter[number], np.empty((2, MODES), np.float32)
     decays = (own.alpha + own.loss * body.frequencies + own.beta * body.frequencies**2) / 2
     for other in range(len(bodies)):
-        pair = pairs[min(number, other), max(number, other)]
+        pair = pairs[slots[number, other]]
         if pair.load > 0:
             radius = 1 / (1 / body.radius + 1 / bodies[other].radius)
             modulus = 1 / (1 / own.contact_modulus + 1 / matter[other].contact_modulus)
             area = np.pi * (0.75 * pair.load * radius / modulus) ** (2 / 3)
             dashpot = area * min(body.impedance, bodies[other].impedance)
-            node = nearest_node(body, nodes, to_local(pose, pair.position))
+            node = nearest_node(body, nodes, to_local(poses[number], pair.position))
             for m in range(MODES):
                 moves = shapes[node, 0, m] ** 2 + shapes[node, 1, m] ** 2 + shapes[node, 2, m] ** 2
                 decays[m] += 0.5 * dashpot * moves * body.weights[m] ** 2
-    return decays
+    for m in range(MODES):
+        left = np.exp(-decays[m] * dt)
+        poles[0, m], poles[1, m] = left * body.turns[0, m] - 1, left * body.turns[1, m]
+    return poles
 
 
 @kernel
-def _oscillate(state: Array, poles: Array, kicks: Array) -> None:
-    """z += (pole - 1) z + kick for each sample. The kicks (samples, modes) become changes of speed."""
-    real, imaginary = state[0].copy(), state[1].copy()
-    shrink, turn = poles[0].copy(), poles[1].copy()
-    floor = np.float32(1e-20)  # keeps dying modes out of the slow subnormal range
-    for n in range(len(kicks)):
-        for m in range(len(real)):
-            x, y = real[m], imaginary[m]
-            change = shrink[m] * x - turn[m] * y + kicks[n, m] + floor
-            real[m], imaginary[m], kicks[n, m] = x + change, y + shrink[m] * y + turn[m] * x, change
-    state[0], state[1] = real, imaginary
-
-
-@kernel
-def _ring(
-    bodies: Array,
-    nodes: Array,
-    shapes: Array,
-    pairs: Array,
-    poses: Array,
-    matter: Array,
-    drives: Array,
-    forces: Array,
-    dt: float,
-    taps: Array,
-    rows: Array,
-    out: Array,
+def ring(
+    ringing: tuple[Array, ...], drives: Array, forces: Array, dt: float, n: int, taps: Array, rows: Array, out: Array
 ) -> None:
-    n = out.shape[1]
-    for number in range(len(bodies)):
-        body = bodies[number]
+    """Advance `n` samples. Add to `out[rows[body, tap]]` the modal accelerations, weighted by `taps[body, :, tap]`,
+    whose two rows hold for the block's start and its end."""
+    (bodies, nodes, shapes), states = ringing[:3], ringing[7]
+    pushes, mine = np.empty((len(drives), 2, MODES), np.float32), np.empty(len(drives), np.uint64)
+    weights, heard = np.empty((taps.shape[2], 2, MODES), np.float32), np.empty(taps.shape[2], np.uint64)
+    for number, body in enumerate(bodies):
         if body.nodes[0] == body.nodes[1]:
             continue
-        mine = [i for i in range(len(drives)) if number in (drives[i].a, drives[i].b)]
-        if not mine and np.abs(body.state).max() < AT_REST:
+        count = listening = 0
+        for i, drive in enumerate(drives):
+            if number in (drive.a, drive.b):
+                side = 0 if drive.a == number else 1
+                for end, spot in enumerate((drive.last_spots[side], drive.spots[side])):
+                    shape_at(body, nodes, shapes, row(spot, 0), row(spot, 1), pushes[count, end])
+                mine[count], count = i, count + 1
+        if not count and np.abs(states[number]).max() < AT_REST:
             continue
-        # Each force fades from where it acted to where it acts now, or a slide would click at every block.
-        own = np.zeros((max(2 * len(mine), 1), n), np.float32)
-        pushes = np.zeros((len(own), MODES), np.float32)
-        for k, i in enumerate(mine):
-            side = 0 if drives[i].a == number else 1
-            before, now = drives[i].last_spots[side], drives[i].spots[side]
-            shape_at(body, nodes, shapes, row(before, 0), row(before, 1), pushes[2 * k])
-            shape_at(body, nodes, shapes, row(now, 0), row(now, 1), pushes[2 * k + 1])
-            for j in range(n):
-                kick, share = forces[i, j] * np.float32(dt), np.float32((j + 1) / n)
-                own[2 * k, j], own[2 * k + 1, j] = kick - share * kick, share * kick
-        changes, poles = own.T @ pushes, np.empty((2, MODES), np.float32)
-        decays = _decays(number, bodies, nodes, shapes, pairs, poses[number], matter)
-        for m in range(MODES):
-            left, angle = np.exp(-decays[m] * dt), body.frequencies[m] * dt
-            poles[0, m], poles[1, m] = left * np.cos(angle) - 1, left * np.sin(angle)
-        _oscillate(body.state, poles, changes)
         for tap in range(taps.shape[2]):
-            _listen(changes, taps[number, 0, tap], taps[number, 1, tap], dt, out[rows[number, tap]])
+            if taps[number, :, tap].any():
+                for end, m in np.ndindex(2, MODES):
+                    weights[listening, end, m] = taps[number, end, tap, m]
+                heard[listening], listening = rows[number, tap], listening + 1
+        poles = _poles(number, ringing, dt)
+        _oscillate(states[number], poles, n, dt, forces, mine[:count], pushes, out, heard[:listening], weights)
+
+
+@inlined
+def _slid(weights: Array, i: int, share: float) -> tuple[Any, Any]:
+    """The modes' weights, part of the way from their first row to their second, so that nothing clicks."""
+    at = 2 * MODES * i
+    low, high = load(weights, at), load(weights, at + WIDTH)
+    return low + share * (load(weights, at + MODES) - low), high + share * (load(weights, at + MODES + WIDTH) - high)
 
 
 @lean
-def _listen(changes: Array, first: Array, last: Array, dt: float, out: Array) -> None:
-    """Add the modes' accelerations, with weights that slide from `first` to `last` so that nothing clicks."""
-    for n in range(len(out)):
-        share, total = np.float32((n + 1) / len(out)), np.float32(0)
-        for m in range(len(first)):
-            total += (first[m] + share * (last[m] - first[m])) * changes[n, m]
-        out[n] += total / dt
+def _oscillate(
+    state: Array,
+    poles: Array,
+    n: int,
+    dt: float,
+    forces: Array,
+    mine: Array,
+    pushes: Array,
+    out: Array,
+    heard: Array,
+    weights: Array,
+) -> None:
+    """z += (pole - 1) z + kick for each sample, where z = x + iy. The modes fill two sets of lanes."""
+    x0, x1, y0, y1 = load(state, 0), load(state, WIDTH), load(state, MODES), load(state, MODES + WIDTH)
+    shrink0, shrink1, turn0, turn1 = load(poles, 0), load(poles, WIDTH), load(poles, MODES), load(poles, MODES + WIDTH)
+    step, rate, pace = np.float32(dt), np.float32(1 / dt), np.float32(1 / n)
+    for j in range(n):
+        share = np.float32(j + 1) * pace
+        kick0 = kick1 = 0 * real(steps()) + 1e-20  # which keeps dying modes out of the slow subnormal range
+        for i in range(len(mine)):
+            (low, high), impulse = _slid(pushes, i, share), forces[mine[i], np.uint64(j)] * step
+            kick0, kick1 = kick0 + impulse * low, kick1 + impulse * high
+        change0, change1 = kick0 + shrink0 * x0 - turn0 * y0, kick1 + shrink1 * x1 - turn1 * y1
+        x0, y0 = x0 + change0, y0 + shrink0 * y0 + turn0 * x0
+        x1, y1 = x1 + change1, y1 + shrink1 * y1 + turn1 * x1
+        for i in range(len(heard)):
+            low, high = _slid(weights, i, share)
+            out[heard[i], np.uint64(j)] += rate * total(low * change0 + high * change1)
+    for i, part in enumerate((x0, x1, y0, y1)):
+        store(state, i * WIDTH, part)

@@ -11,16 +11,16 @@ show no spike of pressure.
 import numpy as np
 
 from polysense.arrays import Array, Vector, inlined, kernel, lean
+from polysense.sim.lanes import WIDTH, any_of, least, load, most, smallest, store, total, where
 from polysense.sim.surfaces import distance, relief
-from polysense.sim.vectors import cross, dot, origin, plus, to_local, turn, unturn
+from polysense.sim.vectors import dot, origin, plus, to_local, turn, unturn
 
 HERTZ = 16 / (3 * np.pi)
 BULGE = 0.55  # assumed; it keeps K within about a tenth of the exact solution for a bonded layer
 REACH = 0.001  # m: a contact this far beyond the skin's edge still loads it
 FINEST = 5e-6  # m: smoother than this leaves no mark
-POINT = np.dtype(
-    [("at", "f8", 3), ("area", "f8"), ("cell", "i8"), ("weight", "f8"), ("normal", "f8", 3), ("along", "f8", 3)]
-)
+# Rows of a skin's points, after x, y and z. Tiles are padded to whole lanes with repeats that have no area.
+AREA, WEIGHT, ALONG, ACROSS = 3, 4, 5, 8
 TILE = np.dtype([("at", "f8", 3), ("normal", "f8", 3), ("radius", "f8"), ("area", "f8"), ("points", "i8", 2)])
 PRESSURE, SHEAR, SLIP = range(3)
 
@@ -38,21 +38,23 @@ def bed_stiffness(radius: float, layer: tuple[float, float, float], modulus: flo
 @lean
 def _depth(gaps: Array, areas: Array, force: float, layer: tuple[float, float, float], modulus: float) -> float:
     """The level up to which `gaps` close under `force`."""
-    lowest = np.inf
-    for gap in gaps:
-        lowest = min(lowest, gap)
-    depth = lowest + 0.25 * layer[0]
+    lows = load(gaps, 0)
+    for i in range(0, len(gaps), WIDTH):
+        lows = least(load(gaps, i), lows)
+    lowest = np.float64(smallest(lows))
+    depth, resolved = lowest + 0.25 * layer[0], 1e-6 * abs(lowest) + 1e-12
     for _ in range(40):
-        touching = volume = squares = 0.0
-        for i in range(len(gaps)):
-            pressed = depth - gaps[i]
-            area = areas[i] * (pressed > 0)
-            touching, volume, squares = touching + area, volume + area * pressed, squares + area * pressed**2
+        spots = sums = seconds = 0 * lows
+        for i in range(0, len(gaps), WIDTH):
+            pressed = depth - load(gaps, i)
+            area = where(pressed > 0, load(areas, i), 0)
+            spots, sums, seconds = spots + area, sums + area * pressed, seconds + area * (1e6 * pressed) * pressed
+        touching, volume, squares = np.float64(total(spots)), np.float64(total(sums)), total(seconds) / 1e6
         # The radius of the paraboloid with these moments; unlike a count of points, it varies smoothly.
         radius = np.sqrt(4 * volume * volume / (3 * np.pi * squares))
         change = (force / bed_stiffness(radius, layer, modulus) - volume) / touching
-        depth = max(depth + change, lowest + 0.01 * (depth - lowest))
-        if abs(change) < 1e-4 * (depth - lowest) + 1e-12:
+        depth = max(depth + change, lowest + 0.01 * (depth - lowest), lowest + resolved)
+        if abs(change) < 1e-4 * (depth - lowest) + resolved:
             break
     return depth
 
@@ -99,32 +101,34 @@ def _spread(
     layer: tuple[float, float, float],
     modulus: float,
 ) -> tuple[Array, Array]:
-    """Which points are near the object, and the pressure at each. `into` takes them to its frame."""
-    shift, proud = origin(into), 3 * matter["roughness"] + matter["ridge_height"]
-    coarse, weights = np.empty(len(tiles)), np.empty(len(tiles))
+    """Where each run of lanes starts that is near the object, and their pressures. `into` takes points to its frame."""
+    shift, proud, stride = origin(into), 3 * matter["roughness"] + matter["ridge_height"], points.shape[1]
+    coarse, weights = np.ones(len(tiles) + -len(tiles) % WIDTH, np.float32), np.zeros(len(tiles) + WIDTH, np.float32)
     for t in range(len(tiles)):
-        coarse[t], weights[t] = (distance(grid, values, plus(turn(into, tiles[t].at), shift, 1.0)), tiles[t].area)
+        coarse[t], weights[t] = distance(grid, values, plus(turn(into, tiles[t].at), shift, 1.0)), tiles[t].area
     depth, examined, count = _depth(coarse, weights, force, layer, modulus), -np.inf, 0
     size = tiles[-1].points[1] - tiles[0].points[0]
-    near, gaps, areas = np.empty(size, np.int64), np.empty(size), np.empty(size)
+    near, gaps, areas = np.empty(size // WIDTH, np.int64), np.empty(size, np.float32), np.empty(size, np.float32)
     while depth > examined:
         before = count
         for t in range(len(tiles)):
             if examined <= coarse[t] - tiles[t].radius - proud < depth:
-                for i in range(tiles[t].points[0], tiles[t].points[1]):
-                    at = plus(turn(into, points[i].at), shift, 1.0)
-                    near[count], areas[count] = i, points[i].area
-                    gaps[count] = distance(grid, values, at) - relief(matter, at, FINEST)
-                    count += 1
+                for i in range(tiles[t].points[0], tiles[t].points[1], WIDTH):
+                    own = load(points, i), load(points, stride + i), load(points, 2 * stride + i)
+                    at = plus(turn(into, own), shift, 1.0)
+                    store(gaps, count, distance(grid, values, at) - relief(matter, at, FINEST))
+                    store(areas, count, load(points, AREA * stride + i))
+                    near[count // WIDTH], count = i, count + WIDTH
         examined = depth
         if count > before:
             depth = _depth(gaps[:count], areas[:count], force, layer, modulus)
     volume = 0.0
-    for i in range(count):
-        gaps[i] = max(depth - gaps[i], 0.0)
-        volume += gaps[i] * areas[i]
-    gaps[:count] *= force / volume
-    return near[:count], gaps[:count]
+    for i in range(0, count, WIDTH):
+        pressed = most(depth - load(gaps, i), 0)
+        store(gaps, i, pressed)
+        volume += total(pressed * load(areas, i))
+    gaps[:count] *= np.float32(force / volume)
+    return near[: count // WIDTH], gaps[:count]
 
 
 @kernel
@@ -134,6 +138,7 @@ def feel(
     patches: Array,
     tiles: Array,
     points: Array,
+    cells: Array,
     layer: tuple[float, float, float],
     grids: Array,
     values: Array,
@@ -170,11 +175,14 @@ def feel(
                 1 - relaxed[link, other] * (matter[other].contact_modulus < matter[link].contact_modulus)
             )
             near, pressures = _spread(own, points, into, grids[other], values, matter[other], force, layer, modulus)
-            for i in range(len(near)):
-                point = points[near[i]]
-                reading = pressures[i] * point.weight * gain / 1000
-                if output == PRESSURE:
-                    out[p, point.cell] += reading
-                else:  # friction is shared out as the pressure is
-                    out[p, 2 * point.cell] += reading * dot(friction, point.along) / force
-                    out[p, 2 * point.cell + 1] += reading * dot(friction, cross(point.normal, point.along)) / force
+            sheet, scale = out[p], np.float32(gain / 1000)
+            for run, start in enumerate(near):
+                for lane in range(WIDTH * any_of(load(pressures, WIDTH * run) > 0)):
+                    i = np.uint64(start + lane)
+                    reading, cell = pressures[np.uint64(WIDTH * run + lane)] * points[WEIGHT, i] * scale, cells[i]
+                    if output == PRESSURE:
+                        sheet[cell] += reading
+                        continue
+                    for k, way in enumerate((ALONG, ACROSS)):  # friction is shared out as the pressure is
+                        share = dot(friction, (points[way, i], points[way + 1, i], points[way + 2, i])) / force
+                        sheet[2 * cell + k] += reading * share

@@ -44,7 +44,7 @@ class Patch:
     @cached_property
     def tiles(self) -> Array:
         """Points in compact groups, a row each, so that most of a skin can be passed over at once."""
-        return clusters(self.points, 8 if len(self.points) < 2000 else 64)
+        return clusters(self.points, 16 if len(self.points) < 2000 else 64)
 
 
 def flat_patch(link: str, size: tuple[float, float], cells: tuple[int, int], pose: Array | None = None) -> Patch:

@@ -13,7 +13,7 @@ from polysense.assets.robot import Robot
 from polysense.errors import InputError, check_positive, pick
 from polysense.sim.sensor import Probe, Sensor
 from polysense.sim.surfaces import distance_grids
-from polysense.sim.touch.elastic import POINT, TILE, feel
+from polysense.sim.touch.elastic import TILE, feel
 from polysense.sim.touch.patches import Patch
 from polysense.sim.world import World
 from polysense.streams import StreamSpec
@@ -64,18 +64,19 @@ class Skin(Sensor):
     def attach(self, world: World, rng: np.random.Generator, gain: float = 1.0, offset: float = 0.0) -> Probe:
         """Its signal is `gain` x (kPa + `offset`)."""
         scene, shape, output = world.scene, self._shape, OUTPUTS.index(self.output)
-        tiles, points, starts = _packed(self.patches)
+        tiles, points, cells, starts = _packed(self.patches)
         links = [scene.robot.index(patch.link) for patch in self.patches]
         patches = np.column_stack([links, starts[:-1], starts[1:], np.arange(len(links)) * shape[0] // len(links)])
         youngs, poisson = self.material.youngs, self.material.poisson
         confined = youngs * (1 - poisson) / ((1 + poisson) * (1 - 2 * poisson))
         layer = float(self.thickness), self.material.contact_modulus, confined
         grids = distance_grids(scene, range(len(scene.robot.links), len(scene.solids)))
-        fixed = output, float(gain), patches, tiles, points, layer, *grids
+        fixed = output, float(gain), patches, tiles, points, cells, layer, *grids
         rows = shape[0], math.prod(shape[1:])
 
         def probe() -> Array:
-            out = np.full(rows, gain * offset, np.float32)
+            out = np.empty(rows, np.float32)
+            out.fill(gain * offset)
             feel(*fixed, world.contacts, world.paths, world.forces, world.relaxed, world.matter, out)
             return out.reshape(shape)
 
@@ -83,32 +84,24 @@ class Skin(Sensor):
 
 
 @lru_cache(maxsize=16)
-def _packed(patches: tuple[Patch, ...]) -> tuple[Array, Array, Array]:
-    """All the patches' tiles and points, in tile order, and where each patch's tiles start."""
-    all_tiles, all_points, count = [], [], 0
+def _packed(patches: tuple[Patch, ...]) -> tuple[Array, Array, Array, Array]:
+    """All the patches' tiles, their points and cells in tile order, and where each patch's tiles start."""
+    all_tiles, all_points, cells, count = [], [], [], 0
     for patch in patches:
-        members = patch.tiles
-        real = members >= 0
-        order = members[real]
-        points = np.zeros(len(order), POINT)
-        points["at"], points["normal"], points["along"] = (
-            patch.points[order],
-            patch.normals[order],
-            patch.along[order],
-        )
-        points["area"], points["cell"] = patch.areas[order], patch.cells[order]
-        points["weight"] = points["area"] / patch.cell_areas.ravel()[points["cell"]]
-        members = np.where(real, members, members[:, :1])
-        spots = patch.points[members]
+        real = patch.tiles >= 0
+        members = np.where(real, patch.tiles, patch.tiles[:, :1])
+        order, areas, spots = members.ravel(), patch.areas[members] * real, patch.points[members]
+        cells.append(patch.cells[order])
+        weights, along = areas.ravel() / patch.cell_areas.ravel()[cells[-1]], patch.along[order]
+        columns = patch.points[order], areas.ravel(), weights, along, np.cross(patch.normals[order], along)
+        all_points.append(np.column_stack(columns).T.astype(np.float32, "C"))
         offsets = np.linalg.norm(spots - spots.mean(1, keepdims=True), axis=2)
         middle = members[np.arange(len(members)), offsets.argmin(1)]
         tiles = np.zeros(len(members), TILE)
-        tiles["at"], tiles["normal"] = patch.points[middle], patch.normals[middle]
+        tiles["at"], tiles["normal"], tiles["area"] = patch.points[middle], patch.normals[middle], areas.sum(1)
         tiles["radius"] = np.linalg.norm(spots - tiles["at"][:, None], axis=2).max(1) + np.sqrt(patch.areas[middle]) / 2
-        tiles["area"] = (patch.areas[members] * real).sum(1)
-        ends = count + np.cumsum(real.sum(1))
-        tiles["points"] = np.column_stack([ends - real.sum(1), ends])
+        tiles["points"] = count + members.shape[1] * (np.arange(len(members))[:, None] + [0, 1])
         all_tiles.append(tiles)
-        all_points.append(points)
         count += len(order)
-    return np.concatenate(all_tiles), np.concatenate(all_points), np.cumsum([0, *map(len, all_tiles)])
+    starts = np.cumsum([0, *map(len, all_tiles)])
+    return np.concatenate(all_tiles), np.hstack(all_points), np.concatenate(cells).astype(np.uint32), starts
