@@ -6,7 +6,7 @@ Importing it registers the environments with Gymnasium. Everything else loads wh
 from importlib import import_module
 from typing import Any
 
-import gymnasium
+from wrapt import when_imported
 
 _PUBLIC = {
     "assets.collections": ("load_objects",),
@@ -55,6 +55,14 @@ _PUBLIC = {
     "viewer.overview": ("write_overview",),
     "streams": ("Reading", "Source", "StreamSpec"),
 }
+_BUILT_IN = {
+    "TouchSmell-v0": "touch_smell:touch_smell",
+    "OdorSearch-v0": "odor_search:odor_search",
+    "ShapeHandling-v0": "shape_handling:shape_handling",
+    "NaoExplore-v0": "nao_explore:nao_explore",
+    "RubbleRescue-v0": "rubble:rubble_rescue",
+    "SkinGrasp-v0": "skin_grasp:skin_grasp",
+}
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
 __all__ = ["agents", "drivers", "learning", "recognition", "register", *_HOMES]
 
@@ -62,7 +70,7 @@ __all__ = ["agents", "drivers", "learning", "recognition", "register", *_HOMES]
 def register(name: str, rig: Any) -> None:
     """Make a rig available to `gymnasium.make`. `rig` is a `Rig`, a function that returns one, or
     `"module:function"`."""
-    gymnasium.register(name, entry_point="polysense.envs.env:RigEnv", kwargs={"rig": rig})
+    import_module("gymnasium").register(name, entry_point="polysense.envs.env:RigEnv", kwargs={"rig": rig})
 
 
 def __getattr__(name: str) -> Any:
@@ -79,9 +87,7 @@ def __dir__() -> list[str]:
     return __all__
 
 
-register("polysense/TouchSmell-v0", "polysense.envs.touch_smell:touch_smell")
-register("polysense/OdorSearch-v0", "polysense.envs.odor_search:odor_search")
-register("polysense/ShapeHandling-v0", "polysense.envs.shape_handling:shape_handling")
-register("polysense/NaoExplore-v0", "polysense.envs.nao_explore:nao_explore")
-register("polysense/RubbleRescue-v0", "polysense.envs.rubble:rubble_rescue")
-register("polysense/SkinGrasp-v0", "polysense.envs.skin_grasp:skin_grasp")
+@when_imported("gymnasium")  # which takes longer to import than `polysense --help` does to run
+def _register_built_in(_: Any) -> None:
+    for name, rig in _BUILT_IN.items():
+        register(f"polysense/{name}", f"polysense.envs.{rig}")

@@ -26,16 +26,17 @@ class CastAndSurge:
         self._side = float(seeding.generator(seed, "cast and surge").choice([-1, 1]))
         self._since, self._sweep, self._swept = SURGE, FIRST_SWEEP, 0.0
         self._recent: Array | None = None
-        self._wind, self._place = (np.array([1e-9, 0.0]), np.array([joint.home for joint in env.rig.robot.joints]))
+        # Vectors in the plane are complex numbers.
+        self._wind, self._place = 1e-9 + 0j, complex(*(joint.home for joint in env.rig.robot.joints))
 
     def act(self, observation: dict[str, Array]) -> Array:
-        self._wind += 0.1 * (observation.get("wind", (1.0, 0.0)) - self._wind)
-        upwind = -self._wind / np.linalg.norm(self._wind)
-        across = np.array([-upwind[1], upwind[0]])
+        self._wind += 0.1 * ((complex(*observation["wind"].tolist()) if "wind" in observation else 1) - self._wind)
+        upwind = -self._wind / abs(self._wind)
+        across = 1j * upwind
         self._since += self._dt
         if (smell := observation.get("smell")) is not None:
             recent = smell if self._recent is None else self._recent
-            if (smell < WHIFF * recent).any():
+            if any((smell < WHIFF * recent).tolist()):
                 self._since, self._sweep, self._swept = 0.0, FIRST_SWEEP, 0.0
             self._recent = recent + self._dt / MEMORY * (smell - recent)
         if self._since < SURGE:
@@ -45,6 +46,6 @@ class CastAndSurge:
             if self._side * self._swept > self._sweep:
                 self._side, self._sweep = -self._side, min(self._sweep * WIDENING, 1.2)
             heading = self._side * across + (-RETREAT if self._since > STALE else 0.15) * upwind
-        place = observation.get("joints", self._place)
+        aim = (complex(*observation["joints"].tolist()) if "joints" in observation else self._place) + LEAD * heading
         self._place = self._place + self._speed * self._dt * heading
-        return self._actions.action(place + LEAD * heading)
+        return self._actions.action(np.array([aim.real, aim.imag]))

@@ -38,7 +38,8 @@ _POWERS = np.array([each for each in product(range(5), repeat=3) if sum(each) <=
 
 
 def _terms(places: Array) -> Array:
-    return (((places - _BOX.mean(0)) / np.ptp(_BOX, axis=0))[..., None, :] ** _POWERS).prod(-1)
+    x, y, z = (np.vander(each, 5, increasing=True) for each in ((places - _BOX.mean(0)) / np.ptp(_BOX, axis=0)).T)
+    return x[:, _POWERS[:, 0]] * y[:, _POWERS[:, 1]] * z[:, _POWERS[:, 2]]
 
 
 @lru_cache(maxsize=16)

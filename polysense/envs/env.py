@@ -31,6 +31,7 @@ from polysense.sim.world import World
 from polysense.streams import RealMotors, Source, SourceMaker
 
 Observation = dict[str, Array]
+_NO_OUTCOME = Outcome()
 
 
 class RigEnv(gym.Env[Any, Array]):
@@ -201,7 +202,7 @@ class RigEnv(gym.Env[Any, Array]):
     def _step(self, action: Array) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         if self._tick is None:
             raise PolysenseError("call reset() before step()")
-        targets, outcome, world = self.actions.targets(action), Outcome(), self.world
+        targets, outcome, world = self.actions.targets(action), _NO_OUTCOME, self.world
         self._tick += 1
         time = self._tick / self.rig.rate
         if self.motors:
@@ -212,10 +213,12 @@ class RigEnv(gym.Env[Any, Array]):
                 world.set_conditions(self._now.conditions(time))
             world.signals = targets[self._driven :]
             world.send(self.motors.measured() if self.motors else targets[: self._driven])
-            outcome = Outcome() if self.motors else self._judge()
+            outcome = _NO_OUTCOME if self.motors else self._judge()
         late = self._pacer.wait(time) if self.live else 0.0
         observation, info = self._observe(time, late)
-        truncated = self._tick >= (self.steps or np.inf) or any(each.ended(time) for each in self.sources.values())
+        truncated = self._tick >= (self.steps or np.inf)
+        for source in self.sources.values():
+            truncated = truncated or source.ended(time)
         if world is not None and not self.motors and (outcome.terminated or truncated):
             self.facts = dict(outcome.facts or {})
             info |= {**self.facts, "is_success": bool(outcome.success)}

@@ -76,13 +76,16 @@ class Explore(Task):
         sides[len(world.scene.robot.links) :] = 0
         stick, placed = body_named(world.scene, "stick"), world.scene.placement(target)
         centre = np.append(placed.object.bulk.centre, 1)
-        resting = (placed.arrival.pose if placed.arrival else placed.pose)[2] @ centre
+        resting, row = (
+            float((placed.arrival.pose if placed.arrival else placed.pose)[2] @ centre),
+            world.poses[target, 2],
+        )
         goals, stage, done, clear = (self.hold, self.rub, self.taps, 0.2), 0, 0.0, 0
 
         def judge() -> Outcome:
             nonlocal stage, done, clear
             hands, rubbing = _handled(world.contacts, sides, target, stick)
-            height, touching = world.poses[target, 2] @ centre - resting, world.forces[target, stick] > 0
+            height, touching = float(row.dot(centre)) - resting, world.forces.item(target, stick) > 0
             if world.time > ARRIVES and height < -0.045:
                 return Outcome(-1.0, True, False)
             if stage < len(goals) and hands == (3 if stage < 3 else 0):

@@ -3,6 +3,7 @@
 It is written with public names only, so it also serves as an example of a rig of your own.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
@@ -37,13 +38,13 @@ class FindSource(ps.Task):
         body = world.scene.robot.index("body")
 
         def distance() -> float:
-            return float(np.linalg.norm(world.poses[body, :2, 3] - world.poses[target, :2, 3]))
+            return math.dist(world.poses[body, :2, 3].tolist(), world.poses[target, :2, 3].tolist())
 
         last = distance()
 
         def judge() -> ps.Outcome:
             nonlocal last
-            gained, last = last - distance(), distance()
+            gained = last - (last := distance())
             found = last < self.near
             return ps.Outcome(gained - 0.05 * world.dt + 10 * found, found, found)
 

@@ -49,15 +49,15 @@ class Lift(Task):
 
     def attach(self, world: World, target: int) -> Callable[[], Outcome]:
         scene = world.scene
-        links, start = len(scene.robot.links), world.poses[target, 2, 3]
+        links, start = len(scene.robot.links), world.poses.item(target, 2, 3)
         breaking = scene.placement(target).object.material.strength * np.pi * PRESS_RADIUS**2
         held, grip, hardest = 0, 0.0, 0.0
 
         def judge() -> Outcome:
             nonlocal held, grip, hardest
-            forces = world.forces[target, :links]
-            total, hardest = float(forces.sum()), max(hardest, float(forces.max()))
-            aloft, crushed = world.poses[target, 2, 3] > start + self.height, bool(hardest > breaking)
+            forces = world.forces[target, :links].tolist()
+            total, hardest = sum(forces), max(hardest, *forces)
+            aloft, crushed = world.poses.item(target, 2, 3) > start + self.height, bool(hardest > breaking)
             held = held + 1 if aloft else 0
             grip += (total - grip) / max(held, 1)
             facts = {"crushed": crushed, "grip": grip, "most_force": hardest}

@@ -52,7 +52,7 @@ class Prints:
 
     def forces(self, grey: Array) -> Array:
         """Newtons on each of (..., rows, columns), from every pixel. Noise cancels, and it is quick."""
-        totals = grey.sum(-2, dtype=np.uint32).sum(-1, dtype=float)
+        totals = np.reshape([cv2.sumElems(each)[0] for each in grey.reshape(-1, *grey.shape[-2:])], grey.shape[:-2])
         return (totals - self.spec.zero * grey.shape[-2] * grey.shape[-1]) * (
             1000 * self.spec.scale * self._pitch.prod()
         )

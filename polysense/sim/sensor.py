@@ -43,7 +43,7 @@ class Sensor(ABC):
 
 
 class SimulatedSource(Source):
-    """Ideal signal, then transducer, at the sensor's own rate. `clean` is the last ideal signal."""
+    """Ideal signal, then transducer, at the sensor's own rate."""
 
     origin = "simulated"
 
@@ -53,8 +53,13 @@ class SimulatedSource(Source):
         flaws = sensor.transducer if noise else Transducer()
         self._instrument = sensor.instrument(flaws, spec, seeding.generator(world.seed, "transducer", spec.name))
         # No block of samples can end at time zero, so a fast stream starts empty.
-        self._last = self.clean = Reading(np.zeros(self._shape, spec.dtype), 0.0, False)
-        self._taken = 0 if spec.block(world.rate) > 1 else -1
+        self._ideal = np.zeros(self._shape, spec.dtype)
+        self._last, self._taken = Reading(self._ideal, 0.0, False), 0 if spec.block(world.rate) > 1 else -1
+
+    @property
+    def clean(self) -> Reading:
+        """The last ideal signal."""
+        return self._last._replace(value=self._ideal)
 
     def read(self, time: float) -> Reading:
         due = math.floor((time + TIME_TOLERANCE) * self.spec.rate)
@@ -65,5 +70,5 @@ class SimulatedSource(Source):
                     f"the sensor of {self.spec.name} gave shape {ideal.shape} where {self._shape} is "
                     "needed; it may not be able to run faster than the control rate"
                 )
-            self._last, self.clean = Reading(self._instrument(ideal), time), Reading(ideal, time)
+            self._last, self._ideal = Reading(self._instrument(ideal), time), ideal
         return self._last

@@ -10,6 +10,8 @@ import numpy as np
 from numpy.random import Generator
 
 from polysense import seeding
+from polysense.arrays import Array
+from polysense.assets.cache import cached
 from polysense.assets.colliders import Collider, hull_corners
 from polysense.assets.families import FAMILIES
 from polysense.assets.families.instances import Kind, families, like
@@ -88,9 +90,14 @@ def ground(width: float = 5.0) -> Object:
     """Dust and grit at z = 0. It collides as a plane without end."""
     rng = seeding.generator("ground")
     vertices, faces = hull_mesh(slab((width, width, 0.25)).at((0, 0, -0.125)).points)
-    spots = np.indices((1024, 1024, 1)).reshape(3, -1).T * width / 1024
-    shade = 1 + 0.045 * waves(rng, 0.9)(spots) + 0.035 * waves(rng, 0.12)(spots) + rng.normal(0, 0.05, len(spots))
-    texture = (shade.reshape(1024, 1024, 1) * [138, 128, 114]).clip(0, 255).astype(np.uint8)
+    broad, fine, grit = waves(rng, 0.9), waves(rng, 0.12), rng.normal(0, 0.05, 1024**2)
+
+    def paint() -> dict[str, Array]:
+        spots = np.indices((1024, 1024, 1)).reshape(3, -1).T * width / 1024
+        shade = 1 + 0.045 * broad(spots) + 0.035 * fine(spots) + grit
+        return {"texture": (shade.reshape(1024, 1024, 1) * [138, 128, 114]).clip(0, 255).astype(np.uint8)}
+
+    texture = cached(f"ground-1-{width}", paint)["texture"]
     look = [Surface(vertices, faces, uv=vertices[:, :2] / width + 0.5, texture=texture)]
     for x, y in rng.normal((0.6, 0), 0.4, (140, 2)):
         colour = np.multiply(MATERIALS[rng.choice(["concrete", "brick", "stone"])].colour, rng.uniform(0.8, 1.1))

@@ -1,5 +1,6 @@
 """A scene as a MuJoCo model."""
 
+import hashlib
 import os
 from functools import lru_cache
 from importlib import import_module
@@ -62,9 +63,9 @@ def _add_body(spec: Any, parent: Any, scene: Scene, number: int, at: Array, shif
     )
     body.explicitinertial, body.mass, body.inertia = True, scene.masses[number], moments
     body.ipos, body.iquat = inner[:3, 3], quaternion(inner)
-    for i, piece in enumerate(scene.colliders(number, shift)):
+    for piece in scene.colliders(number, shift):
         # Links collide with everything but each other.
-        _add_geom(spec, body, piece, f"{number}_{i}").conaffinity = int(number >= len(scene.robot.links))
+        _add_geom(spec, body, piece).conaffinity = int(number >= len(scene.robot.links))
     return body
 
 
@@ -79,11 +80,12 @@ def _add_joint(spec: Any, body: Any, joint: Joint, dt: float) -> None:
         added.frictionloss = joint.effort  # makes the row that a stiff servo works through
 
 
-def _add_geom(spec: Any, body: Any, piece: Collider, name: str) -> Any:
+def _add_geom(spec: Any, body: Any, piece: Collider) -> Any:
     geom = body.add_geom(pos=piece.pose[:3, 3], quat=quaternion(piece.pose))
     if piece.kind == "hull":
-        geom.type, geom.meshname = mujoco.mjtGeom.mjGEOM_MESH, name
-        spec.add_mesh(name=name, uservert=piece.size.ravel())
+        geom.type, geom.meshname = mujoco.mjtGeom.mjGEOM_MESH, hashlib.sha256(piece.size.tobytes()).hexdigest()
+        if spec.mesh(geom.meshname) is None:
+            spec.add_mesh(name=geom.meshname, uservert=piece.size.ravel())
     else:
         geom.type, geom.margin = getattr(mujoco.mjtGeom, f"mjGEOM_{piece.kind.upper()}"), REACH
         geom.size = (1, 1, 1) if piece.kind == "plane" else (*piece.size, 0, 0)[:3]

@@ -4,11 +4,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from polysense.arrays import Array
+from polysense.arrays import Array, kernel
 from polysense.assets.robot import Robot
 from polysense.signals.transducer import Transducer
 from polysense.sim.mounts import body_named
 from polysense.sim.sensor import Probe, Sensor
+from polysense.sim.vectors import unturn, vector
 from polysense.sim.world import World
 from polysense.streams import StreamSpec
 
@@ -41,10 +42,15 @@ class Gyroscope(Sensor):
         # Samples lie evenly through the period, between the substeps on either side.
         places = np.arange(1, block + 1) / block * world.substeps
         shares = np.maximum(0, 1 - np.abs(places[:, None] - np.arange(world.substeps + 1)))
-        shares = shares if block > 1 else shares[0]
+        shape = (block, *each) if block > 1 else each
+        return lambda: _rates(world.paths, world.twists, bodies, shares).reshape(shape)
 
-        def probe() -> Array:
-            rates = world.twists[:, bodies, None, 3:] @ world.paths[:, bodies, :3, :3]
-            return (shares @ rates.reshape(len(rates), -1)).reshape(*shares.shape[:-1], *each)
 
-        return probe
+@kernel
+def _rates(paths: Array, twists: Array, bodies: Array, shares: Array) -> Array:
+    found = np.zeros((len(shares), len(bodies), 3))
+    for substep, i in np.ndindex(len(paths), len(bodies)):
+        spin = unturn(paths[substep, bodies[i]], vector(twists[substep, bodies[i], 3:]))
+        for sample, k in np.ndindex(len(shares), 3):
+            found[sample, i, k] += shares[sample, substep] * spin[k]
+    return found

@@ -23,7 +23,7 @@ def cell_of(point: Vector, low: Array, step: float, counts: Array) -> tuple[int,
     x = min(max((point[0] - low[0]) / step, 0.0), counts[0] - 1.000001)
     y = min(max((point[1] - low[1]) / step, 0.0), counts[1] - 1.000001)
     z = min(max((point[2] - low[2]) / step, 0.0), counts[2] - 1.000001)
-    return (int(x) * counts[1] + int(y)) * counts[2] + int(z), (x % 1, y % 1, z % 1)
+    return (int(x) * counts[1] + int(y)) * counts[2] + int(z), (x - int(x), y - int(y), z - int(z))
 
 
 @inlined

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polysense.arrays import Array, Vector, lean
+from polysense.arrays import Array, Vector, inlined, lean
+from polysense.geometry import moved
 from polysense.sim.surfaces import distance, distance_grids
-from polysense.sim.vectors import dot, plus, to_local
+from polysense.sim.vectors import dot, plus, row, to_local
 from polysense.sim.world import World
 
 
@@ -16,6 +17,7 @@ class Walls(NamedTuple):
     grids: Array
     values: Array
     poses: Array
+    spheres: Array  # round each: x, y, z and radius
 
 
 def obstacle_bodies(world: World) -> list[int]:
@@ -26,16 +28,23 @@ def obstacle_bodies(world: World) -> list[int]:
 def walls_of(world: World) -> Walls:
     bodies = obstacle_bodies(world)
     grids, values = distance_grids(world.scene, bodies)
-    return Walls(grids[bodies], values, world.poses[bodies])
+    boxes = np.reshape(
+        [moved(world.poses[body], world.scene.placement(body).object.corners) for body in bodies], (-1, 8, 3)
+    )
+    radii = np.linalg.norm(boxes[:, 0] - boxes[:, 7], axis=1) / 2
+    return Walls(grids[bodies], values, world.poses[bodies], np.column_stack([boxes.mean(1), radii]))
 
 
-@lean
+@inlined
 def clearance(walls: Walls, point: Vector) -> float:
-    """The distance to the nearest wall. Walls are a little thickened, so that the thinnest still seals."""
+    """The distance to the nearest wall, or less if that is far. Walls are a little thickened, so that the thinnest still seals."""
     least = np.inf
     for i in range(len(walls.grids)):
-        grid = walls.grids[i]
-        least = min(least, distance(grid, walls.values, to_local(walls.poses[i], point)) - 0.6 * grid.step)
+        grid, apart, radius = walls.grids[i], plus(point, row(walls.spheres, i), -1.0), walls.spheres[i, 3]
+        gap = np.sqrt(dot(apart, apart)) - radius
+        if gap < radius / 2:
+            gap = distance(grid, walls.values, to_local(walls.poses[i], point))
+        least = min(least, gap - 0.6 * grid.step)
     return least
 
 

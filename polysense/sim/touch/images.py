@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polysense.arrays import Array
+from polysense.arrays import Array, kernel
 from polysense.assets.materials import MATERIALS, Material
 from polysense.assets.robot import Robot
 from polysense.errors import InputError, check_range
@@ -85,15 +85,24 @@ class SkinImages(Sensor):
             return read
 
         def shaken(ideal: Array) -> Array:
-            images, shifts = read(ideal), (spread * rng.standard_normal((len(ideal), 2))).round().astype(int)
-            for image, (down, across) in zip(images, shifts.tolist(), strict=True):
-                if down or across:
-                    rows, columns = (slice(max(n, 0), n if n < 0 else None) for n in (down, across))
-                    source = tuple(slice(max(-n, 0), -n if n > 0 else None) for n in (down, across))
-                    image[rows, columns] = image[source]
+            images = read(ideal)
+            _shift(images, np.rint(spread * rng.standard_normal((len(ideal), 2))).astype(int))
             return images
 
         return shaken
+
+
+@kernel
+def _shift(images: Array, shifts: Array) -> None:
+    """Move each picture down and across. The edge that is uncovered keeps what it had."""
+    _, height, width = images.shape
+    for i, (down, across) in enumerate(shifts):
+        if down or across:
+            before = images[i].copy()
+            for y in range(max(down, 0), height + min(down, 0)):
+                old, new = before[y - down, max(-across, 0) :], images[i, y, max(across, 0) :]
+                for x in range(width - abs(across)):
+                    new[x] = old[x]
 
 
 @lru_cache(maxsize=64)

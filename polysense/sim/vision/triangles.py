@@ -145,8 +145,7 @@ def _fill(
             while covered > 3 and mip + 1 < part["mips"]:
                 covered, mip = covered / 4, mip + 1
             level = part["levels"][mip]
-        n = 0
-        while True:  # once even for an empty row, which is cheaper than a branch that cannot be foreseen
+        for n in range(0, count, WIDTH):
             along, at = real(steps() + n), y * depth.shape[1] + int(first) + n
             w, old = w_first + w_step * along, load(depth, at)
             nearer = (steps() < count - n) & (w > old)
@@ -168,9 +167,6 @@ def _fill(
                     red, green, blue = red * texel[0], green * texel[1], blue * texel[2]
                 colours = _byte(red) | _byte(green) << 8 | _byte(blue) << 16
                 store_colours(image, y * width + int(first) + n, colours, nearer)
-            n += WIDTH
-            if n >= count:
-                break
 
 
 @inlined
