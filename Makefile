@@ -5,10 +5,10 @@ COMPILE := $(BIN)/uv pip compile -q pyproject.toml --universal --python-version 
 
 .PHONY: demo test lint bench evidence pins
 
-demo: .venv/kernels
+demo: .venv/ready
 	$(BIN)/polysense demo
 
-test: .venv/kernels .venv/dev
+test: .venv/dev
 	$(BIN)/pytest -q -n 2
 
 lint: .venv/dev
@@ -17,10 +17,10 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-bench: .venv/kernels .venv/dev .venv-peers/ready
+bench: .venv/dev .venv-peers/ready
 	$(BIN)/python -m benchmarks --peer-python .venv-peers/bin/python
 
-evidence: .venv/kernels .venv/dev
+evidence: .venv/dev
 	$(BIN)/python -m evidence
 	$(BIN)/python -m evidence.agents
 	$(BIN)/python -m evidence.rescue
@@ -43,11 +43,6 @@ pins: .venv/ready
 # The extras and the tools. torch makes these several gigabytes, so the demo does without them.
 .venv/dev: .venv/ready requirements-dev.txt
 	$(BIN)/pip install -q -r requirements-dev.txt
-	touch $@
-
-# numba does not notice when a kernel's helper in another file has changed.
-.venv/kernels: .venv/ready $(shell grep -rlE --include='*.py' '^@inlined|^@lean|np\.dtype' polysense)
-	find polysense -name '*.nb[ic]' -delete
 	touch $@
 
 .venv-peers/ready: benchmarks/peers.txt

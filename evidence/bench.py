@@ -11,7 +11,7 @@ from polysense.sim.sensor import Probe
 
 STAND = Robot("stand", (Link("stand"),))
 TABLE = Placement(table(), fixed=True)
-UNIT_SPHERE, UNIT_CUBE = parts.sphere(0.5), parts.box((1, 1, 1))
+UNIT_SPHERE = parts.sphere(0.5)
 
 
 def made_of(material: str | Material, **changes: object) -> Material:

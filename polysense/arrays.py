@@ -14,15 +14,11 @@ Record = Any  # one element of a record array, as a kernel sees it
 Vector = tuple[float, float, float]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-# Reordering lets loops vectorise. NaN and infinity keep their meaning, because kernels use both.
-_MATHS = {"reassoc", "contract", "arcp", "nsz", "afn"}
-
 
 def _compile(function: _Function, **options: Any) -> _Function:
-    import numba
+    from polysense.compiling import compiled
 
-    jit = numba.njit(cache=True, fastmath=_MATHS, error_model="numpy", **options)
-    return cast(_Function, jit(function))
+    return cast(_Function, compiled(function, **options))
 
 
 def kernel(function: _Function) -> _Function:

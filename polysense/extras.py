@@ -12,5 +12,6 @@ def need(module: str, extra: str = "learn") -> Any:
         return import_module(module)
     except ModuleNotFoundError as error:
         raise PolysenseError(
-            f'this needs {error.name}, which is not installed; in polysense\'s folder, run: pip install ".[{extra}]"'
+            f'this needs {error.name}, which is not installed; install polysense again with "[{extra}]" after its'
+            f' name or path, as in: pip install ".[{extra}]"'
         ) from None

@@ -11,8 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from polysense import limits
 from polysense.arrays import Array
 from polysense.errors import InputError
+from polysense.files import unzipped_size
 
 TABLES = (".csv", ".tsv", ".txt", ".xlsx")
 BLANK = ("", "-", "n/a", "na", "null", "none", "nan")
@@ -29,8 +31,11 @@ def readings(path: Path, marks: str = ",;\t|") -> list[Any]:
         if path.suffix.lower() == ".xlsx":
             import openpyxl
 
+            with zipfile.ZipFile(path) as archive:  # a cell takes about four times as much as it would in CSV
+                limits.TEXT_FILE.check(path.name, unzipped_size(archive) / 4)
             sheet = openpyxl.load_workbook(path, data_only=True).worksheets[0]
             return [(["" if cell is None else cell for cell in row] for row in sheet.values)]
+        limits.TEXT_FILE.check(path.name, path.stat().st_size)
         text = path.read_text("utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{path.name} is not UTF-8 text; save it as CSV UTF-8, or as xlsx") from None

@@ -55,9 +55,3 @@ class Arm:
             np.array([(*link.bulk.centre, 1) for link in scene.robot.links]) * scene.masses[:, None] * scene.gravity
         )
         return self.slopes(lambda poses: (poses[..., 2, :] * centres).sum((-2, -1))[..., None], angles)[1][..., 0]
-
-
-def smoothed(progress: Array) -> Array:
-    """From 0 to 1 as `progress` is, but starting and ending at rest."""
-    held = progress.clip(0, 1)
-    return held * held * (3 - 2 * held)

@@ -27,7 +27,7 @@ class CastAndSurge:
         self._since, self._sweep, self._swept = SURGE, FIRST_SWEEP, 0.0
         self._recent: Array | None = None
         # Vectors in the plane are complex numbers.
-        self._wind, self._place = 1e-9 + 0j, complex(*(joint.home for joint in env.rig.robot.joints))
+        self._wind, self._place = 1e-9 + 0j, complex(*env.rig.robot.home)
 
     def act(self, observation: dict[str, Array]) -> Array:
         self._wind += 0.1 * ((complex(*observation["wind"].tolist()) if "wind" in observation else 1) - self._wind)

@@ -10,6 +10,7 @@ from functools import cache
 import numpy as np
 
 from polysense import seeding
+from polysense.agents.common import Gauge
 from polysense.arrays import Array
 from polysense.assets import sensing_hand as hand
 from polysense.assets.digits import bends
@@ -22,7 +23,6 @@ LOWEST = DEPTH + hand.FINGER_RADIUS + 0.008  # the palm's height when they clear
 OPEN, CLOSED = 0.095, 0.006  # their distance from the middle
 WAYPOINTS = 400
 NOTICED, FELT = 0.3, 0.1  # N
-NOISE_FLOOR = 1.5  # kPa
 LOAD_TIME, SQUEEZE_TIME, RELEASE_TIME = 2.4, 1.0, 1.4  # s
 # Shares of the closing path a second. The thumb has to lead, or a round object would roll off it.
 SEEKING, SQUEEZING = 0.7, np.array([0.3, 0.14, 0.14, 0.14, 0.14])
@@ -50,7 +50,7 @@ class HandExplorer:
         rng = seeding.generator(seed, "hand explorer")
         self.phase, self._time, self._dt, self._actions = "reach", 0.0, env.dt, env.actions
         self._release_at = max((env.steps or 0) * env.dt or env.rig.duration, 5.0) - RELEASE_TIME
-        self._targets = np.array([joint.home for joint in env.rig.robot.joints])
+        self._targets = env.rig.robot.home
         self._targets[3], self._speed = rng.uniform(-0.3, 0.3), rng.uniform(0.13, 0.18)
         wrist = env.rig.robot.joints[Z]
         self._lag = self._speed * (wrist.damping / wrist.gain + env.dt)
@@ -59,7 +59,7 @@ class HandExplorer:
         self._found, self._firmest = np.zeros(len(hand.DIGITS), bool), 0.0
         skin = env.setup.sensors["touch"]
         on_tips = isinstance(skin, Skin) and skin.output == "pressure" and len(skin.patches) == len(hand.DIGITS)
-        self._areas = 1000 * np.array([p.cell_areas.ravel() for p in skin.patches]) if on_tips else None  # type: ignore[attr-defined]
+        self._gauge = Gauge(skin) if on_tips else None  # type: ignore[arg-type]
 
     def act(self, observation: dict[str, Array]) -> Array:
         self._time += self._dt
@@ -81,10 +81,9 @@ class HandExplorer:
 
     def _forces(self, observation: dict[str, Array]) -> Array:
         """Newtons on each fingertip."""
-        if self._areas is None or "touch" not in observation:
+        if self._gauge is None or "touch" not in observation:
             return np.zeros(len(hand.DIGITS))
-        cells = observation["touch"].reshape(self._areas.shape)
-        return (cells * (cells > NOISE_FLOOR) * self._areas).sum(1)
+        return self._gauge(observation["touch"])
 
     def _reach(self, observation: dict[str, Array]) -> None:
         aim = self._targets[Z]

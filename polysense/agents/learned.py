@@ -6,7 +6,7 @@ each range keeps that walk from the stops.
 """
 
 import json
-import zipfile
+import zlib
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ import numpy as np
 from polysense.arrays import Array
 from polysense.envs.env import RigEnv
 from polysense.errors import InputError
-from polysense.files import whole_file
+from polysense.files import read_arrays, whole_file, within
 from polysense.signals import features
 
 FORMAT, VERSION, FILE = "polysense-policy", 1, "policy.npz"
@@ -39,7 +39,7 @@ class Pilot:
         reach = np.subtract(robot.actions.high, robot.actions.low) / 2
         speeds = np.array([robot.joints[i].speed for i in robot.driven])
         self._stride = np.minimum(speeds * self.repeat * env.dt / reach, STRIDE)
-        self._targets = robot.actions.action(np.array([robot.joints[i].home for i in robot.driven]))
+        self._targets = robot.actions.action(robot.home[robot.driven])
         self._past: deque[Array] = deque(maxlen=HISTORY)
         self._heard: list[Mapping[str, Array]] = []
 
@@ -115,25 +115,20 @@ class LearnedPolicy:
                 return self._action
 
         # A dataset's manifest names its agent, and must tell one stage of training from another.
-        Learned.__qualname__ = f"Learned{zipfile.crc32(self.arrays['action_net.weight'].tobytes()):08x}"  # type: ignore[attr-defined]
+        Learned.__qualname__ = f"Learned{zlib.crc32(self.arrays['action_net.weight'].tobytes()):08x}"
         return Learned
 
 
 def load_policy(path: str | PathLike[str]) -> LearnedPolicy:
     """From the file, or the folder that `train` wrote."""
-    file = Path(path) / FILE if Path(path).is_dir() else Path(path)
+    file = within(Path(path), Path(path) / FILE) if Path(path).is_dir() else Path(path)
+    arrays = read_arrays(file, damaged := "is not a policy that `polysense train` wrote")
     try:
-        with np.load(file) as stored:
-            arrays = dict(stored)
         header = json.loads(str(arrays.pop("header")))
         if header["format"] != FORMAT:
             raise ValueError
-    except OSError as error:
-        raise InputError(f"cannot read the policy {file}: {error.strerror}") from None
-    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
-        raise InputError(f"{file} is damaged, or is not a policy that `polysense train` wrote") from None
-    if header["version"] > VERSION:
-        raise InputError(
-            f"{file} has policy format {header['version']}; upgrade polysense, which reads up to {VERSION}"
-        )
-    return LearnedPolicy(header, arrays)
+        if header["version"] <= VERSION:
+            return LearnedPolicy(header, arrays)
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise InputError(f"{file} is damaged, or {damaged}") from None
+    raise InputError(f"{file} has policy format {header['version']}; upgrade polysense, which reads up to {VERSION}")

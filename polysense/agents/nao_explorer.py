@@ -12,7 +12,8 @@ from itertools import product
 import numpy as np
 
 from polysense import seeding
-from polysense.agents.arms import Arm, smoothed
+from polysense.agents.arms import Arm
+from polysense.agents.common import progress, smoothed
 from polysense.arrays import Array
 from polysense.assets import nao
 from polysense.assets.families.nao_set import NAO_SET
@@ -87,7 +88,7 @@ class NaoExplorer:
     def __init__(self, env: RigEnv, seed: int = 0) -> None:
         rng = seeding.generator(seed, "nao explorer")
         self._dt, self._actions, self.phase = env.dt, env.actions, "background"
-        self._home = np.array([joint.home for joint in env.rig.robot.joints])[env.rig.robot.driven]
+        self._home = env.rig.robot.home[env.rig.robot.driven]
         self._targets, self._joints = self._home.copy(), None
         self._grip, self._height = 0.0, _grip_height(tuple(env.catalogue.entries.values()))
         self._spreads = self.imprecision * rng.uniform(-1, 1, 6)
@@ -108,14 +109,11 @@ class NaoExplorer:
         targets[:, LEFT], targets[:, RIGHT] = left, left * MIRROR
         return targets
 
-    def _progress(self, seconds: float) -> Array:
-        return np.arange(1, round(seconds / self._dt) + 1)[:, None] / round(seconds / self._dt)
-
     def _move(
         self, phase: str, seconds: float, x: float = 0, y: float = 0, z: float = 0, grip: float = 0
     ) -> Iterator[Array]:
-        self.phase, progress = phase, smoothed(self._progress(seconds))
-        path, grips = self._place + progress * (x, y, z), self._grip + progress * grip
+        self.phase, done = phase, smoothed(progress(seconds, self._dt))
+        path, grips = self._place + done * (x, y, z), self._grip + done * grip
         self._place, self._grip = path[-1], self._grip + grip
         yield from self._at(path, grips)
 
@@ -125,7 +123,7 @@ class NaoExplorer:
         self.phase = "look"
         yield from [self._home] * round(0.6 / self._dt)
         self.phase, self._place = "reach", np.array([SPOT + 0.003 * ahead, OPEN, self._height + 0.003 * higher])
-        yield from self._home + (self._at(self._place[None]) - self._home) * smoothed(self._progress(0.6))
+        yield from self._home + (self._at(self._place[None]) - self._home) * smoothed(progress(0.6, self._dt))
         yield from self._move("reach", 0.1)
         yield from self._until_touch("enclose", 1, OPEN - SHUT, CLOSING)
         yield from self._move("enclose", 0.3, grip=GRIP * (1 + 0.15 * grip))
@@ -137,7 +135,7 @@ class NaoExplorer:
         yield from self._move("slide", 1.0, x=-STROKE * (1 + 0.2 * pace))
         yield from self._move("raise", 0.4, z=pressed + (height := TAP * (1 + 0.25 * tap)))
         self.phase = "tap"
-        swing = (1 - np.cos(2 * np.pi * 3 * self._progress(1.0))) / 2
+        swing = (1 - np.cos(2 * np.pi * 3 * progress(1.0, self._dt))) / 2
         yield from self._at(self._place - swing * (0, 0, height + TAP / 4))
         yield from self._move("release", 0.4, z=-height)
         yield from self._move("release", 0.5, y=OPEN - self._place[1], grip=-self._grip)

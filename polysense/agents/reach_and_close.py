@@ -8,6 +8,7 @@ the rest close the grip. It plans no path round obstacles.
 import numpy as np
 
 from polysense import seeding
+from polysense.agents.common import Gauge
 from polysense.arrays import Array
 from polysense.assets.objects import Family
 from polysense.assets.resting import resting_pose
@@ -22,7 +23,6 @@ HOVER, CLEARANCE = 0.1, 0.008  # m above the grasp; and kept from the table and 
 WAYPOINTS = 6
 # Shares of the episode at which each phase ends.
 PHASES = {"reach": 0.2, "descend": 0.35, "close": 0.6, "hold": 0.85, "open": 0.92, "rise": np.inf}
-NOISE_FLOOR = 1.5  # kPa
 
 
 class ReachAndClose:
@@ -38,7 +38,7 @@ class ReachAndClose:
         self._robot, self._nodes, self._actions = robot, tree(Scene(robot, ())), env.actions
         self._dt, self._duration, self._time = env.dt, (env.steps or 0) * env.dt or env.rig.duration, 0.0
         skins = {name: skin for name in self.reads(env) if isinstance(skin := env.setup.sensors[name], Skin)}
-        self._areas = {name: 1000 * np.array([p.cell_areas for p in skin.patches]) for name, skin in skins.items()}
+        self._gauges = {name: Gauge(skin) for name, skin in skins.items()}
         self._pads = [(robot.index(p.link), p.points.mean(0)) for skin in skins.values() for p in skin.patches]
         if not self._pads:
             parents = {link.parent for link in robot.links}
@@ -50,7 +50,7 @@ class ReachAndClose:
         self._arm = sorted(set.intersection(*chains) & set(robot.driven))
         self._fingers = [joint for joint in robot.driven if joint not in self._arm]
         self._low, self._high = np.array([joint.limits for joint in robot.joints]).T
-        self._home = np.array([joint.home for joint in robot.joints])
+        self._home = robot.home
         self._open, self._shut = self._grip_ends()
         self._way = self._plan(env, rng)
         self._grip, self._closed, self.phase = rng.uniform(1.5, 3), 0.0, "reach"
@@ -81,9 +81,8 @@ class ReachAndClose:
     def _gripping(self, observation: dict[str, Array]) -> bool:
         """Whether two pads feel enough, or one feels too much."""
         forces = [0.0, 0.0]
-        for name in self._areas.keys() & observation.keys():
-            cells = observation[name] * (observation[name] > NOISE_FLOOR) * self._areas[name]
-            forces.extend(cells.reshape(len(cells), -1).sum(1))
+        for name in self._gauges.keys() & observation.keys():
+            forces.extend(self._gauges[name](observation[name]))
         second, most = sorted(forces)[-2:]
         return second > self._grip or most > 4 * self._grip
 

@@ -1,8 +1,8 @@
 """Arrays that are costly to derive, kept on disk by content and shared safely between processes."""
 
 import os
-import zipfile
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,10 @@ from filelock import FileLock
 from threadpoolctl import threadpool_limits
 
 from polysense.arrays import Array
-from polysense.files import whole_file
+from polysense.errors import InputError
+from polysense.files import read_arrays, whole_file
+
+_COUNT = "arrays"
 
 
 def cache_folder() -> Path:
@@ -31,13 +34,14 @@ def cached(name: str, derive: Callable[[], dict[str, Array]]) -> dict[str, Array
             with threadpool_limits(1, user_api="blas"):
                 arrays = derive()
             with whole_file(path) as scratch, scratch.open("wb") as file:
-                np.savez(file, allow_pickle=False, **arrays)
+                np.savez(file, allow_pickle=False, **arrays, **{_COUNT: np.array(len(arrays))})
         return arrays
 
 
 def _read(path: Path) -> dict[str, Array] | None:
-    try:
-        with path.open("rb") as file, np.load(file) as stored:
-            return dict(stored)
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile):
-        return None  # absent or damaged: either way it is derived again
+    """None if it is absent or damaged: either way it is derived again."""
+    with suppress(InputError):
+        arrays = read_arrays(path, "is something else")
+        if arrays.pop(_COUNT, None) == len(arrays):  # a zip's list of its files has no checksum
+            return arrays
+    return None

@@ -2,7 +2,6 @@
 
 import io
 import re
-import struct
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -10,13 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from polysense import limits
 from polysense.arrays import Array
 from polysense.assets import materials, remeshing
 from polysense.assets.gases import Odour
+from polysense.assets.mesh_checks import cut_off, obj_stops_short, promised_triangles, stl_is_binary
 from polysense.assets.objects import Object
 from polysense.assets.shape import Shape, Surface, joined
 from polysense.assets.units import metres_per, unit_advice
 from polysense.errors import InputError, MeshError, check_positive
+from polysense.files import pixels_in
 
 FORMATS = (".obj", ".stl", ".ply", ".glb", ".dae")
 BELIEVABLE = (0.002, 3.0)  # m: outside this, a file with no stated unit is not taken to be in metres
@@ -85,21 +87,28 @@ def read_surfaces(path: Path, opened: list[Path] | None = None) -> list[Surface]
         raise MeshError(f"there is no mesh file at {path}")
     if suffix not in FORMATS:
         raise MeshError(f"{path.name} is not a kind of mesh that polysense reads ({', '.join(FORMATS)})")
+    limits.MESH_FILE.check(path.name, path.stat().st_size, MeshError)
     data = path.read_bytes()
     if not data.strip():
         raise MeshError(f"{path.name} is empty")
-    if problem := _cut_off(suffix, data):
+    if problem := cut_off(suffix, data):
         raise MeshError(f"{path.name} is cut off or damaged: {problem}")
-    if suffix == ".obj" or (suffix == ".stl" and not _stl_is_binary(data)):
+    limits.TRIANGLES.check(path.name, promised_triangles(suffix, data), MeshError)
+    if suffix == ".obj" or (suffix == ".stl" and not stl_is_binary(data)):
         data = data.decode("utf-8-sig", errors="replace").encode()
     try:
         with np.errstate(all="ignore"):
             resolver = _resolver(path, [] if opened is None else opened)
             scene = trimesh.load_scene(io.BytesIO(data), suffix[1:], resolver, process=False)
+            limits.TEXTURE.check(f"a texture of {path.name}", resolver.most_pixels, MeshError)
+            drawn = (scene.geometry[scene.graph[name][1]] for name in scene.graph.nodes_geometry)
+            limits.TRIANGLES.check(path.name, sum(len(getattr(each, "faces", ())) for each in drawn), MeshError)
             if suffix == ".dae" and scene.units:  # COLLADA states its unit
                 scene = scene.convert_units("meters")
             meshes = [mesh for mesh in scene.dump() if isinstance(mesh, trimesh.Trimesh) and len(mesh.faces)]
             surfaces = [_surface(mesh) for mesh in meshes]
+    except MeshError:
+        raise
     except Exception as error:  # trimesh's parsers raise whatever they trip over
         raise MeshError(f"{path.name} is cut off or damaged: {type(error).__name__}: {error}") from error
     if not surfaces:
@@ -112,7 +121,7 @@ def read_surfaces(path: Path, opened: list[Path] | None = None) -> list[Surface]
     area = np.linalg.norm(remeshing.area_vectors(vertices, faces), axis=1).sum()
     if area <= 1e-9 * np.ptp(vertices, axis=0).max() ** 2:
         raise MeshError(f"{path.name} has no area: its triangles are all points or lines")
-    if suffix == ".obj" and _obj_stops_short(data, vertices, faces):
+    if suffix == ".obj" and obj_stops_short(data, vertices, faces):
         raise MeshError(
             f"{path.name} looks cut off: its faces stop and leave it open (if it is whole, add a last line `# end`)"
         )
@@ -121,6 +130,7 @@ def read_surfaces(path: Path, opened: list[Path] | None = None) -> list[Surface]
 
 def texture_of(picture: Any) -> Array:
     """A Pillow image as a texture of a workable size."""
+    limits.TEXTURE.check("a texture", picture.width * picture.height, MeshError)
     picture = picture.convert("RGB")
     picture.thumbnail((LARGEST_TEXTURE, LARGEST_TEXTURE), reducing_gap=1.0)
     return np.array(picture)
@@ -131,10 +141,14 @@ def _resolver(path: Path, opened: list[Path]) -> Any:
     from trimesh.resolvers import FilePathResolver
 
     class Noting(FilePathResolver):
+        most_pixels = 0  # trimesh would go on without a texture that Pillow refuses
+
         def get(self, name: str) -> bytes:
-            places = path.parent / name.strip(), path.parent / Path(name).name
-            opened.extend(place.resolve() for place in places if place.is_file())
-            return super().get(name)
+            data, home = super().get(name), path.parent.resolve()
+            places = ((home / each).resolve() for each in (name.strip(), name.strip().lstrip("/"), Path(name).name))
+            opened.extend(place for place in places if place.is_relative_to(home) and place.is_file())
+            self.most_pixels = max(self.most_pixels, pixels_in(io.BytesIO(data)))
+            return data
 
     opened.append(path)
     return Noting(str(path))
@@ -155,43 +169,6 @@ def write_glb(shape: Shape, path: Path) -> None:
             mesh.visual.vertex_colors = np.round(surface.colours * 255).astype(np.uint8)
         meshes.append(mesh)
     path.write_bytes(trimesh.Scene(meshes).export(file_type="glb"))
-
-
-def _stl_is_binary(data: bytes) -> bool:
-    return b"\0" in data[:1024] or not re.match(rb"(\xef\xbb\xbf)?\s*solid", data, re.IGNORECASE)
-
-
-def _cut_off(suffix: str, data: bytes) -> str | None:
-    """Why a file is shorter than it says. trimesh would quietly load what is left of some."""
-    if suffix == ".stl" and _stl_is_binary(data):
-        promised = 84 + 50 * struct.unpack_from("<I", data.ljust(84), 80)[0]
-        return f"it has {len(data)} bytes, but its header needs {promised}" if len(data) != promised else None
-    if suffix == ".stl":
-        return None if b"endsolid" in data[-1024:].lower() else "it does not end with 'endsolid'"
-    if suffix == ".ply" and b"format ascii" in data[:100]:
-        header, _, body = data.partition(b"end_header")
-        promised = sum(int(count) for count in re.findall(rb"element \w+ (\d+)", header))
-        rows = body.strip().splitlines()
-        if len(rows) < promised:
-            return f"it has {len(rows)} rows, but its header promises {promised}"
-        last = rows[-1].split() if rows and re.search(rb"element face [1-9](?!.*element)", header, re.S) else []
-        return "its last face is incomplete" if last and last[0].isdigit() and len(last) <= int(last[0]) else None
-    if suffix == ".obj":
-        last = data.rstrip().rsplit(b"\n", 1)[-1].split()
-        forms = {(corner.count(b"/"), corner.endswith(b"/")) for corner in last[1:]}
-        if last[0] == b"f" and (len(last) < 4 or len(forms) > 1):
-            return "its last face is incomplete"
-    return None
-
-
-def _obj_stops_short(data: bytes, vertices: Array, faces: Array) -> bool:
-    """OBJ states no counts. But faces that stop early leave the mesh open, and either end in mid-line or leave
-    many vertices unused."""
-    if not data.rstrip().rsplit(b"\n", 1)[-1].startswith(b"f"):
-        return False
-    mid_line = len(faces) > 20 and not data[-1:].isspace()
-    unused = len(vertices) < 0.75 * data.count(b"\nv ")
-    return (mid_line or unused) and not remeshing.is_closed(remeshing.welded(vertices, faces)[1])
 
 
 def _surface(mesh: Any) -> Surface:

@@ -10,6 +10,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from polysense import limits
 from polysense.arrays import Array, Vector
 from polysense.assets.inertia import Bulk
 from polysense.assets.objects import Object
@@ -118,6 +119,7 @@ class Robot:
     files: tuple[Path, ...] = ()
 
     def __post_init__(self) -> None:
+        limits.LINKS.check(self.name, len(self.links))
         joint_names = [link.joint.name for link in self.links if link.joint]
         for kind, names in (("link", [link.name for link in self.links]), ("joint", joint_names)):
             if twice := [name for name in names if names.count(name) > 1]:
@@ -168,6 +170,11 @@ class Robot:
             low=tuple(joint.limits[0] for joint in joints),
             high=tuple(joint.limits[1] for joint in joints),
         )
+
+    @property
+    def home(self) -> Array:
+        """Of every joint."""
+        return np.array([joint.home for joint in self.joints], float)
 
     def index(self, link: str) -> int:
         """A link's place in `links`, which is also its body number in a world."""

@@ -16,6 +16,7 @@ from polysense.assets.distance import DistanceField, sample_distances
 from polysense.assets.modes import Modes, outer_wall, shell_modes, solid_modes
 
 PATCHES = 48
+FINEST = 60_000  # triangles: more would not show in a distance field, a mode or a hull
 SHEET_THICKNESS = 0.01  # share of its size given to a mesh that encloses nothing
 
 
@@ -77,18 +78,21 @@ class Shape:
         return _digest(self.vertices, self.faces, *(array for array in drawn if array is not None))
 
     @cached_property
+    def _coarse(self) -> tuple[Array, Array]:
+        return remeshing.simplified(self.vertices, self.faces, FINEST)
+
+    @cached_property
     def colliders(self) -> tuple[Collider, ...]:
         if self._given_colliders is not None:
             return tuple(self._given_colliders)
         hulls = cached(
-            f"hulls-1-{self.key}",
-            lambda: {f"{i:03}": hull for i, hull in enumerate(decompose(self.vertices, self.faces))},
+            f"hulls-2-{self.key}", lambda: {f"{i:03}": hull for i, hull in enumerate(decompose(*self._coarse))}
         )
         return tuple(Collider("hull", hulls[name]) for name in sorted(hulls))
 
     @cached_property
     def field(self) -> DistanceField:
-        arrays = cached(f"distance-1-{self.key}", lambda: sample_distances(self.vertices, self.faces))
+        arrays = cached(f"distance-2-{self.key}", lambda: sample_distances(*self._coarse))
         return DistanceField(arrays["values"], arrays["origin"], float(arrays["step"]))
 
     @cached_property
@@ -110,19 +114,19 @@ class Shape:
         """The area and spread of a shell with walls this thick."""
         thickness = _rounded(thickness)
         if thickness not in self._walls:
-            self._walls[thickness] = inertia.sheet(*outer_wall(self.vertices, self.faces, thickness))
+            self._walls[thickness] = inertia.sheet(*outer_wall(*self._coarse, thickness))
         return self._walls[thickness]
 
     def modes(self, poisson: float, wall: float | None = None) -> Modes:
         """Free vibrations at unit modulus and density: of the solid, or of a shell with that `wall`."""
         poisson, wall = min(round(poisson, 2), 0.49), wall and _rounded(wall)
-        name = f"modes-1-{self.key}-{poisson}-{wall}"
+        name = f"modes-2-{self.key}-{poisson}-{wall}"
 
         def derive() -> dict[str, Array]:
             if wall:
-                return shell_modes(self.vertices, self.faces, poisson, wall)._asdict()
+                return shell_modes(*self._coarse, poisson, wall)._asdict()
             assert self.solid is not None
-            return solid_modes(self.vertices, self.faces, poisson, self.solid.amount)._asdict()
+            return solid_modes(*self._coarse, poisson, self.solid.amount)._asdict()
 
         if name not in self._modes:
             self._modes[name] = Modes(**cached(name, derive))

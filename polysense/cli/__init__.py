@@ -1,6 +1,7 @@
 """The `polysense` command. Each subcommand is a module that imports nothing heavy until it runs."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -36,6 +37,9 @@ COMMANDS = {
     "doctor": doctor,
 }
 
+# These take `module:name`, which may be in the working folder. The others may be run inside a stranger's dataset.
+_NAMING_MODULES = ("generate", "train", "record", "twin", "calibrate", "validate", "doctor")
+
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -56,6 +60,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         module.add_arguments(commands.add_parser(name, formatter_class=layout, **about))  # type: ignore[arg-type]
     try:
         options = parser.parse_args(arguments)
+        if options.command in _NAMING_MODULES:
+            sys.path.append(os.curdir)
         COMMANDS[options.command].run(options)
     except (PolysenseError, OSError) as error:
         print(f"polysense: {' '.join(str(error).split())}", file=sys.stderr)

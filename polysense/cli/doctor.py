@@ -1,8 +1,6 @@
 """Say what this machine has: engines, OpenGL, the cache, and any configured devices. It moves nothing."""
 
-import os
 import platform
-import sys
 from argparse import ArgumentParser, Namespace
 from importlib import metadata
 from pathlib import Path
@@ -24,7 +22,6 @@ def _try_devices(options: Namespace) -> None:
 
     if not (options.config and options.environment):
         raise InputError("to try devices, give both the environment and --config")
-    sys.path.append(os.curdir)
     arguments, failed = load_config(options.config), 0
     env = make_env(options.environment, arguments)
     sources = {**({"joints": env.motors.joints} if env.motors else {}), **arguments.get("sources", {})}

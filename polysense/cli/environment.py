@@ -1,7 +1,5 @@
 """The flags that describe an environment, for every command that makes one."""
 
-import os
-import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
@@ -53,7 +51,6 @@ def arguments_of(options: Namespace) -> dict[str, Any]:
     from polysense.envs import config
     from polysense.envs.setup import checked_ranges
 
-    sys.path.append(os.curdir)  # so that `module:Id` finds a rig in the working folder
     arguments, materials = config.read_config(options.config) if options.config else ({}, MATERIALS)
     arguments |= {name: value for name in _PLAIN_FLAGS if (value := getattr(options, name)) is not None}
     if options.randomize:

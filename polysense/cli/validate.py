@@ -1,8 +1,6 @@
 """Report how a simulated dataset differs from a real one, stream by stream, and what to fix first."""
 
-import os
 import pkgutil
-import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -29,7 +27,6 @@ def run(options: Namespace) -> None:
 
     if options.max_gap is not None:
         check_range("--max-gap", options.max_gap, 0, 50)
-    sys.path.append(os.curdir)
     try:
         model = options.model and pkgutil.resolve_name(options.model)
     except (ImportError, AttributeError, ValueError) as error:

@@ -9,7 +9,8 @@ from typing import Any, overload
 import numpy as np
 
 from polysense.datasets import journal, layout
-from polysense.datasets.episode import Episode, opened
+from polysense.datasets.episode import Episode
+from polysense.datasets.stored import opened
 from polysense.errors import DatasetError
 
 
@@ -94,7 +95,9 @@ def open_dataset(folder: str | PathLike[str] | Sequence[str | PathLike[str]], *m
 
 
 def _shards(folder: Path) -> list[Path]:
-    shards = sorted(each.parent for each in folder.glob(f"{layout.SHARDS}/{layout.MANIFEST}"))
+    shards = [
+        each for each in sorted(folder.glob(layout.SHARDS)) if (layout.own(folder, each) / layout.MANIFEST).exists()
+    ]
     return [folder, *shards] if (folder / layout.MANIFEST).exists() or not shards else shards
 
 
@@ -111,8 +114,11 @@ def read_index(folder: Path) -> Any:
 
     numbers = layout.stored_episodes(folder)
     try:
-        table = pq.ParquetFile(folder / layout.INDEX).read()
-    except (OSError, pa.ArrowInvalid):
+        table = pq.ParquetFile(layout.own(folder, folder / layout.INDEX), page_checksum_verification=True).read()
+        table.validate(full=True)
+        if table["episode"].type != pa.int64() or not {"label", "split"} <= set(table.column_names):
+            raise ValueError
+    except (OSError, KeyError, ValueError, pa.ArrowException):
         table = pa.table({"episode": pa.array([], pa.int64())})
     if table["episode"].to_pylist() == numbers:
         return table
@@ -120,5 +126,10 @@ def read_index(folder: Path) -> Any:
     for number in set(numbers) - set(rows):
         with opened(layout.episode_path(folder, number)) as file:
             rows[number] = {**json.loads(file.attrs["row"]), "episode": number}
+            if not {"label", "split"} <= set(rows[number]):
+                raise ValueError("its row has no label or split")
     names = dict.fromkeys(name for number in numbers for name in rows[number]) or ["episode"]
-    return pa.table({name: [rows[number].get(name) for number in numbers] for name in names})
+    try:
+        return pa.table({name: [rows[number].get(name) for number in numbers] for name in names})
+    except (pa.ArrowException, OverflowError) as error:
+        raise DatasetError(f"the episodes of {folder} have rows that do not fit together: {error}") from None

@@ -5,7 +5,6 @@ import json
 import math
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,37 +14,11 @@ import numpy as np
 from polysense.arrays import Array
 from polysense.datasets import layout
 from polysense.datasets.imported import Replay
-from polysense.errors import DatasetError, InputError
-from polysense.files import whole_file
+from polysense.datasets.stored import node, opened, read
+from polysense.errors import InputError
 from polysense.streams import TIME_TOLERANCE, Reading, Source, SourceMaker, StreamSpec, missing
 
-
-@contextmanager
-def opened(path: Path) -> Iterator[Any]:
-    import h5py
-
-    try:
-        with h5py.File(path, "r") as file:
-            yield file
-    except (OSError, KeyError, json.JSONDecodeError) as error:
-        raise DatasetError(f"the episode {path} is damaged or gone: {' '.join(str(error).split())}") from None
-
-
-@contextmanager
-def written(path: Path) -> Iterator[Any]:
-    """A new episode's file, which appears whole or not at all."""
-    import h5py
-
-    try:
-        with whole_file(path) as scratch, h5py.File(scratch, "w") as file:
-            yield file
-    except RuntimeError as error:  # HDF5's, when the disk fills
-        raise OSError(f"cannot write {path}, but earlier episodes are kept: {error}") from None
-
-
-def _load(path: Path, name: str) -> Array:
-    with opened(path) as file:
-        return file[name][()]
+AT_ONCE = 2**22  # values that are read together, where not all are needed
 
 
 class Recording(Source):
@@ -54,7 +27,7 @@ class Recording(Source):
     It is also a source, so it can stand in for a sensor, and gives each step just what that step got.
     """
 
-    timed = True
+    timed, _kept = True, (0, np.zeros(0))
 
     def __init__(self, path: Path, description: Mapping[str, Any], control_rate: float, label: str) -> None:
         self.origin, self.spec = description["origin"], layout.spec_of(description)
@@ -65,31 +38,46 @@ class Recording(Source):
         return f"Recording({self.spec.name!r}, {self.spec.shape} at {self.spec.rate:g} Hz, {self.origin})"
 
     def describe(self) -> str:
-        return f"{self._path}:{self._group}"
+        """Its content and its folder's name, but not the path to that, since datasets are shared."""
+        content = hashlib.sha256(self.thinned()).hexdigest()[:20]
+        return f"{self._path.parent.parent.name}:{self._path.stem}:{self.spec.name}:{content}"
+
+    def thinned(self) -> bytes:
+        return self.part(slice(None, None, len(self.times) // 64 + 1)).tobytes()
+
+    def _stored(self, file: Any) -> Any:
+        values, count = node(file, f"{self._group}/values"), len(node(file, f"{self._group}/times")) * self._block
+        if values.shape != (count, *self.spec.shape) or values.dtype != self.spec.dtype:
+            raise ValueError(f"{self.spec.name} is {values.shape} of {values.dtype}, not what its times and spec say")
+        return values
 
     @cached_property
     def values(self) -> Array:
-        return _load(self._path, f"{self._group}/values")
+        return self.part(slice(None))
 
     def part(self, samples: slice) -> Array:
         """Some of the `values`, without loading the rest."""
         with opened(self._path) as file:
-            return file[f"{self._group}/values"][samples]
+            return self._stored(file)[samples]
+
+    def near(self, first: int, stop: int) -> Array:
+        """`values[first:stop]`, for those who go through them in order. Only a few megabytes stay in memory."""
+        start, kept = self._kept
+        if first < start or stop > start + len(kept):
+            start, kept = self._kept = first, self.part(slice(first, stop + AT_ONCE // math.prod(self.spec.shape)))
+        return kept[first - start : stop - start]
 
     def samples(self) -> Iterator[Array]:
         """The `values` one by one, with only a few megabytes in memory."""
-        count = 2**22 // math.prod(self.spec.shape) + 1
-        for first in range(0, len(self.times), count):
-            yield from self.part(slice(first, first + count))
+        return (self.near(i, i + 1)[0] for i in range(len(self.times)))
 
     def between(self, file: Any, start: float, stop: float) -> tuple[Array, Array]:
         """Times and values that cover an interval, read from the episode's open file without the rest."""
-        group, block, rate = file[self._group], self._block, self.spec.rate
-        ends = group["times"]
+        ends, block, rate = node(file, f"{self._group}/times"), self._block, self.spec.rate
         ends = ends[()] if len(ends) < 2**14 else ends
         first, last = bisect_left(ends, start), bisect_left(ends, stop + block / rate)
         times = (ends[first:last][:, None] + np.arange(1 - block, 1) / rate).ravel()
-        return times, group["values"][first * block : last * block]
+        return times, self._stored(file)[first * block : last * block]
 
     @cached_property
     def times(self) -> Array:
@@ -99,16 +87,16 @@ class Recording(Source):
     @cached_property
     def valid(self) -> Array:
         """For the reset and each step after it, whether the stream's observation was good."""
-        return _load(self._path, f"{self._group}/valid")
+        return read(self._path, f"{self._group}/valid")
 
     @cached_property
     def _block_times(self) -> Array:
-        return _load(self._path, f"{self._group}/times")
+        return read(self._path, f"{self._group}/times")
 
     @cached_property
     def _newest(self) -> Array:
         """For each step, the last block that had arrived."""
-        return np.searchsorted(_load(self._path, f"{self._group}/steps"), np.arange(len(self.valid)), "right") - 1
+        return np.searchsorted(read(self._path, f"{self._group}/steps"), np.arange(len(self.valid)), "right") - 1
 
     def _step(self, time: float) -> int:
         return math.floor((time + TIME_TOLERANCE) * self.control_rate)
@@ -118,8 +106,8 @@ class Recording(Source):
         at = self._newest[min(step, len(self.valid) - 1)]
         if at < 0:
             return Reading(np.zeros(self.spec.observed_shape(self.control_rate), self.spec.dtype), 0.0, False)
-        value = self.values[at * block : (at + 1) * block] if block > 1 else self.values[at]
-        reading = Reading(value, float(self._block_times[at]))
+        values = self.near(at * block, (at + 1) * block)
+        reading = Reading(values if block > 1 else values[0], float(self._block_times[at]))
         return reading if step < len(self.valid) and self.valid[step] else missing(reading, block > 1)
 
     def ended(self, time: float) -> bool:
@@ -185,11 +173,10 @@ class Episode(Mapping[str, Recording]):
         """The same for the same recording, in whatever dataset."""
         if stored := self.meta.get("fingerprint"):
             return stored
-        parts = (each.part(slice(None, None, len(each.times) // 64 + 1)) for each in self.values())
-        return hashlib.sha256(b"".join(part.tobytes() for part in parts)).hexdigest()[:20]
+        return hashlib.sha256(b"".join(each.thinned() for each in self.values())).hexdigest()[:20]
 
     def _steps(self, name: str) -> Array:
-        return _load(self.path, name) if self.dt else np.zeros(0)
+        return read(self.path, name) if self.dt else np.zeros(0)
 
     @cached_property
     def actions(self) -> Array:
@@ -212,7 +199,7 @@ class Episode(Mapping[str, Recording]):
     def phases(self) -> list[Phase]:
         """What the agent was doing, in order. It is empty if the agent did not say."""
         with opened(self.path) as file:
-            marks = json.loads(file["phases"][()]) if "phases" in file else []
+            marks = json.loads(node(file, "phases")[()]) if "phases" in list(file) else []
         steps = [*(step for _, step in marks), len(self.actions)]
         return [
             Phase(name, step * self.dt, stop * self.dt) for (name, step), stop in zip(marks, steps[1:], strict=True)
@@ -222,13 +209,13 @@ class Episode(Mapping[str, Recording]):
     def truth(self) -> dict[str, Any]:
         """Whichever of `poses`, `contacts` and `clean` were asked for, and the `bodies` that they number."""
 
-        def tree(node: Any) -> Any:
-            return {name: tree(child) for name, child in node.items()} if hasattr(node, "items") else node[()]
+        def tree(found: Any) -> Any:
+            return {name: tree(node(found, name)) for name in found} if hasattr(found, "items") else found[()]
 
         with opened(self.path) as file:
-            return (
-                {**tree(file["truth"]), "bodies": json.loads(file["truth"].attrs["bodies"])} if "truth" in file else {}
-            )
+            if "truth" not in list(file):
+                return {}
+            return {**tree(truth := node(file, "truth")), "bodies": json.loads(truth.attrs["bodies"])}
 
 
 class _NoSuchStream(InputError, KeyError):

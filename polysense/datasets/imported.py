@@ -9,16 +9,14 @@ from typing import Any
 import numpy as np
 
 from polysense.arrays import Array
+from polysense.datasets.stored import written
 from polysense.errors import InputError
-from polysense.files import whole_file
 from polysense.streams import TIME_TOLERANCE, Reading, Source, StreamSpec, missing
 
 
 def write_imported(path: Path, row: Mapping[str, Any], streams: Mapping[str, tuple[StreamSpec, Array, Array]]) -> None:
     """`streams` has each one's spec, times and values."""
-    import h5py
-
-    with whole_file(path) as scratch, h5py.File(scratch, "w") as file:
+    with written(path) as file:
         file.attrs["row"] = json.dumps(row)
         for name, (spec, times, values) in streams.items():
             file[f"streams/{name}/values"], file[f"streams/{name}/times"] = values.astype(spec.dtype), times
@@ -59,7 +57,7 @@ class Replay(Source):
         spec, times, block = self.spec, self._recording.times, self._block
         due = np.floor((time + TIME_TOLERANCE) * spec.rate) / spec.rate
         last = round(time * spec.rate) - 1 if block > 1 else np.searchsorted(times, due + TIME_TOLERANCE) - 1
-        values = self._recording.values[max(last + 1 - block, 0) : last + 1]
+        values = self._recording.near(min(max(last + 1 - block, 0), len(times)), min(last + 1, len(times)))
         if len(values) < block or not np.isfinite(values).all() or due - times[last] > 2.5 / self._recording.spec.rate:
             return missing(self._last, block > 1)
         value = values.clip(spec.low, spec.high).astype(spec.dtype).reshape(self._last.value.shape)

@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 from polysense.arrays import Array
 from polysense.datasets import layout
 from polysense.datasets.recorder import Recorder
+from polysense.errors import DatasetError
 from polysense.streams import StreamSpec
 
 
@@ -76,14 +77,17 @@ def _sample(file: Any, spec: StreamSpec, control_rate: float) -> Array | None:
 
 def bind_all(folder: Path) -> None:
     for path in sorted((folder / layout.EPISODES).glob("*.journal")):
-        bind(path, layout.read_manifest(folder))
+        try:
+            bind(layout.own(folder, path), layout.read_manifest(folder))
+        except (ValueError, KeyError, TypeError) as error:
+            raise DatasetError(f"the unfinished episode {path} is damaged ({error}); move it away to go on") from None
 
 
 def recover(folder: Path) -> None:
     """Bind what a killed recording left, unless one is still running."""
-    if any((folder / layout.EPISODES).glob("*.journal")):
+    if any(layout.own(folder, folder / layout.EPISODES).glob("*.journal")):
         try:
-            with FileLock(folder / layout.LOCK, timeout=0):
+            with FileLock(layout.own(folder, folder / layout.LOCK), timeout=0):
                 bind_all(folder)
         except Timeout:
             return

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from polysense.arrays import Array
-from polysense.datasets.episode import written
+from polysense.datasets.stored import written
 from polysense.streams import StreamSpec
 
 IN_MEMORY = 2**25  # bytes of each stream

@@ -7,7 +7,8 @@ import numpy as np
 
 from polysense.arrays import Array
 from polysense.datasets.dataset import Dataset
-from polysense.datasets.episode import Episode, opened
+from polysense.datasets.episode import Episode
+from polysense.datasets.stored import opened
 from polysense.errors import InputError, check_positive, pick, pick_all
 from polysense.seeding import SPLITS
 

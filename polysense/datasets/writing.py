@@ -23,7 +23,7 @@ def writing(folder: Path, settings: Mapping[str, Any]) -> Iterator[None]:
     _check(folder, manifest)  # before the lock, which would leave a file in a stranger's folder
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        lock = FileLock(folder / layout.LOCK).acquire(timeout=2)
+        lock = FileLock(layout.own(folder, folder / layout.LOCK)).acquire(timeout=2)
     except Timeout:
         raise DatasetError(f"another process is writing to {folder}") from None
     with lock:
@@ -37,7 +37,7 @@ def writing(folder: Path, settings: Mapping[str, Any]) -> Iterator[None]:
             yield
         finally:
             with whole_file(folder / layout.INDEX) as scratch:
-                pq.write_table(read_index(folder), scratch)
+                pq.write_table(read_index(folder), scratch, write_page_checksum=True)
 
 
 def _check(folder: Path, manifest: Mapping[str, Any]) -> None:

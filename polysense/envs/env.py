@@ -9,7 +9,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from polysense import seeding
+from polysense import limits, seeding
 from polysense.arrays import Array
 from polysense.assets.objects import Family, Object
 from polysense.envs import setup, wiring
@@ -100,6 +100,7 @@ class RigEnv(gym.Env[Any, Array]):
         self.simulated = not self.sources or len(self.sources) < len(self.specs)
         if duration is not None:
             check_range("duration in seconds", duration, self.dt)
+            limits.SECONDS.check("the episode", duration)
         # Recordings alone run to their own end.
         self.steps = round((duration or rig.duration) * rate) if duration or self.simulated or self.live else None
         # What the user has set for the air or the light is not drawn over.

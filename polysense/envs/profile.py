@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from polysense import limits
 from polysense.assets.materials import MATERIALS
 from polysense.assets.objects import Object
 from polysense.errors import InputError
@@ -30,7 +31,10 @@ class Profile:
         return {name: self.sensor(name, sensor) for name, sensor in own.items()}
 
     def sensor(self, name: str, sensor: Sensor) -> Sensor:
-        return changed(sensor, self.sensors[name]) if name in self.sensors else sensor
+        try:
+            return changed(sensor, self.sensors[name]) if name in self.sensors else sensor
+        except (TypeError, AttributeError):
+            raise InputError(f"the profile's settings for {name} are not of the kind that its sensor takes") from None
 
     def applied(self, thing: Object) -> Object:
         for name in dict.fromkeys((thing.material.name, thing.name)):
@@ -45,6 +49,7 @@ class Profile:
 
 def load_profile(path: str | PathLike[str]) -> Profile:
     try:
+        limits.TEXT_FILE.check("it", Path(path).stat().st_size)
         stored = json.loads(Path(path).read_text("utf-8-sig"))
         if stored["format"] != FORMAT:
             raise ValueError
@@ -56,6 +61,6 @@ def load_profile(path: str | PathLike[str]) -> Profile:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except InputError as error:
         raise InputError(f"in {path}: {error}") from None
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise InputError(f"{path} is damaged, or is not a profile that `polysense calibrate` wrote") from None
     raise InputError(f"{path} has profile format {stored['version']}; upgrade polysense, which reads up to {VERSION}")

@@ -20,11 +20,12 @@ from polysense.sim.motion import Encoders, Gyroscope, Orientation
 from polysense.sim.mounts import OBJECT
 from polysense.sim.scene import Cradle, Placement, Scene
 from polysense.sim.touch import Pads
-from polysense.sim.vision import Camera
+from polysense.sim.vision import PIXEL_NOISE, Camera
 from polysense.sim.world import World
 
-_PIXELS = Transducer(noise=0.7, shot_noise=0.01)
-CAMERA = Camera((0, -0.35, HEIGHT), (0, 0, HEIGHT), width=299, height=299, fov=25, show_robot=False, transducer=_PIXELS)
+CAMERA = Camera(
+    (0, -0.35, HEIGHT), (0, 0, HEIGHT), width=299, height=299, fov=25, show_robot=False, transducer=PIXEL_NOISE
+)
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from polysense.sim.motion import Encoders, ForceTorque, Gyroscope
 from polysense.sim.scene import Placement, Scene
 from polysense.sim.sensor import Sensor
 from polysense.sim.touch.images import SkinImages, Strip
-from polysense.sim.vision import Camera
+from polysense.sim.vision import PIXEL_NOISE, Camera
 from polysense.sim.world import World
 
 SCREEN = (0.36, 0.62, 0.45)  # the colour of the table and of the backdrop, against which objects are seen
@@ -88,7 +88,7 @@ def skin_grasp() -> Rig:
     # The side cameras are about level with an object's top, where they see no false roof on it.
     bearings = 0.3 + 2 * np.pi * np.arange(SIDE_CAMERAS) / SIDE_CAMERAS
     places = [(float(DISTANCE * np.cos(turn)), float(DISTANCE * np.sin(turn)), 0.065) for turn in bearings]
-    lens = {"width": 400, "height": 300, "fov": 30.0, "rate": 2.0, "transducer": Transducer(noise=0.7, shot_noise=0.01)}
+    lens = {"width": 400, "height": 300, "fov": 30.0, "rate": 2.0, "transducer": PIXEL_NOISE}
     cameras = [Camera(place, (0, 0, 0.1), **lens) for place in places]  # type: ignore[arg-type]
     cameras.append(Camera((0, 0, 0.7), (0, 0, 0), up=(0, 1, 0), **lens))  # type: ignore[arg-type]
     sensors: dict[str, Sensor] = {

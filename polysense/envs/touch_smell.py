@@ -14,7 +14,7 @@ from polysense.sim.mounts import Mount
 from polysense.sim.smell import GasSensors
 from polysense.sim.sound import AirMicrophones, ContactMicrophones
 from polysense.sim.touch import Skin, fingertip_patch
-from polysense.sim.vision import Camera
+from polysense.sim.vision import PIXEL_NOISE, Camera
 
 CELL_ROWS = (3, 3, 3, 3, 2)
 PAD_LENGTH = 0.016  # m
@@ -38,7 +38,7 @@ def touch_smell() -> Rig:
             "touch": Skin(pads, transducer=FORCE_CELLS),
             "smell": GasSensors(tuple(Mount("palm", place) for place in hand.GAS_SENSORS), rate=10.0),
             "sound": ContactMicrophones((Mount("palm", hand.MICROPHONE),), transducer=Transducer(noise=3e-4)),
-            "camera": replace(camera, transducer=Transducer(noise=0.7, shot_noise=0.01)),
+            "camera": replace(camera, transducer=PIXEL_NOISE),
             "joints": Encoders(transducer=Transducer(noise=5e-5)),
             "shear": Skin(pads, "shear", transducer=Transducer(noise=0.4)),
             "slip": Skin(pads, "slip"),

@@ -1,10 +1,13 @@
 """Which streams an environment has, and where each comes from."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from polysense import seeding
+import numpy as np
+
+from polysense import limits, seeding
 from polysense.datasets import Episode, Recording
 from polysense.envs.rig import Rig
 from polysense.envs.setup import Setup
@@ -40,7 +43,10 @@ def fitted(rig: Rig, sensors: Mapping[str, Sensor | Mapping[str, Any]], renderer
 
 
 def spec_of(rig: Rig, name: str, sensor: Sensor) -> StreamSpec:
-    return sensor.spec(name, rig.robot, rig.rate if sensor.rate is None else sensor.rate)
+    spec = sensor.spec(name, rig.robot, rig.rate if sensor.rate is None else sensor.rate)
+    size = math.prod(spec.shape) * np.dtype(spec.dtype).itemsize
+    limits.OBSERVATION.check(name, size * max(spec.rate / rig.rate, 1))
+    return spec
 
 
 def usual(rig: Rig, sensors: Mapping[str, Any], sources: Mapping[str, Any]) -> list[str]:

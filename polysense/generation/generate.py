@@ -11,6 +11,7 @@ from typing import Any
 
 from tqdm import tqdm
 
+from polysense import limits
 from polysense.agents import Policy, loaded
 from polysense.assets.mesh_files import write_glb
 from polysense.datasets import Dataset, layout, open_dataset
@@ -45,6 +46,7 @@ def generate(
     for name, value, least in (("episodes", episodes, 1), ("workers", workers, 1), ("seed", seed, 0)):
         if not isinstance(value, int) or value < least:
             raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    limits.EPISODES.check("the job", episodes)
     folder, (place, count) = Path(out).expanduser().resolve(), shard or (0, 1)
     if not 0 <= place < count:
         raise InputError(f"shards count from 0, so those of {count} are 0 to {count - 1}, not {place}")

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from polysense import agents, seeding
+from polysense import agents, limits, seeding
 from polysense.datasets import layout
 from polysense.datasets.recorder import Recorder
 from polysense.envs.config import ARGUMENTS
@@ -93,6 +93,7 @@ class Job:
             raise InputError("there is nothing to generate: every stream has another source")
         if stored.live:
             raise InputError("generate would give a real stream a simulated label; use record, which takes yours")
+        limits.STORED_STEPS.check("each episode", stored.steps or 0)
         return reading(stored, self.environment, self.arguments, self.policy)
 
     def most_bytes(self) -> float:

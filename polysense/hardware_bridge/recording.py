@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from polysense import agents, seeding
+from polysense import agents, limits, seeding
 from polysense.datasets import Dataset, journal, layout, open_dataset
 from polysense.datasets.writing import writing
 from polysense.envs.env import RigEnv
@@ -49,6 +49,7 @@ def record(
     if not env.sources:
         raise InputError("every stream is simulated, so there is nothing to record: give sources, or use generate")
     check_range("the number of trials", trials, 1)
+    limits.STORED_STEPS.check("each trial", env.steps or 0)
     given = {"label": str(label).strip(), "instance": str(instance), "day": day_of(day)}
     given["split"] = (
         pick("split", split, seeding.SPLITS) if split else seeding.split_of(given["label"], given["instance"])

@@ -58,6 +58,8 @@ class GrowingWhenRequired(ClassifierMixin, BaseEstimator):
         """For each sample, the number of its nearest node in `nodes_`."""
         check_is_fitted(self)
         X = validate_data(self, X, dtype=np.float64, order="C", reset=False, force_writeable=True)
+        if np.shape(self.nodes_)[1:] != X.shape[1:]:  # the kernel would read past their ends
+            raise InputError(f"this network is damaged: its nodes are {np.shape(self.nodes_)}, for samples {X.shape}")
         return growing.winners(X, np.require(self.nodes_, requirements="W"), self._metric())
 
     def predict(self, X: Any) -> Array:

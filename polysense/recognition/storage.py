@@ -1,8 +1,6 @@
 """Trained models on disk: one .npz file of arrays and JSON. Loading one runs none of its author's code."""
 
 import json
-import zipfile
-import zlib
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,7 +10,7 @@ import numpy as np
 from polysense import recognition
 from polysense.arrays import Array
 from polysense.errors import InputError
-from polysense.files import whole_file
+from polysense.files import read_arrays, whole_file
 
 FORMAT = 1
 KINDS = (
@@ -42,15 +40,13 @@ def save_model(model: Any, path: str | PathLike[str]) -> None:
 
 
 def load_model(path: str | PathLike[str]) -> Any:
+    stored = read_arrays(Path(path), damaged := "is not a model that polysense saved")
     try:
-        with Path(path).open("rb") as file, np.load(file) as stored:
-            header = json.loads(stored["header"].item())
-            if header["format"] <= FORMAT:
-                return _unpacked(header["model"], stored)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror or error}") from None
-    except (ValueError, KeyError, TypeError, AttributeError, EOFError, zipfile.BadZipFile, zlib.error):
-        raise InputError(f"{path} is damaged, or is not a model that polysense saved") from None
+        header = json.loads(stored["header"].item())
+        if header["format"] <= FORMAT:
+            return _unpacked(header["model"], stored)
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        raise InputError(f"{path} is damaged, or {damaged}") from None
     raise InputError(f"{path} is in model format {header['format']}; upgrade polysense, which reads up to {FORMAT}")
 
 

@@ -90,10 +90,13 @@ class Scene:
         return tuple(self.body(i) for i, each in enumerate(self.placements) if not each.fixed)
 
     @cached_property
+    def grounds(self) -> tuple[int, ...]:
+        return tuple(self.body(i) for i, each in enumerate(self.placements) if each.is_ground)
+
+    @cached_property
     def start(self) -> Array:
         """The joints' first positions."""
-        home = [joint.home for joint in self.robot.joints]
-        return self.robot.coupled(np.array(home if self.joints is None else self.joints, dtype=float))
+        return self.robot.coupled(self.robot.home if self.joints is None else np.array(self.joints, dtype=float))
 
     @cached_property
     def masses(self) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from polysense import seeding
-from polysense.agents.arms import smoothed
+from polysense.agents.common import progress, smoothed
 from polysense.agents.handler.feel import Feel
 from polysense.agents.handler.habits import Habits
 from polysense.agents.handler.postures import (
@@ -76,10 +76,6 @@ class Handler:
             if joints[0] is not None and self.phase == "stroke":
                 self.feel.add(self._aims[2::2], np.array(joints[3::2]), lying[3::2])
 
-    def _progress(self, seconds: float) -> Array:
-        steps = max(round(seconds / self._dt), 4)
-        return np.arange(1, steps + 1)[:, None] / steps
-
     def _choose(self, hand: int) -> Array:
         """A posture on sides that the wrist can reach, out of the other hand's way and with room to go on turning."""
         habits, rng, grips = self.habits, self._rng, self._lying @ GRIPS
@@ -104,9 +100,9 @@ class Handler:
 
     def _regrasp(self, hand: int) -> Array:
         """Open, move and close."""
-        now, progress = self._postures[hand], self._progress(self.habits.regrasp)
-        path = now + (self._choose(hand) - now) * smoothed((progress - 0.15) / 0.65)
-        opened = np.minimum(smoothed(progress / 0.3), smoothed((1 - progress) / 0.35))
+        now, done = self._postures[hand], progress(self.habits.regrasp, self._dt, 4)
+        path = now + (self._choose(hand) - now) * smoothed((done - 0.15) / 0.65)
+        opened = np.minimum(smoothed(done / 0.3), smoothed((1 - done) / 0.35))
         path[:, APART] += opened * (CLEAR - path[:, APART])
         path[:, REACH] -= opened[:, 0] * BACKING
         return path
@@ -122,13 +118,13 @@ class Handler:
     def _stroke(self) -> Array:
         """The holder turns the shape. The free hand goes round with it, and both slide to and fro."""
         habits, rng, pace = self.habits, self._rng, np.exp(self.habits.hurry * self._hollowness)
-        progress = self._progress(habits.stroking * rng.uniform(0.5, 1.5) / pace[self._free])
-        path = self._beside_holder(np.tile(self._postures[self._free], (len(progress), 1)))
+        done = progress(habits.stroking * rng.uniform(0.5, 1.5) / pace[self._free], self._dt, 4)
+        path = self._beside_holder(np.tile(self._postures[self._free], (len(done), 1)))
         # For each hand, a wave along the fingers and one across them.
         rates = pace[:, None] / (2 * habits.stroke * rng.uniform(0.7, 1.4, (2, 2)))
         sizes = rng.choice([-1, 1], (2, 2)) * rng.uniform(0.5, 1.5, (2, 2)) * (habits.along, habits.across)
         sizes[1 - self._free] *= habits.fidget
-        times, fading = progress[:, None] * len(progress) * self._dt, smoothed((1 - progress[:, None]) / 0.2)
+        times, fading = done[:, None] * len(done) * self._dt, smoothed((1 - done[:, None]) / 0.2)
         waves = np.sin(2 * np.pi * rates * times) * sizes * fading
         path[..., ALONG] += waves[..., :1]
         path[..., SHIFT] += waves[..., 1]
@@ -138,7 +134,7 @@ class Handler:
         ends = angles_of(BASES @ Rotation.from_rotvec(turns).as_matrix()[:, None] @ frames)
         strain = np.maximum(np.abs(ends) / LIMITS - 1, 0).sum((1, 2))
         turn = turns[np.argmin(20 * strain - turns @ self._way / np.linalg.norm(self._way))]
-        rotations = Rotation.from_rotvec(smoothed(progress) * turn).as_matrix()
+        rotations = Rotation.from_rotvec(smoothed(done) * turn).as_matrix()
         path[:, :, ANGLES] = angles_of(BASES @ rotations[:, None] @ frames)
         self._lying = rotations[-1] @ self._lying
         return path

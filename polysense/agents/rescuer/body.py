@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
+from polysense.agents.common import Gauge
 from polysense.agents.rescuer import postures
 from polysense.agents.trajectory import Trajectory, Values
 from polysense.arrays import Array
@@ -21,7 +22,6 @@ Move = Iterator[None]
 SPEED, ACCELERATION, JERK = (0.6, 0.6, 0.5, 2.6), (3.0, 3.0, 5.0, 12.0), (40.0, 40.0, 200.0, 150.0)
 TOO_HARD = 22.0  # N at the wrist, against the motion
 REACH, HIGHEST = (0.2, 0.86), 0.32  # m from the base, and from the ground
-NOISE_FLOOR = 1.5  # kPa
 FINGERS = slice(6, 22)
 
 
@@ -36,8 +36,8 @@ class Body:
         self.fingers, self.report = postures.along(postures.rake(), np.zeros(4)), 0.0
         self.force = self.weight = 0.0
         self.closed = np.zeros(4)  # how far each digit has been told to go along the cage's path
-        self._areas = 1000 * np.array([patch.cell_areas for patch in env.rig.sensors["touch"].patches])  # type: ignore[attr-defined]
-        self._nothing = {"touch": np.zeros(self._areas.shape), "smell": np.zeros(6), "wrist_force": np.zeros(6)}
+        self._gauge = Gauge(env.rig.sensors["touch"])  # type: ignore[arg-type]
+        self._nothing = {"touch": np.zeros(self._gauge.areas.shape), "smell": np.zeros(6), "wrist_force": np.zeros(6)}
 
     @property
     def place(self) -> list[float]:
@@ -59,7 +59,7 @@ class Body:
     @property
     def pressed(self) -> Array:
         """Newtons on each fingertip's skin."""
-        return (self.touch * (self.touch > NOISE_FLOOR) * self._areas).sum(1)
+        return self._gauge(self.touch)
 
     def tips(self) -> Array:
         """(4, 3): where the fingertips' centres are."""

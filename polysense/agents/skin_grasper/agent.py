@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polysense.agents.arms import smoothed
+from polysense.agents.common import progress, smoothed
 from polysense.agents.skin_grasper.sight import Sight
 from polysense.arrays import Array
 from polysense.assets import nine_fingers as hand
@@ -22,7 +22,7 @@ from polysense.recognition.views import Carving
 CLEARANCE = 0.003  # m between the pads and the carved object, as the hand comes down
 SPEED, PROBING = 0.008, 0.004  # m/s of the pads: to find the object, and then to press it
 TOUCHED, PROBE, LIGHTEST, FIRMEST = 0.06, 0.7, 0.25, 8.0  # N on a finger
-MARGIN = 1.45
+MARGIN, WEIGHINGS = 1.45, 250
 FINGER = 900.0  # N/m with which a finger gives
 RISE, EASING = 0.06, 0.7  # m; and s for which it rises only slowly, while the grip is found
 _WAYS = np.column_stack([np.cos(hand.BEARINGS), np.sin(hand.BEARINGS)])
@@ -71,7 +71,7 @@ class SkinGrasper:
         return self._actions.action(np.concatenate([self._wrist, fingers.ravel()]))
 
     def _steps(self, seconds: float) -> Array:
-        return np.linspace(0, 1, round(seconds / self._dt) + 1)[1:]
+        return progress(seconds, self._dt)[:, 0]
 
     def _move(self, goal: Array, seconds: float) -> Move:
         start = self._wrist
@@ -115,11 +115,12 @@ class SkinGrasper:
                 grip = min(max(grip, MARGIN * self._load / friction / self._holding.sum()), FIRMEST)
             self._squeeze(grip)
             yield
-        self.phase, loads = "weigh", []
+        self.phase = "weigh"
+        loads: list[float] = []
         while True:
             self._squeeze(grip)
-            loads.append(self._load)
-            if len(loads) > 10 and "wrist_force" in self._seen:
+            loads += [self._load] * (len(loads) <= WEIGHINGS)
+            if 10 < len(loads) <= WEIGHINGS and "wrist_force" in self._seen:
                 weight = float(np.median(loads[5:]))
                 self.findings.mass = weight / 9.81 if weight > 0.02 else None
             yield

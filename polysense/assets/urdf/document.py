@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from polysense import limits
 from polysense.arrays import Array
 from polysense.errors import InputError
 from polysense.geometry import pose
@@ -28,6 +29,7 @@ HONOURED = {
 def read_urdf(path: Path, ignore: Collection[str]) -> Element:
     """The <robot>. Any tag that polysense would not act on is refused, unless it is in `ignore`."""
     try:
+        limits.TEXT_FILE.check("it", path.stat().st_size)
         root = ElementTree.parse(path).getroot()
     except OSError as error:
         raise InputError(f"cannot read it: {error.strerror}") from None

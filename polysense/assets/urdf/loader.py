@@ -10,6 +10,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from polysense import limits
 from polysense.arrays import Array
 from polysense.assets import materials
 from polysense.assets.inertia import Bulk
@@ -49,6 +50,7 @@ def load_robot(
         paints = {each.get("name"): each for each in root.iter("material") if len(each)}
         solids = Solids(path, {name: Path(folder) for name, folder in (packages or {}).items()}, paints, [path])
         names = [each.get("name", "") for each in root.findall("link")]
+        limits.LINKS.check("it", len(names))
         made_of = {pick("link", name, names): each for name, each in (link_materials or {}).items()}
         links = []
         for name, element in zip(names, root.findall("link"), strict=True):
@@ -108,13 +110,13 @@ def _joint(element: Element) -> Joint | None:
     if kind not in ("revolute", "continuous", "prismatic"):
         raise InputError(f"a {kind} joint cannot be honoured; build it from revolute and prismatic ones")
     if kind == "continuous":
-        travel, limits = (-ENDLESS, ENDLESS), (-2 * math.pi, 2 * math.pi)
+        travel, bounds = (-ENDLESS, ENDLESS), (-2 * math.pi, 2 * math.pi)
     elif limit is None:
         raise InputError(f"a {kind} joint needs a <limit>")
     else:
         travel, soft = ((number(limit, "lower", 0), number(limit, "upper", 0)), element.find("safety_controller"))
         low, high = number(soft, "soft_lower_limit", travel[0]), number(soft, "soft_upper_limit", travel[1])
-        limits = max(low, travel[0]), min(high, travel[1])
+        bounds = max(low, travel[0]), min(high, travel[1])
     effort, speed = (number(limit, name, usual if kind == "continuous" else None) for name, usual in UNSTATED.items())
     losses, gear = element.find("dynamics"), element.find("mimic")
     mimic = (
@@ -124,11 +126,11 @@ def _joint(element: Element) -> Joint | None:
         element.get("name", ""),
         "prismatic" if kind == "prismatic" else "revolute",
         tuple(numbers(element.find("axis"), "xyz", 3, "1 0 0")),
-        limits,
+        bounds,
         *((effort or 1.0, speed or 1.0) if mimic else (effort, speed)),  # a mimic has no servo, so may state zero
         drag=number(losses, "damping", 0),
         friction=number(losses, "friction", 0),
-        home=min(max(0.0, limits[0]), limits[1]),
+        home=min(max(0.0, bounds[0]), bounds[1]),
         travel=travel,
         mimic=mimic,
     )

@@ -29,8 +29,7 @@ SCHEMAS = {
 
 
 def _numbers(values: Array) -> dict[str, Any]:
-    flat = values.ravel()
-    return {"values": (flat if np.isfinite(flat).all() else np.where(np.isfinite(flat), flat, None)).tolist()}  # type: ignore[call-overload]
+    return {"values": values.ravel().astype(float if values.dtype.kind == "f" else int)}  # NaN is written as null
 
 
 def _messages(recording: Recording) -> Iterator[tuple[float, str, dict[str, Any]]]:
@@ -39,7 +38,7 @@ def _messages(recording: Recording) -> Iterator[tuple[float, str, dict[str, Any]
         breaks = [0, *(np.flatnonzero(np.diff(times) > 1.5 / spec.rate) + 1), len(times)]
         for first, stop in zip(breaks, breaks[1:], strict=False):  # noqa: RUF007
             for at in range(first, stop, SOUND):
-                yield times[at], spec.name, _numbers(recording.values[at : min(at + SOUND, stop)])
+                yield times[at], spec.name, _numbers(recording.near(at, min(at + SOUND, stop)))
         return
     for time, value in zip(times, recording.samples(), strict=True):
         if not is_picture(spec):
@@ -62,7 +61,7 @@ def _steps(episode: Episode) -> Iterator[tuple[float, str, dict[str, Any]]]:
 
 
 def write(dataset: Dataset, episodes: Iterable[Episode], folder: Path) -> None:
-    library = need("mcap.writer", "export")
+    library, orjson = need("mcap.writer", "export"), need("orjson", "export")
     for i, episode in enumerate(episodes):
         with (folder / f"{i:06}.mcap").open("wb") as file:
             writer, channels = library.Writer(file), {}
@@ -79,5 +78,7 @@ def write(dataset: Dataset, episodes: Iterable[Episode], folder: Path) -> None:
                     about = {key: json.dumps(each) for key, each in episode.manifest["streams"].get(name, {}).items()}
                     channels[name] = writer.register_channel(f"/{name}", "json", schemas["data" in message], about)
                 stamp = max(round(time * 1e9), 0)
-                writer.add_message(channels[name], stamp, json.dumps(message).encode(), stamp)
+                writer.add_message(
+                    channels[name], stamp, orjson.dumps(message, option=orjson.OPT_SERIALIZE_NUMPY), stamp
+                )
             writer.finish()

@@ -16,7 +16,7 @@ from polysense.sim.mounts import Mount
 from polysense.sim.smell import GasSensors
 from polysense.sim.sound import ContactMicrophones
 from polysense.sim.touch import Skin, fingertip_patch
-from polysense.sim.vision import Camera
+from polysense.sim.vision import PIXEL_NOISE, Camera
 
 DRAUGHT = 0.003  # m/s; assumed
 DARK = 1e-4  # share of daylight
@@ -41,7 +41,7 @@ def rubble_rescue() -> Rig:
             ),
             "joints": Encoders(transducer=Transducer(noise=3e-5)),
             "wrist_force": ForceTorque("wrist_sensor", transducer=Transducer(noise=0.02, gain_spread=0.01)),
-            "camera": replace(camera, transducer=Transducer(noise=0.7, shot_noise=0.01)),
+            "camera": replace(camera, transducer=PIXEL_NOISE),
             "depth": replace(camera, output="depth"),
         },
         streams=("touch", "smell", "sound", "joints", "wrist_force", "camera"),

@@ -14,12 +14,13 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from polysense import seeding
+from polysense import limits, seeding
 from polysense.arrays import Array
 from polysense.datasets import Dataset, layout, open_dataset
 from polysense.datasets.imported import write_imported
 from polysense.datasets.writing import writing
 from polysense.errors import InputError, check_positive, check_range, pick
+from polysense.files import unzipped_size
 from polysense.hardware_bridge.importing import arrays, bags, labels, media, tables
 from polysense.hardware_bridge.importing.series import Series, Take
 from polysense.streams import StreamSpec
@@ -34,7 +35,6 @@ READERS: dict[str, Callable[[Path], list[Take]]] = {
     ".npz": arrays.read_npz,
     ".wav": media.read_wav,
 }
-MOST_UNZIPPED = 2**34  # bytes
 KINDS = {"R/R0": "gas", "kPa": "pressure"}
 
 
@@ -60,18 +60,18 @@ class Conversion:
         return replace(series, values=values * self.scale if self.scale != 1 else values, unit=unit, kind=kind)
 
 
-def _files(path: Path, name: PurePath, stack: ExitStack) -> Iterator[tuple[PurePath, Path]]:
+def _files(path: Path, name: PurePath, stack: ExitStack, unpacked: list[int]) -> Iterator[tuple[PurePath, Path]]:
     """Each readable file's name below where the user pointed, and where it is."""
     if path.is_dir():
         for each in sorted(path.iterdir()):
             if not each.name.lower().startswith((".", "~$", "__macosx", "readme", "licen")):
-                yield from _files(each, name / each.name, stack)
+                yield from _files(each, name / each.name, stack, unpacked)
     elif path.suffix.lower() == ".zip" and zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
-            if sum(each.file_size for each in archive.infolist()) > MOST_UNZIPPED:
-                raise InputError(f"{path} is too large to read zipped; unzip it first")
+            unpacked.append(unzipped_size(archive))
+            limits.IMPORT.check(f"with {name}, this import", sum(unpacked))
             archive.extractall(inside := stack.enter_context(tempfile.TemporaryDirectory()))
-        yield from _files(Path(inside), name.with_suffix(""), stack)
+        yield from _files(Path(inside), name.with_suffix(""), stack, unpacked)
     elif path.suffix.lower() in READERS:
         yield name, path
 
@@ -153,13 +153,17 @@ def import_files(
         check_positive("the rate", rate)
     with ExitStack() as stack:
         files: list[tuple[PurePath, Path]] = []
+        unpacked: list[int] = []
         for path in map(Path, [paths] if isinstance(paths, str | PathLike) else paths):
             if not path.exists():
                 raise InputError(f"there is no {path}")
-            if not (own := list(_files(path, PurePath(path.resolve().name), stack))):
+            if not (own := list(_files(path, PurePath(path.resolve().name), stack, unpacked))):
                 raise InputError(f"{path} holds nothing that can be imported ({', '.join(sorted(READERS))})")
             files += [e for e in own if not (table and e[1].samefile(table)) and folder not in e[1].resolve().parents]
-        names = [name for name, _ in files]
+        names, sizes, held = [name for name, _ in files], [path.stat().st_size for _, path in files], 0
+        for name, size in zip(names, sizes, strict=True):
+            (limits.TEXT_FILE if name.suffix.lower() in TABLES else limits.ARRAYS).check(name, size)
+        limits.IMPORT.check("this import", sum(sizes))
         rows, takes = labels.tabled(names, table) if table else labels.named(names), []
         for (name, path), row in zip(tqdm(files, unit="file", disable=not progress), rows, strict=True):
             with path.open("rb") as file:
@@ -168,6 +172,8 @@ def import_files(
                 converted = {key: convert(each) for key, each in _chosen(take, streams or {}, name).items()}
                 if not all(len(each.values) for each in converted.values()):
                     raise InputError(f"{name} holds no samples")
+                held += sum(each.values.nbytes for each in converted.values())
+                limits.IMPORT.check(f"with {name}, this import", held)
                 takes.append((name, converted, {**row, "fingerprint": f"{digest}-{trial}"}))
     if not takes:
         raise InputError("there is nothing to import but the labels and the dataset itself")

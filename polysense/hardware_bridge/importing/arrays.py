@@ -1,6 +1,5 @@
 """HDF5 and NPZ files. Each array of numbers that is as long as most is a stream."""
 
-import zipfile
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from polysense import limits
 from polysense.arrays import Array
 from polysense.errors import InputError
+from polysense.files import read_arrays
 from polysense.hardware_bridge.importing.series import TIME_NAME, Series, Take, plain_name, seconds_in
 
 RATES = ("sampling_rate", "sample_rate", "samplerate", "rate", "fs", "hz")
@@ -23,22 +24,19 @@ def read_hdf5(path: Path) -> list[Take]:
     def take(name: str, node: Any) -> None:
         # What is stored in another file is not this file's to give.
         if isinstance(node, h5py.Dataset) and not (node.external or node.is_virtual) and node.dtype.kind in "biuf":
-            found[name] = node[()]
+            found[name] = node
 
     try:
         with h5py.File(path) as file:
             file.visititems(take)
-            return _takes(path, {**file.attrs, **found})
+            limits.ARRAYS.check(path, sum(each.nbytes for each in found.values()))
+            return _takes(path, {**file.attrs, **{name: each[()] for name, each in found.items()}})
     except OSError as error:
         raise InputError(f"cannot read {path}: {error}") from None
 
 
 def read_npz(path: Path) -> list[Take]:
-    try:
-        with path.open("rb") as file, np.load(file) as stored:
-            return _takes(path, dict(stored))
-    except (ValueError, TypeError, EOFError, zipfile.BadZipFile):
-        raise InputError(f"{path} is damaged, or holds Python objects, which are not safe to load") from None
+    return _takes(path, read_arrays(path, "holds Python objects, which are not safe to load"))
 
 
 def _takes(path: Path, stored: Mapping[str, Any]) -> list[Take]:

@@ -1,15 +1,16 @@
 """Sound, video and single pictures."""
 
+import math
 import warnings
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+from polysense import limits
 from polysense.errors import InputError
+from polysense.files import pixels_in
 from polysense.hardware_bridge.importing.series import Series, Take
-
-MOST_BYTES = 2**32  # of one video's frames, which are stored as they are
 
 
 def read_wav(path: Path) -> list[Take]:
@@ -29,11 +30,12 @@ def read_wav(path: Path) -> list[Take]:
 def read_video(path: Path) -> list[Take]:
     capture, frames, times = cv2.VideoCapture(str(path)), [], []
     try:
+        promised = (cv2.CAP_PROP_FRAME_COUNT, cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT)
+        limits.ARRAYS.check(path, 3 * math.prod(max(capture.get(each), 0) for each in promised))
         while (found := capture.read())[0]:
             frames.append(found[1][..., ::-1])
             times.append(capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
-            if len(frames) * frames[0].size > MOST_BYTES:
-                raise InputError(f"{path} is over {MOST_BYTES >> 30} GB once decoded; cut it into trials, or shrink it")
+            limits.ARRAYS.check(path, len(frames) * frames[0].size)
         rate = capture.get(cv2.CAP_PROP_FPS)
     finally:
         capture.release()
@@ -44,6 +46,8 @@ def read_video(path: Path) -> list[Take]:
 
 def read_picture(path: Path) -> list[Take]:
     """A grey one is taken to be a pressure image."""
+    with path.open("rb") as file:
+        limits.PICTURE.check(path, pixels_in(file))
     data = np.fromfile(path, np.uint8)
     if not data.size or (picture := cv2.imdecode(data, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)) is None:
         raise InputError(f"{path} is not a picture that can be read")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from polysense import limits
 from polysense.arrays import Array
 from polysense.assets.sides import PADS
 from polysense.errors import InputError
@@ -19,6 +20,7 @@ _PAD_LINE = re.compile(rb"^[01]{24}\r?$", re.MULTILINE)
 
 def read_pads(path: Path) -> Array:
     """(samples, 24) from a line for each sample, in which 0 is touched and 1 is not."""
+    limits.TEXT_FILE.check(path.name, path.stat().st_size)
     rows = []
     for number, line in enumerate(path.read_text("utf-8-sig", errors="replace").splitlines(), 1):
         bits = re.sub(r"""[\s,;|"']""", "", line)

@@ -66,7 +66,7 @@ class AllegroServer(SerialServer):
         self.device = drivers.Allegro(str(path), "slcan", cycle=round(1000 * dt), damping=0.0)
         self._joints = [robot.joint_index(name) for name in self.device.names]
         self._gains = np.array([robot.joints[i].gain for i in self._joints])
-        self._angles, self._torques = np.array([robot.joints[i].home for i in self._joints]), np.zeros(16)
+        self._angles, self._torques = robot.home[self._joints], np.zeros(16)
         self._waiting, self._reporting, self._on = b"", False, False
 
     def steer(self, targets: Array, dt: float) -> None:

@@ -24,7 +24,7 @@ class NaoServer(Server):
     def __init__(self, host: str, robot: Robot) -> None:
         self.url, self._names, self._lock = f"tcp://{host}:0", list(robot.actions.names), threading.Lock()
         self._speeds = np.array([robot.joints[i].speed for i in robot.driven])
-        self._goals = np.array([robot.joints[i].home for i in robot.driven], float)
+        self._goals = robot.home[robot.driven]
         self._paces, self._stiffness = np.ones(14), np.zeros(14)
         self._memory: dict[str, float] = {}
         self._picture: tuple[float, Array] | None = None

@@ -22,6 +22,7 @@ from typing import Any
 
 import numpy as np
 
+from polysense import limits
 from polysense.arrays import Array, kernel
 from polysense.geometry import pose
 from polysense.sim.engines.pybullet_files import robot_files, urdf_files
@@ -51,6 +52,7 @@ _POINT, _STATE = struct.Struct(f"{_WIDTH}d"), struct.Struct("13d")  # far quicke
 
 class PyBulletEngine(Engine):
     def __init__(self, scene: Scene, dt: float, substeps: int) -> None:
+        limits.BULLET_LINKS.check(scene.robot.name, len(scene.robot.links))
         super().__init__(scene, dt, substeps)
         # A client for each episode: Bullet neither frees shapes nor forgets contacts in a used one.
         self._client = client = bullet.connect(bullet.DIRECT)
@@ -153,13 +155,13 @@ class PyBulletEngine(Engine):
         bullet.stepSimulation(client)
         if self._moving:
             positions, velocities, _, efforts = zip(*bullet.getJointStates(0, self._moving, client), strict=True)
-            self._joint_row.pack_into(self.joints, (substep + 1) * self._joint_row.size, *positions, *velocities)
+            self._joint_row.pack_into(self.joints.data, (substep + 1) * self._joint_row.size, *positions, *velocities)
             for j in self._stiff:
                 self._efforts[j] += efforts[j] / self.substeps
         for i, body in enumerate(self._loose, (substep + 1) * len(self._loose)):
             position, (x, y, z, w) = bullet.getBasePositionAndOrientation(body, client)
             velocity, spin = bullet.getBaseVelocity(body, client)
-            _STATE.pack_into(self.free, i * _STATE.size, *position, w, x, y, z, *velocity, *spin)
+            _STATE.pack_into(self.free.data, i * _STATE.size, *position, w, x, y, z, *velocity, *spin)
 
     def _cradle(self, free: Array) -> None:
         carry(self.cradles, free)

@@ -53,12 +53,11 @@ class AirLattice:
 
     def __init__(self, world: World) -> None:
         scene, self.walls = world.scene, walls_of(world)
-        grounds = [scene.body(i) for i, each in enumerate(scene.placements) if each.is_ground]
-        self.ground = bool(grounds)
+        self.ground = bool(scene.grounds)
         boxes = {
             body: moved(world.poses[body], solid.corners)
             for body, solid in enumerate(scene.solids)
-            if solid and body not in grounds
+            if solid and body not in scene.grounds
         }
         spots = np.concatenate(list(boxes.values()))
         margin = 0.25 * np.ptp(spots, axis=0).max()
@@ -71,7 +70,7 @@ class AirLattice:
             _close(self.walls, self.low, self.step, around(boxes[body], self.low, self.step, self.counts), self.open)
         self.open[0, -1] = self.open[1, :, -1] = self.open[2, :, :, -1] = False
         # Each side through which gas may leave: its axis, its sign and its nodes. The ground is closed.
-        self.faces = [
+        self.faces: list[tuple[int, int, Any]] = [
             (axis, sign, (*[slice(None)] * axis, end))
             for axis in range(3)
             for end, sign in ((0, -1), (-1, 1))

@@ -37,7 +37,7 @@ def walls_of(world: World) -> Walls:
 
 @inlined
 def clearance(walls: Walls, point: Vector) -> float:
-    """The distance to the nearest wall, or less if that is far. Walls are a little thickened, so that the thinnest still seals."""
+    """The distance to the nearest wall, or less if it is far. Walls are thickened, so that the thinnest seals."""
     least = np.inf
     for i in range(len(walls.grids)):
         grid, apart, radius = walls.grids[i], plus(point, row(walls.spheres, i), -1.0), walls.spheres[i, 3]

@@ -50,7 +50,7 @@ class Plume:
         weather["strength"], weather["kept"] = air.turbulence * speed, np.exp(-world.dt / air.gust_time)
         weather["swelling"] = 2 * (diffusivities(air).mean() + STIRRING * weather["strength"] ** 2 * air.gust_time)
         weather["key"] = seeding.derive(world.seed, "plume") >> 2
-        weather["ground"] = any(placement.is_ground for placement in world.scene.placements)
+        weather["ground"] = bool(world.scene.grounds)
         self._walls, self._flow = walls_of(world), np.zeros((0, 3))
         if obstacle_bodies(world):
             lattice = AirLattice(world)

@@ -15,7 +15,7 @@ from polysense.sim.world import World
 class StillAir:
     def __init__(self, world: World) -> None:
         self._world, self._diffusivities = world, diffusivities(world.conditions.air)
-        self._ground = any(placement.is_ground for placement in world.scene.placements)
+        self._ground = bool(world.scene.grounds)
 
     def concentrations(self, sources: Array, points: Array) -> Array:
         """ppm of each gas at each point, above the background."""

@@ -178,7 +178,7 @@ def ring(
 
 
 @inlined
-def _slid(weights: Array, i: int, share: float) -> tuple[Any, Any]:
+def _slid(weights: Array, i: int, share: Any) -> tuple[Any, Any]:
     """The modes' weights, part of the way from their first row to their second, so that nothing clicks."""
     at = 2 * MODES * i
     low, high = load(weights, at), load(weights, at + WIDTH)

@@ -7,7 +7,7 @@ import numpy as np
 from polysense.arrays import Array, Vector
 from polysense.assets.robot import Robot
 from polysense.errors import InputError, check_positive
-from polysense.sim.touch.patches import Patch
+from polysense.sim.touch.patches import Patch, check_cells
 
 FINEST = 0.001  # m between sample points, where cells are larger than that
 MOST_POINTS = 40_000  # beyond one a cell
@@ -103,8 +103,7 @@ def _cast(
     `swept` is the area that the whole square would have, square to the rays, at each height above the foot."""
     import point_cloud_utils as pcu
 
-    if len(cells) != 2 or not all(isinstance(count, int | np.integer) and count > 0 for count in cells):
-        raise InputError(f"cells must be whole numbers of rows and columns, not {cells!r}")
+    check_cells(cells)
     check_positive("each side of a skin", float(sides.min()))
     solid, vertices = robot.links[robot.index(link)].solid, _outline(robot, link)
     assert solid is not None

@@ -7,8 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from polysense import limits
 from polysense.arrays import Array
 from polysense.assets.remeshing import clusters
+from polysense.errors import InputError
 from polysense.geometry import moved
 
 
@@ -47,8 +49,15 @@ class Patch:
         return clusters(self.points, 16 if len(self.points) < 2000 else 64)
 
 
+def check_cells(cells: tuple[int, int]) -> None:
+    if len(cells) != 2 or not all(isinstance(count, int | np.integer) and count > 0 for count in cells):
+        raise InputError(f"cells must be whole numbers of rows and columns, not {cells!r}")
+    limits.CELLS.check("a patch of skin", int(cells[0]) * int(cells[1]))
+
+
 def flat_patch(link: str, size: tuple[float, float], cells: tuple[int, int], pose: Array | None = None) -> Patch:
     """A flat rectangle about the origin of `pose`, facing its +z, with rows along x and columns along y."""
+    check_cells(cells)
     frame = np.eye(4) if pose is None else pose
     spots = ((np.indices(cells).reshape(2, -1).T + 0.5) / cells - 0.5) * size
     count = len(spots)

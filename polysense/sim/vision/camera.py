@@ -10,6 +10,7 @@ from polysense.arrays import Array, Vector
 from polysense.assets.robot import Robot
 from polysense.errors import InputError, check_range, pick
 from polysense.geometry import look_at
+from polysense.signals.transducer import Transducer
 from polysense.sim.mounts import body_named
 from polysense.sim.sensor import Probe, Sensor
 from polysense.sim.vision.renderer import FAR, RENDERERS, Pinhole, make_renderer
@@ -17,6 +18,7 @@ from polysense.sim.world import World
 from polysense.streams import StreamSpec
 
 LARGEST = 8192  # pixels a side
+PIXEL_NOISE = Transducer(noise=0.7, shot_noise=0.01)  # of a fair webcam; assumed
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from polysense.arrays import Array, kernel
 from polysense.assets import remeshing
@@ -12,6 +13,7 @@ from polysense.assets.shape import Shape, Surface, joined
 from polysense.sim.vectors import dot, plus, row
 
 CREASE = np.cos(np.radians(40))
+MOST_FACES = 150_000  # about as many as an object has pixels in a large picture
 
 
 class Texture:
@@ -42,11 +44,23 @@ class Drawable(NamedTuple):
 def drawables(shape: Shape) -> tuple[Drawable, ...]:
     """A shape's look in as few pieces as its textures allow."""
     groups: dict[tuple[Texture | None, bool], list[Surface]] = {}
-    for surface in shape.look:
+    share = MOST_FACES / sum(len(surface.faces) for surface in shape.look)
+    look = [_thinned(surface, share) for surface in shape.look]
+    for surface in look:
         painted = surface.texture is not None or surface.colours is not None
         groups.setdefault((None if surface.texture is None else Texture(surface.texture), painted), []).append(surface)
-    closed = remeshing.is_closed(remeshing.welded(*joined(shape.look))[1])
+    closed = remeshing.is_closed(remeshing.welded(*joined(look))[1])
     return tuple(_drawable(surfaces, *kind, closed) for kind, surfaces in groups.items())
+
+
+def _thinned(surface: Surface, share: float) -> Surface:
+    """With about that share of its triangles, unless a texture would be torn."""
+    if share >= 1 or surface.texture is not None:
+        return surface
+    vertices, faces = remeshing.welded(surface.vertices, surface.faces)
+    vertices, faces = remeshing.simplified(vertices, faces, max(int(share * len(faces)), 1000))
+    colours = None if surface.colours is None else surface.colours[KDTree(surface.vertices).query(vertices)[1]]
+    return Surface(vertices, faces, colours)
 
 
 def _drawable(surfaces: list[Surface], texture: Texture | None, painted: bool, closed: bool) -> Drawable:

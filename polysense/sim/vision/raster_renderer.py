@@ -36,8 +36,7 @@ _NO_SHADOWS, _NO_IMAGE = np.zeros((0, 0), np.float32), np.zeros(0, np.uint8)
 class RasterRenderer(Renderer):
     def __init__(self, world: World, show_robot: bool = True) -> None:
         super().__init__(world, show_robot)
-        scene = world.scene
-        grounds = [scene.body(i) for i, each in enumerate(scene.placements) if each.is_ground]
+        scene, grounds = world.scene, world.scene.grounds
         # The ground is drawn last, so that none of it is shaded only to be hidden.
         bodies = sorted(self.bodies, key=grounds.__contains__)
         solids = [(body, solid) for body in bodies if (solid := scene.solids[body])]

@@ -95,7 +95,7 @@ def light(
                 normal = plus(normal, normal, where(dot(normal, sight) < 0, -2.0, 0.0))
             half = plus(towards, sight, 1 / root(dot(sight, sight)))
             facing, glint = most(dot(normal, towards), 0), most(dot(normal, half), 0)
-            glint = glint * glint / (dot(half, half) + 1e-9)
+            glint = most(glint * glint / (dot(half, half) + 1e-9), 0.05)  # or its power would be subnormal
             for _ in range(4):
                 glint *= glint
             glow = levels[1] * (0.75 + 0.25 * normal[2])
