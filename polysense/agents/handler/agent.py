@@ -31,6 +31,7 @@ GRIPS = Rotation.create_group("O").as_matrix()  # the ways to take a cube by two
 LENGTHWISE, PINCHED = np.abs(GRIPS).argmax(1).T[[0, 2]]  # the cube's axes along the fingers, and between them
 CLEAR, LIFTED, BACKING = 0.066, 0.058, 0.022  # m: an open digit's distance, an idle one's, and an open hand's retreat
 CURIOSITY = 2.0  # its liking for sides that it has yet to feel
+PATIENCE = 20  # regrasps, after which it wants to go back to sides that it has left alone, and may have misjudged
 STAGGER = 0.002  # m: the SD between fingertips of how far along they lie
 
 
@@ -50,6 +51,7 @@ class Handler:
         self._free, self._hollowness = int(self._rng.integers(2)), np.zeros(2)  # of the sides in each hand
         self._way = self._rng.standard_normal(3)  # the axis that it is turning the shape about, roughly
         self._lying, self._aims, self._plan = np.eye(3), np.zeros((0, 0)), np.zeros((0, 0), np.float32)
+        self._neglect = np.zeros(3)  # regrasps since each pair of sides was taken
         self._seen: list[tuple[Array | None, Array | None]] = []
 
     def act(self, observation: dict[str, Array]) -> Array:
@@ -88,8 +90,9 @@ class Handler:
         cost += 0.3 * (np.abs(angles - self._postures[hand, ANGLES]).sum(1) < 0.5) + rng.random(len(angles))
         cost -= habits.upright * (PINCHED == 2) + habits.lengthwise * np.abs(self.feel.curves[PINCHED, LENGTHWISE])
         cost -= np.where(hollowness > 0, habits.hollows, -habits.bulges) * hollowness
-        cost -= CURIOSITY * self.feel.unfamiliar[PINCHED]
+        cost -= CURIOSITY * self.feel.unfamiliar[PINCHED] + np.maximum(self._neglect - PATIENCE, 0)[PINCHED]
         hollow = self._hollowness[hand] = hollowness[best := cost.argmin()]
+        self._neglect = np.where(np.arange(3) == PINCHED[best], 0, self._neglect + 1)
         shift, depth = rng.normal(0, habits.scatter, 2).clip(-0.02, 0.02)
         shift += (2 * hand - 1) * -habits.sidling * hollow
         along = rng.normal(habits.depth + depth + habits.back - habits.edging * hollow, STAGGER, 5)
