@@ -42,6 +42,8 @@ def changed(settings: _Settings, changes: Mapping[str, Any]) -> _Settings:
         name = _field(settings, key)
         old = getattr(settings, name)
         nested = dataclasses.is_dataclass(old) and isinstance(value, Mapping)
+        if dataclasses.is_dataclass(old) and isinstance(value, str | int | float | list):
+            raise InputError(f"expected settings of {type(old).__name__} by name for {name}, not {value!r}")
         fields[name] = changed(old, value) if nested else tuple(value) if isinstance(value, list) else value
     return dataclasses.replace(settings, **fields)  # type: ignore[type-var]
 

@@ -24,7 +24,7 @@ def cache_folder() -> Path:
 
 def cached(name: str, derive: Callable[[], dict[str, Array]]) -> dict[str, Array]:
     """What `derive` returns. `name` must change whenever its input or its method does."""
-    path = cache_folder() / f"{name}.npz"
+    path = cache_folder() / f"{name}.2.npz"  # the number is that of this layout, since releases share the folder
     if (arrays := _read(path)) is not None:
         return arrays
     path.parent.mkdir(parents=True, exist_ok=True)
