@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
 from evidence import recordings
@@ -10,6 +11,8 @@ from tests.helpers import python
 os.environ["OMP_NUM_THREADS"] = "1"
 threadpool_limits(1)
 os.environ["SDL_VIDEODRIVER"] = "dummy"  # no window opens
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
 
 
 @pytest.fixture(params=["pybullet", "mujoco"])

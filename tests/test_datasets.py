@@ -17,7 +17,7 @@ from filelock import FileLock
 import polysense
 from evidence.episodes import SMALL_CAMERA, hand, play
 from polysense import DatasetError, open_dataset
-from tests.helpers import assert_same, contents, python
+from tests.helpers import assert_same, contents, interruptible, python
 
 SETTINGS = {"engine": "mujoco", "objects": ["stone", "orange"], "sensors": SMALL_CAMERA, "duration": 4.0}
 
@@ -96,7 +96,7 @@ def test_after_a_kill_the_same_command_goes_on(tmp_path, blow):
         "touch",
     ]
     command += ["--episodes", "16", "--workers", "2", "--out", tmp_path / "a"]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL, preexec_fn=interruptible) as process:
         while len(list(tmp_path.glob("a/episodes/*.h5"))) < 2:
             assert process.poll() is None
             time.sleep(0.01)

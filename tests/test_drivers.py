@@ -25,7 +25,7 @@ from polysense.hardware_bridge import packets
 from polysense.hardware_bridge.clock import ClockMap
 from polysense.hardware_bridge.device import MOST_SAMPLES
 from polysense.hardware_bridge.twin import sound_card
-from tests.helpers import python
+from tests.helpers import interruptible, python
 from tests.twins import HOST, twin, until
 
 # These run on the wall clock, and the guards rightly trip when a busy machine stalls a twin.
@@ -346,7 +346,10 @@ def test_record_keeps_the_users_labels_and_never_the_simulators(hand, tmp_path):
 def test_a_kill_loses_less_than_a_second(hand, tmp_path, how):
     command = recording(hand, tmp_path, "--streams", "joints", "--label", "kiwi", "--duration", "100")
     with subprocess.Popen(
-        [sys.executable, "-m", "polysense", *command], stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        [sys.executable, "-m", "polysense", *command],
+        stdin=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        preexec_fn=interruptible,
     ) as process:
         while not list(tmp_path.glob("lab/episodes/*.journal")):
             assert process.poll() is None

@@ -47,7 +47,7 @@ def exported(data, folder, format):
 
 def test_windows_are_aligned_masked_and_read_in_part(data, monkeypatch):
     sound, smell, joints = (data[1][name].values for name in ("sound", "smell", "joints"))
-    monkeypatch.setattr(episodes, "_load", None)
+    monkeypatch.setattr(episodes.Recording, "part", None)
     windows = Windows(data, 0.4, stride=0.3)
     item = windows[4]
     assert len(windows) == 9 and (item["episode"], item["start"], windows.classes[item["label"]]) == (1, 0.3, "orange")

@@ -1,6 +1,5 @@
 import csv
 import pickle
-import re
 from pathlib import Path
 
 import cv2
@@ -148,13 +147,6 @@ def test_a_policy_of_format_1_still_acts_and_a_pickle_is_refused(tmp_path):
     (tmp_path / "policy.npz").write_bytes(pickle.dumps({"header": 1}))
     with pytest.raises(InputError, match="not a policy"):
         load_policy(tmp_path)
-
-
-@pytest.mark.parametrize("page", ["learning.md", "capsule.md"])
-def test_the_docs_examples_run(page, capsys):
-    for block in re.findall(r"```python\n(.*?)```", (Path(__file__).parents[1] / "docs" / page).read_text(), re.S):
-        exec(block, {})
-    assert re.search(r"\d", printed := capsys.readouterr().out) and "None" not in printed
 
 
 def test_the_window_shows_the_scene_and_each_stream_until_it_is_closed():

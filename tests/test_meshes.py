@@ -6,7 +6,6 @@ from PIL import Image
 import polysense
 from evidence.episodes import hand, play
 from polysense import MeshError, load_object
-from polysense.assets import cache
 
 BOX = (0.08, 0.05, 0.03)
 KINDS = {"obj": "obj", "stl": "stl", "ascii.stl": "stl_ascii", "ply": "ply", "ascii.ply": "ply", "glb": "glb"}
@@ -154,19 +153,6 @@ def test_a_texture_is_used_if_it_is_there(tmp_path):
     assert colour().argmax() == 2  # plastic's blue
     Image.new("RGB", (5, 7), (20, 220, 20)).save(tmp_path / "skin.png")
     assert colour().argmax() == 1
-
-
-def test_a_damaged_cache_entry_is_derived_again(tmp_path, monkeypatch):
-    monkeypatch.setenv("POLYSENSE_CACHE", str(tmp_path))
-    calls = []
-
-    def derive():
-        calls.append(1)
-        return {"x": np.arange(500)}
-
-    assert cache.cached("a", derive)["x"].sum() == cache.cached("a", derive)["x"].sum() and len(calls) == 1
-    (tmp_path / "a.npz").write_bytes((tmp_path / "a.npz").read_bytes()[:300])
-    assert cache.cached("a", derive)["x"][-1] == 499 and len(calls) == 2
 
 
 @pytest.mark.parametrize("mesh", [trimesh.creation.cylinder(0.004, 0.18), trimesh.creation.box((0.1, 0.1, 0.003))])

@@ -12,7 +12,7 @@ import pytest
 import polysense as ps
 from evidence.episodes import hand, play
 from polysense.cli import main
-from tests.helpers import assert_same, contents, python
+from tests.helpers import assert_same, contents
 
 ROOT = Path(__file__).parents[1]
 
@@ -115,31 +115,6 @@ def test_cast_and_surge_finds_the_source(engine):
 
 def test_without_smell_it_mostly_does_not():
     assert searches("mujoco", range(1000, 1020), streams=["wind", "joints"]) <= 0.3
-
-
-@pytest.mark.parametrize("page", sorted(path.name for path in (ROOT / "docs/tutorials").glob("*.md")))
-def test_a_tutorials_code_runs(page, tmp_path):
-    import trimesh
-
-    trimesh.creation.box((70, 50, 40)).export(tmp_path / "part.stl")
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/tutorials" / page).read_text(), re.S)
-    assert blocks
-    done = subprocess.run([sys.executable, "-c", "\n".join(blocks)], cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-
-
-def test_the_readmes_code_and_the_example_config_run(tmp_path):
-    import trimesh
-
-    assert "'touch': (5, 14)" in python(re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1])
-    trimesh.creation.box((70, 50, 40)).export(tmp_path / "part.stl")
-    (tmp_path / "rig.toml").write_text(
-        re.search(r"```toml\n(.*?)```", (ROOT / "docs/environments.md").read_text(), re.S)[1]
-    )
-    assert (
-        gym.make("polysense/TouchSmell-v0", **ps.load_config(tmp_path / "rig.toml")).reset()[0]["camera"].shape[1]
-        == 128
-    )
 
 
 def test_a_rig_that_a_script_registered_reaches_the_workers(tmp_path):

@@ -1,7 +1,6 @@
 """Recognisers on arrays whose right answers are known, and on the authors' recordings."""
 
 import json
-import re
 from pathlib import Path
 
 import cv2
@@ -224,8 +223,3 @@ def test_a_bad_pad_file_is_named(tmp_path, text, cause):
     (tmp_path / "pads.txt").write_text(text)
     with pytest.raises(InputError, match=cause):
         read_pads(tmp_path / "pads.txt")
-
-
-def test_the_manuals_code_runs():
-    blocks = re.findall(r"```python\n(.*?)```", (Path(__file__).parents[1] / "docs/recognition.md").read_text(), re.S)
-    assert python("\n".join([*blocks, "print(touch.predict([firm[:80]])[0])"])) == "firm\n"

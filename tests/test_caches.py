@@ -1,0 +1,44 @@
+"""Whatever is kept on disk to save time is made again if it is damaged or out of date."""
+
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+from hypothesis import HealthCheck, given, settings
+
+import polysense
+from polysense.assets import cache
+from tests.helpers import DAMAGE, assert_same, damaged, python
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(damage=DAMAGE)
+def test_an_entry_is_derived_again_after_any_damage(tmp_path, monkeypatch, damage):
+    monkeypatch.setenv("POLYSENSE_CACHE", str(tmp_path))
+    arrays = {"x": np.arange(9), "y": np.eye(2)}
+    cache.cached("a", lambda: arrays)
+    (tmp_path / "a.2.npz").write_bytes(damaged((tmp_path / "a.2.npz").read_bytes(), damage))
+    assert_same(cache.cached("a", lambda: arrays), arrays)
+    assert_same(cache.cached("a", dict), arrays)  # and this time it is read
+
+
+def test_a_kernel_is_compiled_again_after_damage_or_a_change_to_a_helper(tmp_path):
+    (tmp_path / "polysense/sim").mkdir(parents=True)
+    shutil.copy(Path(polysense.__file__).with_name("compiling.py"), tmp_path / "polysense")
+    (tmp_path / "polysense/__init__.py").touch()
+    (helper := tmp_path / "polysense/sim/helper.py").write_text("STEP = 1")
+    imports = "from polysense.compiling import compiled\nfrom polysense.sim.helper import STEP\n"
+    (tmp_path / "kernel.py").write_text(imports + "@compiled\ndef after(x):\n    return x + STEP\n")
+
+    def run():
+        code = "from kernel import after; print(after(1), len(after.stats.cache_hits))"
+        return python(code, cwd=tmp_path, env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}).split()
+
+    assert (run(), run()) == (["2", "0"], ["2", "1"])
+    for pattern in ("*.nbc", "*.nbi"):
+        (file,) = tmp_path.rglob(pattern)
+        file.write_bytes(file.read_bytes()[:40])
+        assert run() == ["2", "0"]
+    helper.write_text("STEP = 5")
+    assert (run(), run()) == (["6", "0"], ["6", "1"])
