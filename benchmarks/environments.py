@@ -14,7 +14,14 @@ import polysense
 from benchmarks.senses import Row
 
 STREAMS = ["touch", "smell", "sound", "joints"]
-ROUNDS = 5
+ENGINES = ("mujoco", "pybullet")
+OTHERS = {
+    "OdorSearch-v0": 11,
+    "ShapeHandling-v0": 3,
+    "NaoExplore-v0": 4,
+    "RubbleRescue-v0": 3,
+    "SkinGrasp-v0": 4,
+}  # episodes
 
 
 def _timed(work: Callable[[], float]) -> float:
@@ -24,19 +31,25 @@ def _timed(work: Callable[[], float]) -> float:
 
 
 class Episodes:
-    """Eleven scripted episodes; for the hand, one on each object."""
+    """Scripted episodes, with the objects in turn."""
 
-    def __init__(self, engine: str, streams: list[str] | None, name: str = "TouchSmell-v0") -> None:
-        self.env = gym.make(f"polysense/{name}", engine=engine, streams=streams)
+    def __init__(self, name: str, count: int, **arguments: object) -> None:
+        self.env, self.count = gym.make(f"polysense/{name}", **arguments), count
         if self.env.unwrapped.rig.duration > 100:  # a rescue's first quarter of a minute
-            self.env = gym.make(f"polysense/{name}", engine=engine, streams=streams, duration=15)
+            self.env = gym.make(f"polysense/{name}", **{"duration": 15, **arguments})
         self.episodes: list[tuple[polysense.Scene, list]] = []
+        self.resets: list[float] = []
         self.run()
 
+    def speed(self) -> float:
+        return _timed(self.run)
+
     def run(self) -> float:
-        env, self.episodes = self.env, []
-        for seed in range(11):
+        env, self.episodes, self.resets = self.env, [], []
+        for seed in range(self.count):
+            start = time.perf_counter()
             observation, info = env.reset(seed=seed, options=env.unwrapped.catalogue.turn(seed))
+            self.resets.append(time.perf_counter() - start)
             agent, actions = polysense.agents.scripted(env, seed), []
             while "is_success" not in info:
                 actions.append(agent.act(observation))
@@ -66,45 +79,37 @@ class Episodes:
         return _timed(work)
 
 
+def _row(name: str, blind: Episodes, speed: float, bare: float, peer: float | None = None) -> Row:
+    engine, seeing = blind.env.unwrapped.engine, ""
+    if any(each.startswith("camera") for each in gym.make(f"polysense/{name}").observation_space):
+        seeing = f"; {Episodes(name, blind.count, engine=engine).speed():.0f}x with cameras"
+    return (
+        f"`{name}`, {engine}",
+        f"{speed:.0f}x real time{seeing}; reset {1000 * statistics.median(blind.resets):.0f} ms",
+        (f"Gymnasium-Robotics {peer:.0f}x; " if peer else "") + f"bare engine {bare:.0f}x",
+        (f"{speed / peer:.1f}x the peer; " if peer else "") + f"{bare / speed:.2f}x the bare time",
+    )
+
+
 def touch_smell(peer_python: str) -> Iterator[Row]:
     script = Path(__file__).with_name("peer_hand.py")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
-    hands = {engine: Episodes(engine, STREAMS) for engine in ("mujoco", "pybullet")}
+    hands = [Episodes("TouchSmell-v0", 11, engine=engine, streams=STREAMS) for engine in ENGINES]
     with subprocess.Popen([peer_python, "-P", script], **pipes) as process:
 
         def peer() -> float:
             print(file=process.stdin, flush=True)
             return next(float(line.split()[1]) for line in process.stdout if line.startswith("speed"))
 
-        rounds = [
-            (peer(), *(each for hand in hands.values() for each in (_timed(hand.run), hand.bare())))
-            for _ in range(ROUNDS)
-        ]
+        rounds = [(peer(), *(each for hand in hands for each in (hand.speed(), hand.bare()))) for _ in range(5)]
     theirs, *ours = map(statistics.median, zip(*rounds, strict=True))
-    for engine, speed, bare in zip(hands, ours[::2], ours[1::2], strict=True):
-        peers = f"Gymnasium-Robotics {theirs:.0f}x; bare engine {bare:.0f}x"
-        yield (
-            f"`TouchSmell-v0`, {engine}",
-            f"{speed:.0f}x real time",
-            peers,
-            f"{speed / theirs:.1f}x the peer; {bare / speed:.2f}x the bare time",
-        )
-    for engine in hands:
-        yield (
-            f"The same with its camera, {engine}",
-            f"{_timed(Episodes(engine, None).run):.0f}x real time",
-            "none",
-            "",
-        )
+    for hand, speed, bare in zip(hands, ours[::2], ours[1::2], strict=True):
+        yield _row("TouchSmell-v0", hand, speed, bare, theirs)
 
 
 def others() -> Iterator[Row]:
-    """Every other environment, without its camera and then with it."""
-    names = "OdorSearch-v0", "ShapeHandling-v0", "NaoExplore-v0", "RubbleRescue-v0", "SkinGrasp-v0"
-    for name, engine in product(names, ("mujoco", "pybullet")):
-        usual = list(gym.make(f"polysense/{name}").observation_space)
-        blind = Episodes(engine, [each for each in usual if not each.startswith("camera")], name)
-        speed, bare = _timed(blind.run), blind.bare()
-        seeing = f"; {_timed(Episodes(engine, None, name).run):.0f}x with its camera" if "camera" in str(usual) else ""
-        ratio = f"{bare / speed:.1f}x the bare time"
-        yield f"`{name}`, {engine}", f"{speed:.0f}x real time{seeing}", f"bare engine {bare:.0f}x", ratio
+    for (name, count), engine in product(OTHERS.items(), ENGINES):
+        streams = [each for each in gym.make(f"polysense/{name}").observation_space if not each.startswith("camera")]
+        blind = Episodes(name, count, engine=engine, streams=streams)
+        rounds = [(blind.speed(), blind.bare()) for _ in range(3)]
+        yield _row(name, blind, *map(statistics.median, zip(*rounds, strict=True)))

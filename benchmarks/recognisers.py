@@ -1,20 +1,20 @@
 """Recognisers, on made-up arrays of the papers' sizes."""
 
-import time
 from collections.abc import Iterator
+from functools import partial
 
 import cv2
 import numpy as np
 from skimage.feature import local_binary_pattern
 
 from benchmarks.senses import Row
-from benchmarks.timing import race
+from benchmarks.timing import once, race
 from polysense import recognition
 from polysense.recognition.descriptors import binary_patterns
 from polysense.recognition.integration import search
 
 
-def rows() -> Iterator[Row]:
+def beside_peers() -> Iterator[Row]:
     rng = np.random.default_rng(0)
     grey = cv2.blur(rng.integers(0, 256, (500, 500), np.uint8), (3, 3))
     patterns = {"ours": lambda: binary_patterns(grey, np.ones_like(grey))}
@@ -28,9 +28,9 @@ def rows() -> Iterator[Row]:
     )
 
     for length in (98, 365):
-        start, (X, others) = time.perf_counter(), rng.normal(size=(2, 99, length))
-        search(X, np.arange(99) % 11, others[:44], np.arange(44) % 11)
-        yield f"500 trials of a growing network, 99 x {length}", f"{time.perf_counter() - start:.0f} s", "none", ""
+        X, others = rng.normal(size=(2, 99, length))
+        spent = once(partial(search, X, np.arange(99) % 11, others[:44], np.arange(44) % 11))
+        yield f"500 trials of a growing network, 99 x {length}", f"{spent:.0f} s", "none", ""
 
     pads, pictures = rng.random((6, 400, 24)) < 0.25, rng.integers(0, 256, (400, 299, 299, 3), np.uint8)
     see, touch = recognition.backbone(), recognition.PadNetwork(steps=10).fit(pads, range(6))
@@ -45,3 +45,41 @@ def rows() -> Iterator[Row]:
         "none",
         f"{1 / 40 / each:.0f}x real time",
     )
+
+
+def models() -> Iterator[tuple[str, ...]]:
+    """Each classifier on 110 and on 1,100 samples of 11 classes. A network takes 100 steps, whatever its default."""
+    rng, cues = np.random.default_rng(0), ("visual_shape", "colour", "visual_texture", "haptic_shape", "weight")
+    lengths = dict(zip((*cues, "haptic_texture", "hardness"), (7, 768, 26, 12, 36, 22_050, 22_050), strict=True))
+    inputs = {
+        "8 s of pads": lambda n: list(rng.random((n, 320, 24)) < 0.25),
+        "98 features": lambda n: rng.normal(size=(n, 98)),
+        "seven descriptors": lambda n: {name: rng.random((n, size), np.float32) for name, size in lengths.items()},
+        "compact descriptors": lambda n: recognition.compact(inputs["seven descriptors"](n)),
+        "touch and smell": lambda n: {
+            "touch": 50 * rng.random((n, 10, 5, 14)),
+            "smell": rng.uniform(0.5, 1, (n, 10, 6)),
+        },
+        "32 x 32 pictures": lambda n: rng.random((n, 32, 32), np.float32),
+    }
+    kinds = (
+        (recognition.StateBayes, "8 s of pads"),
+        (partial(recognition.PadNetwork, steps=100), "8 s of pads"),
+        (recognition.OneAgainstAll, "98 features"),
+        (recognition.GrowingWhenRequired, "98 features"),
+        (partial(recognition.Integration, "brain_inspired"), "seven descriptors"),
+        (recognition.ReliabilityFusion, "compact descriptors"),
+        (partial(recognition.BOT, "BOT-M", steps=100), "touch and smell"),
+        (partial(recognition.Experts, steps=100), "touch and smell"),
+        (partial(recognition.ResNet, steps=100), "32 x 32 pictures"),
+        (partial(recognition.CapsuleNetwork, steps=100), "32 x 32 pictures"),
+    )
+    recognition.OneAgainstAll().fit(inputs["98 features"](22), np.arange(22) % 2)  # torch loads
+    for kind, given in kinds:
+        cells = []
+        for count in (110, 1100):
+            model, samples = kind(), inputs[given](count)
+            fitting = once(partial(model.fit, samples, np.arange(count) % 11))
+            each = min(once(partial(model.predict, samples)) for _ in range(2)) / count
+            cells.append(f"{fitting:.2g} s; {1000 * each:.2g} ms")
+        yield f"`{type(model).__name__}`, {given}", *cells

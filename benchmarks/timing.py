@@ -18,3 +18,10 @@ def race(rivals: Mapping[str, Callable[[], object]], rounds: int = 7, seconds: f
                 calls += 1
             times[name].append(spent / calls)
     return {name: statistics.median(each) for name, each in times.items()}
+
+
+def once(work: Callable[[], object]) -> float:
+    """Seconds, for work that is too long to repeat, or that leaves something cached."""
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
