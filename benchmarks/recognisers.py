@@ -74,7 +74,8 @@ def models() -> Iterator[tuple[str, ...]]:
         (partial(recognition.ResNet, steps=100), "32 x 32 pictures"),
         (partial(recognition.CapsuleNetwork, steps=100), "32 x 32 pictures"),
     )
-    recognition.OneAgainstAll().fit(inputs["98 features"](22), np.arange(22) % 2)  # torch loads
+    for kind in (recognition.OneAgainstAll, recognition.GrowingWhenRequired):  # torch and the kernels load
+        kind().fit(few := inputs["98 features"](22), np.arange(22) % 2).predict(few)
     for kind, given in kinds:
         cells = []
         for count in (110, 1100):

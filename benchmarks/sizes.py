@@ -40,7 +40,7 @@ def _mesh(triangles: int) -> Iterator[str]:
 
 
 def _pile(pieces: int) -> str:
-    scene = {"pieces": pieces // 2, "beside": pieces // 2, "burial": 0.1}
+    scene = {"pieces": pieces, "beside": pieces // 2, "burial": 0.1}
     piles = Episodes(
         "RubbleRescue-v0", 2, engine="mujoco", scene=scene, streams=["touch", "smell", "joints"], duration=5
     )
@@ -64,7 +64,7 @@ def _episode(seconds: float) -> str:
 def rows() -> Iterator[tuple[str, ...]]:
     names = "A ring of 50,000 triangles, to its first step", "Grasping it, with the camera"
     yield from zip(names, list(_mesh(50_000)), list(_mesh(500_000)), strict=True)
-    yield "A pile of 4 pieces", _pile(4), _pile(40)
+    yield "A pile of 2 pieces and 1 beside", _pile(2), _pile(20)
     Episodes("ShapeHandling-v0", 1, engine="mujoco", duration=1)
     yield "Generating 10 s of `ShapeHandling-v0`", _episode(10), _episode(100)
 

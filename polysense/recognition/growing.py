@@ -158,11 +158,11 @@ def grow(samples: Array, labels: Array, order: Array, metric: int, settings: Arr
 @kernel
 def winners(samples: Array, weights: Array, metric: int) -> Array:
     """The nearest node to each sample."""
-    found = np.zeros(len(samples), np.int64)
-    for i in range(len(samples)):
-        nearest = np.inf
+    found, nearest = np.zeros(len(samples), np.int64), np.full(len(samples), np.inf)
+    for first in range(0, len(samples), 8):  # a few at a time, so that each node is fetched from memory less often
         for n in range(len(weights)):
-            apart = distance(samples[i], weights[n], metric)
-            if apart < nearest:
-                found[i], nearest = n, apart
+            for i in range(first, min(first + 8, len(samples))):
+                apart = distance(samples[i], weights[n], metric)
+                if apart < nearest[i]:
+                    found[i], nearest[i] = n, apart
     return found
