@@ -28,8 +28,7 @@ def run(options: Namespace) -> None:
     options.workers, out = cores() if options.workers is None else options.workers, options.out or Path(options.paper)
     check_range("--workers", options.workers, 1)
     check_range("--seed", options.seed, 0)
-    for library in ("matplotlib", "sklearn", "optuna" if options.paper == "nao" else "torch"):
-        need(library)
+    need("optuna" if options.paper == "nao" else "torch")
     experiment = import_module(f"polysense.experiments.{options.paper.replace('-', '_')}").prepare(options)
     out.mkdir(parents=True, exist_ok=True)
     TemporaryFile(dir=out).close()  # find out now, not after the work, that it cannot be written to

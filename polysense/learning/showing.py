@@ -1,6 +1,7 @@
 """A policy's learning curve, and its film."""
 
 from collections.abc import Mapping
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,6 @@ import numpy as np
 from polysense.agents import Policy
 from polysense.datasets.exporting.plain import write_csv, write_mp4
 from polysense.envs.display import Dashboard
-from polysense.extras import need
 from polysense.learning.evaluation import played
 
 FRAMES, LONGEST = 10, 30.0  # a second; s
@@ -19,7 +19,7 @@ FRAMES, LONGEST = 10, 30.0  # a second; s
 def write_curve(header: Mapping[str, Any], folder: Path) -> None:
     write_csv(folder / "curve.csv", ["decisions", "seconds", "return", "success"], header["curve"])
     _, seconds, returns, _ = np.array(header["curve"], float).reshape(-1, 4).T
-    figure = need("matplotlib.figure").Figure((6.4, 3.6), layout="constrained")
+    figure = import_module("matplotlib.figure").Figure((6.4, 3.6), layout="constrained")
     axes, width = figure.add_subplot(), max(len(returns) // 20, 1)
     axes.plot(seconds / 60, returns, ".", color="#9db8d2", ms=3, label="An episode")
     if len(returns):

@@ -88,6 +88,7 @@ def train(
     header = json.loads(json.dumps({**header, "streams": streams, "arguments": describe(arguments)}))
     if folder.exists() and not (folder / learned.FILE).exists() and any(folder.glob("[!.]*")):
         raise InputError(f"{folder} is not empty and holds no policy; choose a new folder")
+    need("stable_baselines3")  # before a folder is left behind
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(folder / ".lock").acquire(timeout=2)

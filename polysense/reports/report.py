@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from importlib import metadata
+from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,7 +14,6 @@ import jinja2
 import numpy as np
 
 from polysense.arrays import Array
-from polysense.extras import need
 from polysense.files import whole_file
 from polysense.reports.estimates import Estimate
 
@@ -54,8 +53,8 @@ class Report:
     @contextmanager
     def figure(self, caption: str, rows: int = 1, columns: int = 1, height: float = 3.2) -> Iterator[Array]:
         """Gives a flat array of Matplotlib axes to draw on."""
-        with need("matplotlib").rc_context(_STYLE):
-            figure = need("matplotlib.figure").Figure(figsize=(11, height * rows), layout="constrained")
+        with import_module("matplotlib").rc_context(_STYLE):
+            figure = import_module("matplotlib.figure").Figure(figsize=(11, height * rows), layout="constrained")
             yield figure.subplots(rows, columns, squeeze=False).ravel()
             picture = io.BytesIO()
             figure.savefig(picture, format="png", dpi=110)

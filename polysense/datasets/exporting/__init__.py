@@ -25,7 +25,8 @@ def export(dataset: Dataset, out: str | PathLike[str], format: str, *, progress:
     scratch = Path(tempfile.mkdtemp(prefix=f".{folder.name}.", dir=folder.parent))
     try:
         (inside := scratch / folder.name).mkdir()
-        writer.write(dataset, tqdm(dataset, unit="episode", disable=not progress), inside)
+        with tqdm(dataset, unit="episode", disable=not progress) as episodes:
+            writer.write(dataset, episodes, inside)
         inside.replace(folder)
     finally:
         shutil.rmtree(scratch)

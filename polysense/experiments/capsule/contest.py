@@ -7,6 +7,7 @@ quarter of its full effort, and is then trained with the best: once on upright p
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from importlib import import_module
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -50,10 +51,12 @@ class SupportVectors:
         rng, self._scale = np.random.default_rng(self.seed), brightest(pictures)
         chosen = np.resize(rng.permutation(len(labels)), 12 * self.steps)
         features = self._features(levelled(varied(pictures[chosen], rng, TURNED * self.turn), self._scale))
-        self._axes = need("sklearn.decomposition").PCA(min(64, len(chosen)), random_state=self.seed).fit(features)
+        self._axes = (
+            import_module("sklearn.decomposition").PCA(min(64, len(chosen)), random_state=self.seed).fit(features)
+        )
         reduced = self._axes.transform(features)
         self._machine = (
-            need("sklearn.svm").SVC(C=20, gamma=self.rate / reduced.var(0).sum()).fit(reduced, labels[chosen])
+            import_module("sklearn.svm").SVC(C=20, gamma=self.rate / reduced.var(0).sum()).fit(reduced, labels[chosen])
         )
         return self
 

@@ -1,9 +1,10 @@
 """Figures 6 and 7, and what the robot saw."""
 
+from importlib import import_module
+
 import numpy as np
 
 from polysense.experiments.nao.runs import MICROPHONES, OBJECTS, Samples, environments, succeeded
-from polysense.extras import need
 from polysense.recognition.descriptors import denoised, foreground
 from polysense.recognition.exploration import CLIP
 from polysense.recognition.integration import GROUPS, Whitening
@@ -40,10 +41,10 @@ def tell_senses(report: Report, training: Samples, seed: int) -> None:
         "Haptic shape only": training.descriptors["haptic_shape"],
         "All haptic properties, as the network gets them": np.hstack([white[name] for name in GROUPS["haptic"]]),
     }
-    colours = need("matplotlib").colormaps["tab20"].colors
+    colours = import_module("matplotlib").colormaps["tab20"].colors
     with report.figure("Figure 7: the training samples' first two principal components.", 1, 2, 4) as axes:
         for ax, (title, rows) in zip(axes, inputs.items(), strict=True):
-            flat = need("sklearn.decomposition").PCA(2, random_state=0).fit_transform(rows)
+            flat = import_module("sklearn.decomposition").PCA(2, random_state=0).fit_transform(rows)
             for i, name in enumerate(OBJECTS):
                 ax.scatter(
                     *flat[training.labels == name].T, 18, color=colours[2 * i % 19], label=name.replace("_", " ")

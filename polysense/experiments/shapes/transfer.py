@@ -1,5 +1,6 @@
 """Recognisers that are trained on simulation alone, and tried on a person's recordings."""
 
+from importlib import import_module
 from itertools import product
 from typing import Any
 
@@ -8,7 +9,6 @@ import numpy as np
 from polysense.arrays import Array
 from polysense.assets.sides import PADS
 from polysense.experiments.shapes.recordings import Series
-from polysense.extras import need
 
 AXES = np.eye(3)[np.abs(PADS).argmax(1)] / 8
 # The same pad in a mirror, for each of the eight mirrorings that leave every shape as it is.
@@ -32,10 +32,12 @@ def summaries(pads: Array, length: int, stride: int = 1) -> Array:
 def summary_classifier(sequences: list[Array], length: int) -> Any:
     """Linear discriminants on `summaries`, from one sequence for each class."""
     rows = [summaries(each, length, max(length // 16, 1)) for each in sequences]
-    model = need("sklearn.discriminant_analysis").LinearDiscriminantAnalysis(
+    model = import_module("sklearn.discriminant_analysis").LinearDiscriminantAnalysis(
         "lsqr", shrinkage=0.2, priors=np.full(len(rows), 1 / len(rows))
     )
-    model = need("sklearn.pipeline").make_pipeline(need("sklearn.preprocessing").StandardScaler(), model)
+    model = import_module("sklearn.pipeline").make_pipeline(
+        import_module("sklearn.preprocessing").StandardScaler(), model
+    )
     return model.fit(np.concatenate(rows), np.repeat(range(len(rows)), list(map(len, rows))))
 
 

@@ -1,5 +1,6 @@
 """Figure 2, and the t-SNE plots: what the hand's sensors give."""
 
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,6 @@ from polysense.arrays import Array
 from polysense.envs.env import RigEnv
 from polysense.envs.touch_smell import CELL_ROWS, touch_smell
 from polysense.experiments.star_nose.episodes import CLASSES, Touches, recorded
-from polysense.extras import need
 from polysense.recognition.touch_smell.samples import feature_points, responses
 from polysense.reports.estimates import exactly
 from polysense.reports.report import Report
@@ -85,7 +85,7 @@ def embedded(test: Touches, seed: int) -> tuple[Array, Array, Array]:
     some = test.only(slice(None, None, len(test.labels) // 1100 + 1))
     touch = some.samples["touch"][np.arange(len(some.labels)), feature_points(some.samples["touch"])[:, 2]]
     inputs = np.log1p(touch.reshape(len(touch), -1)), np.arcsinh(responses(some.samples["smell"])[:, -2] / 0.05)
-    method = need("sklearn.manifold").TSNE(perplexity=min(30, len(touch) / 4), random_state=seed)
+    method = import_module("sklearn.manifold").TSNE(perplexity=min(30, len(touch) / 4), random_state=seed)
     return some.labels, method.fit_transform(inputs[0]), method.fit_transform(inputs[1])
 
 

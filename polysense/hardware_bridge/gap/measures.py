@@ -1,12 +1,12 @@
 """How far apart two sets of recordings are. No recording is ever on both sides of a split."""
 
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from polysense.arrays import Array
-from polysense.extras import need
 from polysense.hardware_bridge.gap import features
 from polysense.hardware_bridge.gap.features import FAMILIES, NAMES, Run
 from polysense.reports.estimates import Estimate, percent, proportion
@@ -37,7 +37,7 @@ class Cause(NamedTuple):
 
 
 def _forest(seed: int = 0) -> Any:
-    return need("sklearn.ensemble").ExtraTreesClassifier(
+    return import_module("sklearn.ensemble").ExtraTreesClassifier(
         TREES, min_samples_leaf=2, class_weight="balanced", random_state=seed
     )
 
