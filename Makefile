@@ -10,7 +10,7 @@ demo: .venv/ready
 	$(BIN)/polysense demo
 
 test: .venv/dev
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --dist worksteal
 
 # As a stranger would: in a new environment, away from the checkout, with empty caches.
 wheel: .venv/ready

@@ -39,6 +39,8 @@ class StreamSpec:
     def __post_init__(self) -> None:
         if not re.fullmatch(r"\w+", self.name, re.ASCII):
             raise InputError(f"a stream's name may hold only letters, digits and _, not {self.name!r}")
+        if "\0" in str(self.unit):
+            raise InputError(f"the unit of {self.name} holds a NUL, which a dataset could not store: {self.unit!r}")
         check_positive(f"the rate of {self.name}", self.rate)
 
     def block(self, control_rate: float) -> int:

@@ -2,6 +2,7 @@ import os
 
 import pytest
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 from threadpoolctl import threadpool_limits
 
 from evidence import recordings
@@ -13,6 +14,8 @@ threadpool_limits(1)
 os.environ["SDL_VIDEODRIVER"] = "dummy"  # no window opens
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
+# It would also draw constants from whichever of our modules the earlier tests had imported.
+providers._get_local_constants = providers.Constants
 
 
 @pytest.fixture(params=["pybullet", "mujoco"])

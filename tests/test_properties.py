@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import trimesh
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as some
 from hypothesis.extra import numpy as some_numpy
 from scipy.spatial import ConvexHull
@@ -21,6 +21,7 @@ from polysense.hardware_bridge import packets
 from tests.helpers import DAMAGE, assert_same, contents, damaged
 from tests.test_meshes import KINDS, saved
 
+UNITS = some.text(max_size=5).filter(lambda unit: "\0" not in unit)
 CUTS = some.lists(some.floats(0, 1), max_size=12)
 
 
@@ -110,9 +111,7 @@ def streams(draw):
     shape = draw(some_numpy.array_shapes(max_dims=3, max_side=4))
     dtype = np.dtype(draw(some.sampled_from(["uint8", "int16", "uint16", "int32", "float32", "float64"])))
     most = np.finfo("float32") if dtype.kind == "f" else np.iinfo(dtype)
-    spec = StreamSpec(
-        "extra", shape, dtype.name, draw(some.text(max_size=5)), 50.0 * block, float(most.min), float(most.max)
-    )
+    spec = StreamSpec("extra", shape, dtype.name, draw(UNITS), 50.0 * block, float(most.min), float(most.max))
     elements = some.floats(width=32, allow_nan=False, allow_infinity=False) if dtype.kind == "f" else None
     values = draw(some_numpy.arrays(dtype, (steps + 1, *spec.observed_shape(50)), elements=elements))
     return Listed(spec, values, draw(some.lists(some.booleans(), min_size=steps + 1, max_size=steps + 1)))
@@ -132,6 +131,11 @@ def test_any_stream_and_label_come_back_from_a_dataset_exactly(source, label):
         assert back.times[block - 1 :: block] == pytest.approx(kept / 50)
         for step in kept:
             np.testing.assert_array_equal(back.read(step / 50).value, source.values[step], strict=True)
+
+
+def test_a_unit_that_could_not_be_stored_is_refused_at_once():
+    with pytest.raises(polysense.InputError, match="NUL"):
+        StreamSpec("force", (1,), "float32", "N\0", 50.0, 0.0, 1.0)
 
 
 @cache
@@ -169,6 +173,7 @@ def test_any_convex_mesh_keeps_its_volume_in_any_format_order_and_winding(seed, 
 
 
 @settings(max_examples=300)
+@example("obj", ([(0.5, ord("\n"))], 1.0))  # in the middle of a vertex
 @given(some.sampled_from(list(KINDS)), DAMAGE)
 def test_a_damaged_mesh_is_a_solid_or_is_named(kind, damage):
     with tempfile.TemporaryDirectory() as folder:

@@ -172,6 +172,8 @@ def write_glb(shape: Shape, path: Path) -> None:
 
 
 def _surface(mesh: Any) -> Surface:
+    if mesh.vertices.shape[1:] != (3,):
+        raise ValueError("a vertex lacks a coordinate")
     kept, faces = np.unique(mesh.faces, return_inverse=True)
     surface = Surface(np.array(mesh.vertices[kept], dtype=np.float64), faces.reshape(-1, 3))
     visual = mesh.visual
