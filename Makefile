@@ -31,13 +31,13 @@ bench: .venv/dev .venv-peers/ready
 # It takes over an hour, and needs the real recordings that docs/validation.md lists.
 evidence: .venv/dev
 	@test -d "$(POLYSENSE_REAL_DATA)" || { echo "set POLYSENSE_REAL_DATA: see docs/validation.md"; exit 1; }
-	$(BIN)/python -m evidence
-	$(BIN)/python -m evidence.agents
-	$(BIN)/python -m evidence.rescue
-	$(BIN)/python -m evidence.learning
-	$(BIN)/python -m evidence.scale
-	$(BIN)/python -m evidence.gap
-	$(BIN)/python -m evidence.clocks
+	$(BIN)/python -m validation
+	$(BIN)/python -m validation.agents
+	$(BIN)/python -m validation.rescue
+	$(BIN)/python -m validation.learning
+	$(BIN)/python -m validation.scale
+	$(BIN)/python -m validation.gap
+	$(BIN)/python -m validation.clocks
 	$(BIN)/polysense reproduce nao --out build/nao
 	$(BIN)/polysense reproduce star-nose $(REAL) --out build/star-nose
 	$(BIN)/polysense reproduce capsule $(REAL) --out build/capsule

@@ -10,8 +10,8 @@ from skimage.feature import local_binary_pattern
 from benchmarks.senses import Row
 from benchmarks.timing import once, race
 from polysense import recognition
-from polysense.recognition.descriptors import binary_patterns
-from polysense.recognition.integration import search
+from polysense.recognition.nao.descriptors import binary_patterns
+from polysense.recognition.nao.integration import search
 
 
 def beside_peers() -> Iterator[Row]:

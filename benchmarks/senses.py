@@ -8,10 +8,10 @@ import trimesh
 
 from benchmarks.opengl import mujoco
 from benchmarks.timing import race
-from evidence import bench, smell, touch
 from polysense import MATERIALS, Camera, ContactMicrophones, Lighting, Mount, Object, Placement, Shape, Surface, pose
-from polysense.sim.engines.pybullet_engine import bullet
-from polysense.sim.sensor import SimulatedSource
+from polysense.sim.physics.pybullet.engine import bullet
+from polysense.sim.sensors.sensor import SimulatedSource
+from validation import bench, smell, touch
 
 Row = tuple[str, str, str, str]
 

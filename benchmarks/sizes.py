@@ -18,8 +18,8 @@ import polysense
 from benchmarks.environments import Episodes
 from benchmarks.senses import Row
 from benchmarks.timing import once, race
-from evidence.episodes import HAND, play
 from polysense.datasets.recorder import Recorder
+from validation.episodes import HAND, play
 
 
 def _mesh(triangles: int) -> Iterator[str]:

@@ -5,8 +5,8 @@ from hypothesis import settings
 from hypothesis.internal.conjecture import providers
 from threadpoolctl import threadpool_limits
 
-from evidence import recordings
 from tests.helpers import python
+from validation import recordings
 
 # Tests run on every core already, and libraries' own threads would spin against each other.
 os.environ["OMP_NUM_THREADS"] = "1"

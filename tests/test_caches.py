@@ -1,14 +1,11 @@
 """Whatever is kept on disk to save time is made again if it is damaged or out of date."""
 
 import os
-import shutil
-from pathlib import Path
 
 import numpy as np
 from hypothesis import HealthCheck, given, settings
 
-import polysense
-from polysense.assets import cache
+from polysense.assets.io import cache
 from tests.helpers import DAMAGE, assert_same, damaged, python
 
 
@@ -24,21 +21,26 @@ def test_an_entry_is_derived_again_after_any_damage(tmp_path, monkeypatch, damag
 
 
 def test_a_kernel_is_compiled_again_after_damage_or_a_change_to_a_helper(tmp_path):
-    (tmp_path / "polysense/sim").mkdir(parents=True)
-    shutil.copy(Path(polysense.__file__).with_name("compiling.py"), tmp_path / "polysense")
-    (tmp_path / "polysense/__init__.py").touch()
-    (helper := tmp_path / "polysense/sim/helper.py").write_text("STEP = 1")
-    imports = "from polysense.compiling import compiled\nfrom polysense.sim.helper import STEP\n"
-    (tmp_path / "kernel.py").write_text(imports + "@compiled\ndef after(x):\n    return x + STEP\n")
+    header = "from polysense.core.compiling import compiled\n"
+    (constants := tmp_path / "constants.py").write_text("STEP = 1")
+    helper = tmp_path / "helper.py"
+    helper.write_text(header + "from constants import STEP\n@compiled\ndef add(x):\n    return x + STEP\n")
+    (tmp_path / "kernel.py").write_text(
+        header + "from helper import add\n@compiled\ndef after(x):\n    return add(x)\n"
+    )
 
     def run():
         code = "from kernel import after; print(after(1), len(after.stats.cache_hits))"
         return python(code, cwd=tmp_path, env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}).split()
 
     assert (run(), run()) == (["2", "0"], ["2", "1"])
-    for pattern in ("*.nbc", "*.nbi"):
+    for pattern in ("kernel*.nbc", "kernel*.nbi"):
         (file,) = tmp_path.rglob(pattern)
         file.write_bytes(file.read_bytes()[:40])
         assert run() == ["2", "0"]
-    helper.write_text("STEP = 5")
+    constants.write_text("STEP = 5")
     assert (run(), run()) == (["6", "0"], ["6", "1"])
+    helper.write_text(helper.read_text().replace("x + STEP", "x - STEP"))
+    assert run() == ["-4", "0"]
+    constants.write_text("STEP = 5\nUNUSED = 2")
+    assert run() == ["-4", "1"]

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import trimesh
 
-from evidence.episodes import hand, play
 from polysense import load_object, open_dataset
 from polysense.cli import COMMANDS, main
+from validation.episodes import hand, play
 
 MESHES = {
     "Banana/textured_simple_reoriented.obj": ["--material", "fruit"],

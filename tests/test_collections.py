@@ -3,9 +3,9 @@ import pytest
 import trimesh
 
 import polysense as ps
-from evidence.episodes import hand
-from polysense.assets.object_table import read_table
+from polysense.assets.io.object_table import read_table
 from polysense.cli import main
+from validation.episodes import hand
 
 CLEAN = """file,label,material,units,mass,wall thickness,split
 a.stl,tin,aluminium,mm,0.015,0.0002,train

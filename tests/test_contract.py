@@ -12,8 +12,8 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import polysense
-from evidence.episodes import play
 from tests.helpers import assert_same
+from validation.episodes import play
 
 STEPS = 160  # far enough for the hand to be squeezing
 

@@ -15,9 +15,9 @@ import trimesh
 from filelock import FileLock
 
 import polysense
-from evidence.episodes import SMALL_CAMERA, hand, play
 from polysense import DatasetError, open_dataset
 from tests.helpers import assert_same, contents, interruptible, python
+from validation.episodes import SMALL_CAMERA, hand, play
 
 SETTINGS = {"engine": "mujoco", "objects": ["stone", "orange"], "sensors": SMALL_CAMERA, "duration": 4.0}
 

@@ -12,9 +12,9 @@ import torch
 import trimesh
 
 import polysense
-from evidence.episodes import HAND, SMALL_CAMERA
 from polysense import cli, recognition
 from tests.helpers import python
+from validation.episodes import HAND, SMALL_CAMERA
 
 ROOT = Path(__file__).parents[1]
 PAGES = {str(each.relative_to(ROOT)): each.read_text() for each in (*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"))}

@@ -17,7 +17,6 @@ import numpy as np
 import pytest
 
 import polysense
-from evidence.episodes import play
 from examples.driver import UdpNose
 from polysense import DeviceError, InputError, drivers
 from polysense.cli import main
@@ -27,6 +26,7 @@ from polysense.hardware_bridge.device import MOST_SAMPLES
 from polysense.hardware_bridge.twin import sound_card
 from tests.helpers import interruptible, python
 from tests.twins import HOST, twin, until
+from validation.episodes import play
 
 # These run on the wall clock, and the guards rightly trip when a busy machine stalls a twin.
 pytestmark = pytest.mark.flaky(reruns=2, reruns_delay=5)

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 import polysense
-from evidence import touch
-from evidence.bench import STAND, TABLE, TOOL, ball, block, gantry, ramp, run, world_of
-from evidence.episodes import hand, play
 from polysense import Placement, pose
-from polysense.assets.families import FAMILIES
+from polysense.assets.objects.star_nose.families import FAMILIES
 from tests.helpers import python
+from validation import touch
+from validation.bench import STAND, TABLE, TOOL, ball, block, gantry, ramp, run, world_of
+from validation.episodes import hand, play
 
 
 @pytest.mark.parametrize("stiffness", [200, 600, 2000, 10_000])
@@ -59,7 +59,7 @@ def test_friction_is_the_same_in_every_direction(engine):
 
 
 def test_the_rows_that_are_kept_of_mujocos_arena_are_its_own(monkeypatch):
-    from polysense.sim.engines.mujoco_engine import ROWS, mujoco
+    from polysense.sim.physics.mujoco.engine import ROWS, mujoco
 
     env, solve, layouts = (
         gym.make("polysense/RubbleRescue-v0", engine="mujoco", streams=["joints"]),
@@ -102,7 +102,7 @@ def test_a_servo_sags_under_load_and_stops_at_its_limit(engine):
 def test_our_kinematics_agree_with_mujocos_own():
     env = hand(streams=["touch", "joints"])
     play(env, steps=110)
-    from polysense.sim.engines.mujoco_engine import mujoco
+    from polysense.sim.physics.mujoco.engine import mujoco
 
     world = env.unwrapped.world
     model, data = world.engine.model, world.engine.data

@@ -17,11 +17,11 @@ from scipy.io import wavfile
 
 import polysense
 from polysense import InputError, Windows
-from polysense.assets.families import FAMILIES
+from polysense.assets.objects.star_nose.families import FAMILIES
 from polysense.cli import main
 from polysense.datasets import episode as episodes
 from polysense.datasets.exporting import webdataset as shards
-from polysense.generation.job import make_env
+from polysense.datasets.generation.job import make_env
 from tests.helpers import in_browser
 
 LABEL = "=1+1 <img src=x onerror=alert(1)>"

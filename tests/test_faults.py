@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import polysense
-from evidence.episodes import hand, play
 from tests.helpers import assert_same
+from validation.episodes import hand, play
 
 START = 150  # the step at 3 s, when the hand is holding
 
@@ -83,8 +83,8 @@ def test_a_coat_changes_look_and_smell(substance):
 
 
 def test_mud_makes_things_slippery(engine):
-    from evidence.bench import STAND, TABLE, block, run, world_of
     from polysense.sim.hazards import COATS
+    from validation.bench import STAND, TABLE, block, run, world_of
 
     thrown = polysense.Placement(block((0.1, 0.1, 0.02), "wood"), polysense.pose((0, 0, 0.01)), velocity=(1, 0, 0))
     world = world_of(STAND, thrown, TABLE, engine=engine)

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 
 import polysense
-from evidence import bench, sound
 from polysense import InputError, Placement, StreamSpec, Transducer, calibrate_material, calibrate_sensor, pose
 from polysense.cli import main
-from polysense.hardware_bridge.importing import write_takes
-from polysense.hardware_bridge.importing.series import Series
-from polysense.signals.transducer import Instrument
+from polysense.core.signals.transducer import Instrument
+from polysense.datasets.importing import write_takes
+from polysense.datasets.importing.series import Series
+from validation import bench, sound
 
 HAND = "polysense/TouchSmell-v0"
 

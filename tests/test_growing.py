@@ -19,9 +19,9 @@ from polysense.recognition import (
     load_model,
     save_model,
 )
-from polysense.recognition.descriptors import PROPERTIES
 from polysense.recognition.gwr import DISTANCES
-from polysense.recognition.integration import RANGES, STRATEGIES
+from polysense.recognition.nao.descriptors import PROPERTIES
+from polysense.recognition.nao.integration import RANGES, STRATEGIES
 
 
 def algorithm_1(X, y, order, distance, a_t, h_t, e_b, e_n, t_b, t_n, oldest):

@@ -4,14 +4,27 @@ import numba
 import numpy as np
 import pytest
 
-from polysense.sim import lanes
-from polysense.sim.lanes import WIDTH, floor, gather, least, load, most, real, root, steps, store, where, whole
+from polysense.core import simd as lanes
+from polysense.core.simd import (
+    WIDTH,
+    floor,
+    gather,
+    lane_indices,
+    load,
+    maximum,
+    minimum,
+    sqrt,
+    store,
+    to_float,
+    to_int,
+    where,
+)
 
 
 def mixed(x, table):
-    cell = whole(least(most(floor(x * 3), 0), 9))
+    cell = to_int(minimum(maximum(floor(x * 3), 0), 9))
     bits = (cell * 77 ^ 5) >> 1 & 31 | cell << 6
-    return where(x > 1, gather(table, cell) - root(x * x + 2), 1 / (2.5 - least(x, 2)) + real(bits))
+    return where(x > 1, gather(table, cell) - sqrt(x * x + 2), 1 / (2.5 - minimum(x, 2)) + to_float(bits))
 
 
 def test_one_function_serves_one_number_or_sixteen():
@@ -36,12 +49,14 @@ def test_one_function_serves_one_number_or_sixteen():
 def test_lanes_are_summed_searched_and_written_as_pixels():
     @numba.njit
     def work(image):
-        lanes.store_colours(image, 2, steps() * 0x010101 + 0x7F020100, (steps() > 2) & (steps() <= 12))
+        lanes.store_colours(
+            image, 2, lane_indices() * 0x010101 + 0x7F020100, (lane_indices() > 2) & (lane_indices() <= 12)
+        )
         return (
-            lanes.total(real(steps())),
-            lanes.smallest(3.5 - steps()),
-            lanes.any_of(steps() >= 15),
-            lanes.any_of(steps() < 0),
+            lanes.reduce_sum(to_float(lane_indices())),
+            lanes.reduce_min(3.5 - lane_indices()),
+            lanes.reduce_any(lane_indices() >= 15),
+            lanes.reduce_any(lane_indices() < 0),
         )
 
     image = np.full((20, 3), 200, np.uint8)

@@ -14,9 +14,9 @@ import polysense
 from polysense import InputError
 from polysense.agents.learned import load_policy
 from polysense.cli import main
+from polysense.core.signals.features import log_mel
 from polysense.learning import History, Identify, LogMel, RandomAgent, Scaled, SmallImages, evaluate, train
 from polysense.learning.training import _made, _Run
-from polysense.signals.features import log_mel
 
 HAND = {"engine": "mujoco", "streams": ["touch", "smell", "joints"], "duration": 0.5, "objects": ["orange", "stone"]}
 

@@ -12,9 +12,11 @@ import pytest
 import trimesh
 
 import polysense
-from evidence.episodes import HAND
-from polysense import InputError, Link, MeshError, Robot, limits
-from polysense.assets import remeshing, shape
+from polysense import InputError, Link, MeshError, Robot
+from polysense.assets import shape
+from polysense.assets.geometry import remeshing
+from polysense.core import limits
+from validation.episodes import HAND
 
 
 def hollow(path, size, start=b""):

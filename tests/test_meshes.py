@@ -4,8 +4,8 @@ import trimesh
 from PIL import Image
 
 import polysense
-from evidence.episodes import hand, play
 from polysense import MeshError, load_object
+from validation.episodes import hand, play
 
 BOX = (0.08, 0.05, 0.03)
 KINDS = {"obj": "obj", "stl": "stl", "ascii.stl": "stl_ascii", "ply": "ply", "ascii.ply": "ply", "glb": "glb"}
@@ -24,8 +24,10 @@ def test_every_format_gives_the_same_solid(tmp_path, kind):
     order = [0, 2, 1] if kind == "glb" else [0, 1, 2]  # glTF's y is up
     assert thing.shape.extents[order] * thing.scale == pytest.approx(BOX, rel=1e-4)
     assert thing.kilograms == pytest.approx(750 * np.prod(BOX), rel=1e-3)
-    assert np.diag(thing.bulk.gyration)[order] == pytest.approx((np.square(BOX).sum() - np.square(BOX)) / 12, rel=1e-3)
-    assert thing.bulk.centre == pytest.approx(0, abs=1e-6)
+    assert np.diag(thing.inertial.gyration)[order] == pytest.approx(
+        (np.square(BOX).sum() - np.square(BOX)) / 12, rel=1e-3
+    )
+    assert thing.inertial.centre == pytest.approx(0, abs=1e-6)
 
 
 def test_units_size_mass_and_name(tmp_path):
@@ -128,7 +130,7 @@ def test_a_wall_makes_a_shell(tmp_path):
 
 
 def test_a_concave_mesh_keeps_its_hole(tmp_path, engine):
-    from evidence.bench import STAND, TABLE, ball, run, world_of
+    from validation.bench import STAND, TABLE, ball, run, world_of
 
     ring = load_object(saved(tmp_path, trimesh.creation.torus(0.04, 0.012, 24, 12)))
     placed = (

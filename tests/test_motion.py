@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from evidence import motion, theory
-from evidence.episodes import hand, play
 from polysense import Gyroscope, StreamSpec, Transducer
-from polysense.signals.transducer import Instrument
+from polysense.core.signals.transducer import Instrument
+from validation import motion, theory
+from validation.episodes import hand, play
 
 
 @pytest.mark.parametrize("recording", [motion.FITTED_ON, motion.HELD_OUT])

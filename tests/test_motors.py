@@ -7,7 +7,7 @@ import pytest
 
 import polysense
 from polysense import DeviceError, drivers
-from polysense.assets.rescue_robot import arm_angles
+from polysense.assets.robots.star_nose.rescue_robot import arm_angles
 from tests.test_drivers import broken_and_mended
 from tests.twins import twin, until
 

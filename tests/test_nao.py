@@ -11,15 +11,15 @@ from scipy.spatial.transform import Rotation
 from skimage.feature import local_binary_pattern
 
 import polysense as ps
-from evidence.episodes import play
 from polysense.agents.arms import Arm
-from polysense.assets import nao
-from polysense.assets.families.nao_set import NAO_SET
-from polysense.assets.nao import table
+from polysense.assets.objects.nao import table
+from polysense.assets.objects.nao.nao_set import NAO_SET
+from polysense.assets.robots import nao
 from polysense.cli import main
 from polysense.experiments.nao.runs import FELT, environments, explore
 from polysense.recognition import describe, exploration_of
-from polysense.recognition.descriptors import binary_patterns, denoised, foreground
+from polysense.recognition.nao.descriptors import binary_patterns, denoised, foreground
+from validation.episodes import play
 
 PHASES = [
     "background",

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 import polysense as ps
-from evidence.episodes import hand, play
 from polysense.cli import main
 from tests.helpers import assert_same, contents
+from validation.episodes import hand, play
 
 ROOT = Path(__file__).parents[1]
 

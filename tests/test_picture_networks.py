@@ -12,8 +12,8 @@ from polysense import InputError
 from polysense.experiments.capsule import recordings
 from polysense.experiments.capsule.contest import SupportVectors
 from polysense.recognition import CapsuleNetwork, ResNet, load_model, save_model
-from polysense.recognition.images.capsules import route, squash
-from polysense.recognition.images.classifier import varied
+from polysense.recognition.capsule.capsules import route, squash
+from polysense.recognition.capsule.classifier import varied
 
 SMALL = {CapsuleNetwork: {"channels": 8, "kinds": 2}, ResNet: {"channels": 8, "stages": 2, "rate": 0.01}}
 

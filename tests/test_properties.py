@@ -184,4 +184,4 @@ def test_a_damaged_mesh_is_a_solid_or_is_named(kind, damage):
         except MeshError as error:
             assert "thing" in str(error)
         else:
-            assert 0 < thing.kilograms < np.inf and np.isfinite(thing.bulk.gyration).all()
+            assert 0 < thing.kilograms < np.inf and np.isfinite(thing.inertial.gyration).all()

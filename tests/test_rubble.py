@@ -15,18 +15,18 @@ from polysense.agents.rescuer import grasping, training
 from polysense.agents.rescuer.body import Body
 from polysense.agents.rescuer.site import CLASSES
 from polysense.agents.trajectory import Trajectory
-from polysense.assets import ur5
-from polysense.assets.families import FAMILIES
-from polysense.assets.families.debris import DEBRIS, ground
 from polysense.assets.gases import GASES
-from polysense.assets.rescue_robot import arm_angles, rescue_robot
+from polysense.assets.objects.star_nose.debris import DEBRIS, ground
+from polysense.assets.objects.star_nose.families import FAMILIES
+from polysense.assets.robots import ur5
+from polysense.assets.robots.star_nose.rescue_robot import arm_angles, rescue_robot
 from polysense.envs.env import RigEnv
-from polysense.envs.rubble import rubble_rescue
-from polysense.envs.rubble.cover import Burial
+from polysense.envs.star_nose.rubble import rubble_rescue
+from polysense.envs.star_nose.rubble.cover import Burial
 from polysense.experiments.star_nose import rescues
-from polysense.recognition.touch_smell.samples import joined
-from polysense.sim.smell.atmosphere import Atmosphere
-from polysense.sim.smell.sources import molar_volume
+from polysense.recognition.star_nose.samples import joined
+from polysense.sim.sensors.olfaction.atmosphere import Atmosphere
+from polysense.sim.sensors.olfaction.sources import molar_volume
 
 NAME = "polysense/RubbleRescue-v0"
 NO_ROBOT = polysense.Robot("none", (polysense.Link("origin"),))

@@ -12,7 +12,7 @@ import pytest
 import polysense
 from polysense import DatasetError, open_dataset
 from polysense.cli import main
-from polysense.generation.job import Job
+from polysense.datasets.generation.job import Job
 
 SETTINGS = {"engine": "mujoco", "streams": ["smell", "joints"], "duration": 0.2}
 FLAGS = ["generate", "TouchSmell-v0", "--engine", "mujoco", "--streams", "smell,joints", "--duration", "0.2"]

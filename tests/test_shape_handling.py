@@ -12,14 +12,15 @@ from scipy.spatial import ConvexHull, KDTree
 from scipy.spatial.transform import Rotation
 
 import polysense as ps
-from evidence.episodes import play
-from polysense.agents.handler import postures
-from polysense.assets import human_hands, sides
-from polysense.assets.digits import tip_frame
-from polysense.assets.printed_shapes import COLOURS, PAPER_SHAPES, SIZE
+from polysense.agents.shapes import postures
+from polysense.assets.geometry import sides
+from polysense.assets.objects.shapes.printed_shapes import COLOURS, PAPER_SHAPES, SIZE
+from polysense.assets.robots.digits import tip_frame
+from polysense.assets.robots.shapes import human_hands
 from polysense.cli import main
+from polysense.core.transforms import transform_points
 from polysense.experiments.shapes.recordings import handling, read_series
-from polysense.geometry import moved
+from validation.episodes import play
 
 FELT = ["pads", "orientation", "joints"]
 
@@ -97,11 +98,11 @@ def test_a_pad_is_on_just_when_skin_is_at_it(engine):
     for step in range(240):
         observation = env.step(agent.act(observation))[0]
         if step % 8 == 0:
-            spots, gaps = moved(world.poses[world.scene.body(0)], points.reshape(-1, 3)), np.full(24, np.inf)
+            spots, gaps = transform_points(world.poses[world.scene.body(0)], points.reshape(-1, 3)), np.full(24, np.inf)
             for link, solid in enumerate(world.scene.solids[: world.scene.body(0)]):
                 if solid and solid.name != "palm":
                     for piece in world.scene.colliders(link):
-                        axis = moved(
+                        axis = transform_points(
                             world.poses[link] @ piece.pose, np.outer(np.linspace(-1, 1, 200), [0, 0, piece.size[1]])
                         )
                         gaps = np.minimum(gaps, KDTree(axis).query(spots)[0].reshape(24, -1).min(1) - piece.size[0])

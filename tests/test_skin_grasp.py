@@ -11,16 +11,16 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import polysense
-from evidence.episodes import play
 from polysense import InputError
 from polysense.agents.arms import Arm
 from polysense.agents.skin_grasper import Sight, SkinGrasper
-from polysense.assets import nine_fingers as hand
-from polysense.assets.families.solids import SOLIDS
-from polysense.assets.parts import Part, assemble
+from polysense.assets.objects.capsule.solids import SOLIDS
+from polysense.assets.primitives import Part, assemble
+from polysense.assets.robots.capsule import nine_fingers as hand
+from polysense.core.transforms import transform_points
 from polysense.experiments.capsule import grasps, measures, tracking
-from polysense.geometry import moved
 from polysense.recognition import AttitudeFilter, Prints, pseudo_colour, stiffness, triangulate
+from validation.episodes import play
 
 NAME = "polysense/SkinGrasp-v0"
 CAMERAS = [f"camera_{i}" for i in range(6)]
@@ -117,9 +117,9 @@ def test_carving_finds_the_place_and_volume_of_convex_shapes_that_it_never_met(s
     env = gym.make(NAME, objects=[thing], engine="mujoco", streams=CAMERAS, sensors=lenses).unwrapped
     found = Sight(env).object(env.reset(seed=seed)[0])
     frame = env.world.poses[env.world.scene.body(0)]
-    assert np.linalg.norm(found.centre - moved(frame, thing.bulk.centre)) < 0.003
-    assert 0.98 < found.volume / thing.bulk.amount < 1.15
-    assert found.size == pytest.approx(np.ptp(moved(frame, corners), axis=0), abs=0.006)
+    assert np.linalg.norm(found.centre - transform_points(frame, thing.inertial.centre)) < 0.003
+    assert 0.98 < found.volume / thing.inertial.amount < 1.15
+    assert found.size == pytest.approx(np.ptp(transform_points(frame, corners), axis=0), abs=0.006)
 
 
 def test_a_blocked_camera_is_left_out_and_a_blind_hand_still_grasps():
@@ -133,7 +133,7 @@ def test_a_blocked_camera_is_left_out_and_a_blind_hand_still_grasps():
 def test_triangulation_agrees_with_opencv_and_drops_a_wrong_view():
     cameras = [each.projection for each in Sight(gym.make(NAME).unwrapped).cameras.values()]
     points = np.random.default_rng(0).uniform(0, 0.1, (5, 3))
-    seen = np.array([cv2.convertPointsFromHomogeneous(moved(each, points))[:, 0] for each in cameras])
+    seen = np.array([cv2.convertPointsFromHomogeneous(transform_points(each, points))[:, 0] for each in cameras])
     theirs = cv2.triangulatePoints(cameras[0], cameras[1], seen[0].T, seen[1].T)
     assert triangulate(seen[:2], cameras[:2]) == pytest.approx((theirs[:3] / theirs[3]).T, abs=1e-6)
     seen[2, 0], seen[1:, 1], seen[:3, 2] = seen[2, 0] + 30, np.nan, np.nan

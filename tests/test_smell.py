@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from evidence import smell
-from evidence.bench import TABLE, run
 from polysense.assets.gases import GASES
+from validation import smell
+from validation.bench import TABLE, run
 
 
 @pytest.mark.parametrize("lattice", [False, True])

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from evidence import recordings, sound, theory
-from evidence.bench import STAND, TABLE, ball, block, ideal, run, world_of
-from evidence.episodes import hand, play
 from polysense import Air, AirMicrophones, Mount, Placement, pose
-from polysense.assets.families import FAMILIES
-from polysense.sim.sound.vibration import Vibrations
+from polysense.assets.objects.star_nose.families import FAMILIES
+from polysense.sim.sensors.audio.vibration import Vibrations
+from validation import recordings, sound, theory
+from validation.bench import STAND, TABLE, ball, block, ideal, run, world_of
+from validation.episodes import hand, play
 
 BEAM = theory.free_beam(0.3, 0.006, 200e9, 7850)
 

@@ -12,11 +12,11 @@ import numpy as np
 import pytest
 
 import polysense
-from evidence.episodes import HAND
 from polysense import DatasetError, InputError, open_dataset
 from polysense.agents.learned import load_policy
 from polysense.recognition import load_model
 from tests.helpers import contents, python
+from validation.episodes import HAND
 
 STORED = Path(__file__).with_name("stored")
 EPISODE, VALUES = "episodes/000000.h5", "streams/skin/values"

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from evidence import theory, touch
-from evidence.bench import ball, block, ideal, run
 from polysense import Skin, flat_patch, pose
+from validation import theory, touch
+from validation.bench import ball, block, ideal, run
 
 
 def test_the_reference_solution_has_the_two_textbook_limits():

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import polysense
-from evidence.episodes import HAND, hand, play
-from polysense.assets.families import FAMILIES
+from polysense.assets.objects.star_nose.families import FAMILIES
 from tests.helpers import assert_same, python
+from validation.episodes import HAND, hand, play
 
 TIPS = [6, 8, 10, 12, 14]
 

@@ -8,10 +8,10 @@ import pytest
 
 import polysense
 from polysense import InputError
+from polysense.core.tables import read_measurements
 from polysense.experiments.star_nose import episodes, recordings
 from polysense.recognition import BOT, UNKNOWN, Experts, load_model, samples_of, save_model
-from polysense.recognition.touch_smell.samples import feature_points, rows
-from polysense.tables import read_measurements
+from polysense.recognition.star_nose.samples import feature_points, rows
 
 KINDS = {"soft sweet": (3, 0), "soft sour": (3, 1), "hard sweet": (1, 0), "hard sour": (1, 1)}
 RISE = np.array([0, 0, 0.3, 1, 1, 1, 1, 1, 1, 1])[:, None]

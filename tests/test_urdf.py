@@ -3,7 +3,7 @@ import pytest
 import trimesh
 
 import polysense as ps
-from evidence.bench import ball, ideal, run, world_of
+from validation.bench import ball, ideal, run, world_of
 
 INERTIAL = '<inertial><mass value="0.5"/><inertia ixx="1e-3" iyy="1e-3" izz="1e-3"/></inertial>'
 LIMIT = '<limit lower="-1" upper="1" effort="5" velocity="2"/>'
@@ -61,7 +61,7 @@ def test_origins_inertia_limits_and_friction_are_read(tmp_path):
     tip, swing = robot.links[1], robot.joints[0]
     assert (swing.limits, swing.stops, swing.home, swing.speed) == ((0.2, 1), (-1, 1), 0.2, 0.5)
     assert tip.solid.shape.bounds == pytest.approx(np.array([(0.95, -0.1, -0.15), (1.05, 0.1, 0.15)]))
-    assert tip.solid.material.friction == 0.77 and tip.mass * tip.bulk.gyration == pytest.approx(1e-3 * np.eye(3))
+    assert tip.solid.material.friction == 0.77 and tip.mass * tip.inertial.gyration == pytest.approx(1e-3 * np.eye(3))
     expected = ps.pose((5, 0, 1), (0, 0, np.pi / 2)) @ ps.pose(rpy=(0, 0.2, 0))
     assert world_of(robot).poses[1] == pytest.approx(expected, abs=1e-6)
 
@@ -78,7 +78,7 @@ def test_package_paths_are_found(tmp_path, monkeypatch, kind):
     found.append(load(tmp_path / "far", text, packages={"arm_description": meshes.parent}))
     monkeypatch.setenv("ROS_PACKAGE_PATH", str(tmp_path / "src"))
     for robot in (*found, load(tmp_path / "far", text)):
-        assert robot.links[1].solid.bulk.amount == pytest.approx(6e-6) and meshes / f"tip.{kind}" in robot.files
+        assert robot.links[1].solid.inertial.amount == pytest.approx(6e-6) and meshes / f"tip.{kind}" in robot.files
 
 
 @pytest.mark.parametrize(

@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 
 import polysense
-from evidence.episodes import hand
-from polysense.assets.families import FAMILIES
+from polysense.assets.objects.star_nose.families import FAMILIES
 from polysense.cli import main
 from polysense.viewer.panels import panel
 from tests.helpers import in_browser
+from validation.episodes import hand
 
 LABEL = "</script><img src=x onerror=alert(1)> & {{ 7 * 7 }}"
 

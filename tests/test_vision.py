@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 import polysense
-from evidence import vision
-from evidence.bench import STAND, TABLE, ball, ideal, world_of
-from evidence.episodes import SMALL_CAMERA, hand, play
 from polysense import MATERIALS, Camera, Lighting, Object, Placement, Shape, Surface, pose
-from polysense.assets.colliders import Collider
+from polysense.assets.geometry.colliders import Collider
 from tests.helpers import assert_same, contents, python
+from validation import vision
+from validation.bench import STAND, TABLE, ball, ideal, world_of
+from validation.episodes import SMALL_CAMERA, hand, play
 
 
 @pytest.fixture(params=["raster", "pyrender"])
@@ -44,7 +44,7 @@ def chequered_floor():
 
 def floor_seen_by(camera):
     """Where each pixel's ray meets z = 0, and its depth there."""
-    eye = polysense.geometry.look_at(camera.position, camera.target)
+    eye = polysense.core.transforms.look_at(camera.position, camera.target)
     rows, columns = np.indices((camera.height, camera.width))
     rays = np.dstack([columns, rows, np.ones_like(rows)]) @ np.linalg.inv(camera.lens.matrix).T @ eye[:3, :3].T
     depth = -camera.position[2] / rays[..., 2]

@@ -7,8 +7,8 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Protocol
 
-from polysense.arrays import Array
-from polysense.errors import InputError
+from polysense.core.arrays import Array
+from polysense.core.errors import InputError
 
 if TYPE_CHECKING:
     import gymnasium as gym
@@ -22,7 +22,7 @@ class Agent(Protocol):
         """The next action."""
 
 
-def loaded(policy: Any) -> Any:
+def load_agent(policy: Any) -> Any:
     """A trained policy, or the path of one, as a class of agent. Any other policy is given back."""
     from polysense.agents.learned import LearnedPolicy, load_policy
 
@@ -31,10 +31,10 @@ def loaded(policy: Any) -> Any:
     return policy.agent() if isinstance(policy, LearnedPolicy) else policy
 
 
-def resolved(env: "gym.Env[Any, Any]", policy: Policy | None = None) -> Any:
+def resolve_policy(env: "gym.Env[Any, Any]", policy: Policy | None = None) -> Any:
     """The class or function that acts: `policy`, or else the rig's scripted agent, or else the generic one."""
     policy = policy or env.unwrapped.rig.agent or GENERIC  # type: ignore[attr-defined]
-    policy = loaded(policy)
+    policy = load_agent(policy)
     try:
         found = pkgutil.resolve_name(policy) if isinstance(policy, str) else policy
     except (ImportError, AttributeError, ValueError) as error:
@@ -52,5 +52,5 @@ def scripted(env: "gym.Env[Any, Any]", seed: int = 0, policy: Policy | None = No
     A `policy` is a function from observation to action, a class that takes (env, seed) and has `act`, or the path of a
     trained policy.
     """
-    found = resolved(env, policy)
+    found = resolve_policy(env, policy)
     return found(env.unwrapped, seed) if isinstance(found, type) else SimpleNamespace(act=found)

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from polysense.arrays import Array
 from polysense.assets.robot import Robot
-from polysense.sim.kinematics import link_poses, tree
-from polysense.sim.scene import Scene
+from polysense.core.arrays import Array
+from polysense.sim.physics.kinematics import link_poses, tree
+from polysense.sim.physics.scene import Scene
 
 NUDGE = 1e-6
 
@@ -52,6 +52,6 @@ class Arm:
         """(n, joints): the torque that each needs to hold the robot's own weight."""
         scene = self._scene
         centres = (
-            np.array([(*link.bulk.centre, 1) for link in scene.robot.links]) * scene.masses[:, None] * scene.gravity
+            np.array([(*link.inertial.centre, 1) for link in scene.robot.links]) * scene.masses[:, None] * scene.gravity
         )
         return self.slopes(lambda poses: (poses[..., 2, :] * centres).sum((-2, -1))[..., None], angles)[1][..., 0]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from polysense import seeding
-from polysense.arrays import Array
+from polysense.core import seeding
+from polysense.core.arrays import Array
 from polysense.envs.env import RigEnv
 
 WHIFF = 0.97  # a reading below this share of the recent one is a fresh puff

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from polysense.arrays import Array
-from polysense.sim.touch import Skin
+from polysense.core.arrays import Array
+from polysense.sim.sensors.tactile import Skin
 
 NOISE_FLOOR = 1.5  # kPa
 

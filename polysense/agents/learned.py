@@ -16,11 +16,11 @@ from typing import Any
 
 import numpy as np
 
-from polysense.arrays import Array
+from polysense.core.arrays import Array
+from polysense.core.errors import InputError
+from polysense.core.files import atomic_write, check_inside, read_arrays
+from polysense.core.signals import features
 from polysense.envs.env import RigEnv
-from polysense.errors import InputError
-from polysense.files import read_arrays, whole_file, within
-from polysense.signals import features
 
 FORMAT, VERSION, FILE = "polysense-policy", 1, "policy.npz"
 DECISIONS, HISTORY, BANDS, SIDE = 10, 2, 8, 8
@@ -60,8 +60,8 @@ class Pilot:
                 sound = np.concatenate([each[name] for each in self._heard])
                 parts.append(features.log_mel(sound, spec.rate, BANDS).ravel() / -features.QUIET)
             else:
-                value = features.small(spec, now[name], SIDE) if features.is_picture(spec) else now[name]
-                parts.append(features.scaled(spec, value).ravel())
+                value = features.downsample_image(spec, now[name], SIDE) if features.is_picture(spec) else now[name]
+                parts.append(features.scale_to_unit(spec, value).ravel())
         self._past.extend([np.concatenate(parts)] * (1 if self._past else HISTORY))
         self._heard = []
         return np.concatenate([*self._past, self._targets], dtype=np.float32)
@@ -81,7 +81,7 @@ class LearnedPolicy:
 
     def save(self, path: Path) -> None:
         header = json.dumps({**self.header, "format": FORMAT, "version": VERSION})
-        with whole_file(path) as scratch, scratch.open("wb") as file:
+        with atomic_write(path) as scratch, scratch.open("wb") as file:
             np.savez(file, header=header, **self.arrays)  # type: ignore[arg-type]
 
     def __call__(self, inputs: Array) -> Array:
@@ -121,7 +121,7 @@ class LearnedPolicy:
 
 def load_policy(path: str | PathLike[str]) -> LearnedPolicy:
     """From the file, or the folder that `train` wrote."""
-    file = within(Path(path), Path(path) / FILE) if Path(path).is_dir() else Path(path)
+    file = check_inside(Path(path), Path(path) / FILE) if Path(path).is_dir() else Path(path)
     arrays = read_arrays(file, damaged := "is not a policy that `polysense train` wrote")
     try:
         header = json.loads(str(arrays.pop("header")))

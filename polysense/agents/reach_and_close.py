@@ -7,17 +7,17 @@ the rest close the grip. It plans no path round obstacles.
 
 import numpy as np
 
-from polysense import seeding
 from polysense.agents.common import Gauge
-from polysense.arrays import Array
-from polysense.assets.objects import Family
 from polysense.assets.resting import resting_pose
+from polysense.assets.rigid_object import Family
+from polysense.core import seeding
+from polysense.core.arrays import Array
+from polysense.core.errors import InputError
+from polysense.core.transforms import transform_points
 from polysense.envs.env import RigEnv
-from polysense.errors import InputError
-from polysense.geometry import moved
-from polysense.sim.kinematics import link_poses, tree
-from polysense.sim.scene import Scene
-from polysense.sim.touch import Skin
+from polysense.sim.physics.kinematics import link_poses, tree
+from polysense.sim.physics.scene import Scene
+from polysense.sim.sensors.tactile import Skin
 
 HOVER, CLEARANCE = 0.1, 0.008  # m above the grasp; and kept from the table and the object's top
 WAYPOINTS = 6
@@ -43,7 +43,7 @@ class ReachAndClose:
         if not self._pads:
             parents = {link.parent for link in robot.links}
             tips = [(i, link) for i, link in enumerate(robot.links) if link.name not in parents and link.solid]
-            self._pads = [(i, link.bulk.centre) for i, link in tips if robot.chain(i)]
+            self._pads = [(i, link.inertial.centre) for i, link in tips if robot.chain(i)]
         if not self._pads:
             raise InputError(f"{robot.name} has no moving tip to reach with; give generate a policy")
         chains = [set(robot.chain(link)) for link, _ in self._pads]
@@ -90,7 +90,7 @@ class ReachAndClose:
         return link_poses(self._nodes, self._robot.coupled(positions))
 
     def _pad_places(self, poses: Array) -> Array:
-        return np.array([moved(poses[link], point) for link, point in self._pads])
+        return np.array([transform_points(poses[link], point) for link, point in self._pads])
 
     def _grip_ends(self) -> tuple[Array, Array]:
         """For each finger joint, the limit that spreads the pads, and the one that brings them together."""
@@ -140,7 +140,7 @@ class ReachAndClose:
         floor = 0.0
         for i, link in enumerate(robot.links):
             if link.solid and link.solid.shape.colliders and self._arm[-1] in robot.chain(i):
-                below = middle[2] - moved(poses[i], link.solid.shape.vertices * link.solid.scale)[:, 2].min()
+                below = middle[2] - transform_points(poses[i], link.solid.shape.vertices * link.solid.scale)[:, 2].min()
                 is_finger = any(pad == i for pad, _ in self._pads) or set(robot.chain(i)) - set(self._arm)
                 floor = max(floor, below + (0 if is_finger else _tallest(env)))
         way = [self._home[self._arm], hovering]
@@ -153,4 +153,4 @@ def _tallest(env: RigEnv) -> float:
     """The height of the tallest object that the environment might lay out; for a family, of its first few."""
     entries, limit = env.catalogue.entries.values(), getattr(env.rig.arrange, "tallest", np.inf)
     things = [t for entry in entries for t in (map(entry.make, range(6)) if isinstance(entry, Family) else entry)]
-    return max(moved(resting_pose(t, tallest=limit), t.shape.vertices * t.scale)[:, 2].max() for t in things)
+    return max(transform_points(resting_pose(t, tallest=limit), t.shape.vertices * t.scale)[:, 2].max() for t in things)

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from ruckig import InputParameter, OutputParameter, Result, Ruckig, Synchronization
 
-from polysense.arrays import Array
-from polysense.errors import InputError, check_positive
+from polysense.core.arrays import Array
+from polysense.core.errors import InputError, check_positive
 
 Values = Sequence[float] | Array
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from polysense.arrays import Array
-from polysense.errors import InputError, check_range, pick
+from polysense.core.arrays import Array
+from polysense.core.errors import InputError, check_range, pick
 
 # m²/s in air at 20 °C. Methane, carbon monoxide and water are from the CRC Handbook; the rest are
 # Fuller estimates.

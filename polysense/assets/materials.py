@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass, field
 
-from polysense.arrays import Vector
 from polysense.assets.gases import Odour, mixture
-from polysense.errors import InputError, check_positive, check_range, pick
+from polysense.core.arrays import Vector
+from polysense.core.errors import InputError, check_positive, check_range, pick
 
 STIFFNESS_RANGE = (200.0, 10_000.0)  # N/m that both engines hold to; harder things differ in print and sound
 PRESS_RADIUS = 0.005  # m: the fingertip-sized flat punch that turns a modulus into a stiffness
@@ -67,7 +67,7 @@ class Material:
 # of Wang and James (2019); foam's and cloth's are from Allard and Atalla (2009); skin's friction is from
 # Zhang and Mak (1999). Everything else, and every odour, is assumed.
 # fmt: off
-MATERIALS = {material.name: material for material in (
+MATERIALS = {resolve_material.name: resolve_material for resolve_material in (
     Material("plastic", 1.4e9, 1070, 0.35, 0.3, alpha=30, beta=1e-6, colour=(0.25, 0.45, 0.75), gloss=0.4,
              odour={"acetone": 0.012, "methanol": 0.006}),
     Material("wood", 11e9, 750, 0.25, 0.4, alpha=60, beta=2e-6, roughness=1e-5, grain=1e-3,
@@ -104,6 +104,6 @@ MATERIALS = {material.name: material for material in (
 # fmt: on
 
 
-def material(which: str | Material) -> Material:
+def resolve_material(which: str | Material) -> Material:
     """A built-in material by name; a `Material` is passed through."""
     return which if isinstance(which, Material) else MATERIALS[pick("material", which, MATERIALS)]

@@ -6,13 +6,13 @@ import numpy as np
 from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
-from polysense.arrays import Array
-from polysense.assets.colliders import Collider, hull_corners
-from polysense.assets.objects import Object
-from polysense.assets.parts import globe
+from polysense.assets.geometry.colliders import Collider, hull_corners
+from polysense.assets.primitives import globe
+from polysense.assets.rigid_object import Object
 from polysense.assets.shape import Shape
-from polysense.errors import InputError
-from polysense.geometry import CORNERS, moved, pose
+from polysense.core.arrays import Array
+from polysense.core.errors import InputError
+from polysense.core.transforms import CORNERS, pose, transform_points
 
 STEADY = np.radians(5)  # a pose that a smaller tilt would topple is used only if there is no other
 
@@ -22,7 +22,7 @@ def resting_pose(thing: Object, at: tuple[float, float] = (0, 0), yaw: float = 0
 
     The centre of mass is above `at`.
     """
-    centre = tuple(np.round(thing.bulk.centre / thing.scale, 6))
+    centre = tuple(np.round(thing.inertial.centre / thing.scale, 6))
     for rotation, offset, height in _poses(thing.shape, centre):
         if height * thing.scale <= tallest:
             local = np.eye(4)
@@ -40,7 +40,7 @@ def collider_points(piece: Collider) -> Array:
     else:
         points = globe(8) * piece.size[0]
         points[:, 2] += np.sign(points[:, 2].round(9)) * piece.size[1:].sum()
-    return moved(piece.pose, points)
+    return transform_points(piece.pose, points)
 
 
 @lru_cache(maxsize=512)

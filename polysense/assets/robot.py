@@ -10,13 +10,13 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from polysense import limits
-from polysense.arrays import Array, Vector
-from polysense.assets.inertia import Bulk
-from polysense.assets.objects import Object
-from polysense.errors import InputError, check_positive, check_range, pick
-from polysense.settings import describe
-from polysense.streams import ActionSpec
+from polysense.assets.geometry.inertia import Inertial
+from polysense.assets.rigid_object import Object
+from polysense.core import limits
+from polysense.core.arrays import Array, Vector
+from polysense.core.errors import InputError, check_positive, check_range, pick
+from polysense.core.settings import describe
+from polysense.core.streams import ActionSpec
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Joint:
     damping: float = 0.0
     armature: float = 0.0  # the rotor's inertia, seen through the gears
     bias: float = 0.0  # a counterweight
-    drag: float = 0.0  # the joint's own viscous loss
+    viscous_friction: float = 0.0  # the joint's own viscous loss
     friction: float = 0.0  # and dry loss
     home: float = 0.0
     travel: tuple[float, float] | None = None  # its hard stops, if they lie beyond `limits`
@@ -95,15 +95,15 @@ class Link:
     joint: Joint | None = None
     solid: Object | None = None
     mass: float = 0.01
-    spread: Bulk | None = None  # centre of mass and inertia per kilogram; by default the solid's
+    spread: Inertial | None = None  # centre of mass and inertia per kilogram; by default the solid's
 
     @property
-    def bulk(self) -> Bulk:
-        return self.spread or (self.solid.bulk if self.solid else Bulk(0.0, np.zeros(3), 1e-4 * np.eye(3)))
+    def inertial(self) -> Inertial:
+        return self.spread or (self.solid.inertial if self.solid else Inertial(0.0, np.zeros(3), 1e-4 * np.eye(3)))
 
     @cached_property
     def principal(self) -> tuple[Array, Array]:
-        return self.bulk.principal(self.mass)
+        return self.inertial.principal(self.mass)
 
 
 @dataclass(frozen=True, eq=False)

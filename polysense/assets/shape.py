@@ -8,12 +8,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from polysense.arrays import Array
-from polysense.assets import inertia, remeshing
-from polysense.assets.cache import cached
-from polysense.assets.colliders import Collider, decompose
-from polysense.assets.distance import DistanceField, sample_distances
-from polysense.assets.modes import Modes, outer_wall, shell_modes, solid_modes
+from polysense.assets.geometry import inertia, remeshing
+from polysense.assets.geometry.colliders import Collider, decompose
+from polysense.assets.geometry.modes import Modes, outer_wall, shell_modes, solid_modes
+from polysense.assets.geometry.sdf import SignedDistanceField, sample_distances
+from polysense.assets.io.cache import cached
+from polysense.core.arrays import Array
 
 PATCHES = 48
 FINEST = 60_000  # triangles: more would not show in a distance field, a mode or a hull
@@ -31,7 +31,7 @@ class Surface:
     texture: Array | None = None  # (height, width, 3) uint8
 
 
-def joined(surfaces: Sequence[Surface]) -> tuple[Array, Array]:
+def join_surfaces(surfaces: Sequence[Surface]) -> tuple[Array, Array]:
     """The vertices and faces of several surfaces as one mesh."""
     starts = np.cumsum([0] + [len(surface.vertices) for surface in surfaces])
     faces = [surface.faces + start for surface, start in zip(surfaces, starts, strict=False)]
@@ -52,7 +52,7 @@ class Shape:
         colliders: Sequence[Collider] | None = None,
     ) -> None:
         self.look = tuple(look)
-        vertices, faces = remeshing.welded(*(solid or joined(look)))
+        vertices, faces = remeshing.weld(*(solid or join_surfaces(look)))
         self.vertices = np.ascontiguousarray(vertices, dtype=np.float64)
         self.faces = np.ascontiguousarray(faces, dtype=np.int64)
         self.bounds = np.array([self.vertices.min(0), self.vertices.max(0)])
@@ -60,14 +60,14 @@ class Shape:
         self.key = _digest(self.vertices.astype(np.float32), self.faces)
         self._given_colliders = colliders
         self._modes: dict[str, Modes] = {}
-        self._walls: dict[float, inertia.Bulk] = {}
+        self._walls: dict[float, inertia.Inertial] = {}
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self
 
     def __getstate__(self) -> dict[str, Any]:
         """What is large stays behind: the other process reads it from the cache."""
-        return {**{name: value for name, value in vars(self).items() if name != "field"}, "_modes": {}}
+        return {**{name: value for name, value in vars(self).items() if name != "sdf"}, "_modes": {}}
 
     def __repr__(self) -> str:
         return f"Shape({len(self.faces)} faces, {self.key[:8]})"
@@ -79,7 +79,7 @@ class Shape:
 
     @cached_property
     def _coarse(self) -> tuple[Array, Array]:
-        return remeshing.simplified(self.vertices, self.faces, FINEST)
+        return remeshing.simplify(self.vertices, self.faces, FINEST)
 
     @cached_property
     def colliders(self) -> tuple[Collider, ...]:
@@ -91,26 +91,26 @@ class Shape:
         return tuple(Collider("hull", hulls[name]) for name in sorted(hulls))
 
     @cached_property
-    def field(self) -> DistanceField:
+    def sdf(self) -> SignedDistanceField:
         arrays = cached(f"distance-2-{self.key}", lambda: sample_distances(*self._coarse))
-        return DistanceField(arrays["values"], arrays["origin"], float(arrays["step"]))
+        return SignedDistanceField(arrays["values"], arrays["origin"], float(arrays["step"]))
 
     @cached_property
-    def sheet(self) -> inertia.Bulk:
+    def sheet(self) -> inertia.Inertial:
         """The surface's area and spread."""
         return inertia.sheet(self.vertices, self.faces)
 
     @cached_property
-    def solid(self) -> inertia.Bulk | None:
+    def solid(self) -> inertia.Inertial | None:
         """The enclosed volume and its spread, or None for a bare sheet."""
         least = 1e-4 * self.sheet.amount * self.extents.max()
         if remeshing.is_closed(self.faces) and abs(np.linalg.det(self.vertices[self.faces]).sum()) > least:
             return inertia.enclosed(self.vertices, self.faces)
-        values, origin, step = self.field
+        values, origin, step = self.sdf
         filled = origin + step * np.argwhere(values < -1e-3 * step)
         return inertia.cubes(filled, step) if len(filled) * step**3 > least else None
 
-    def wall(self, thickness: float) -> inertia.Bulk:
+    def wall(self, thickness: float) -> inertia.Inertial:
         """The area and spread of a shell with walls this thick."""
         thickness = _rounded(thickness)
         if thickness not in self._walls:
@@ -139,7 +139,7 @@ class Shape:
         areas = np.linalg.norm(remeshing.area_vectors(self.vertices, self.faces), axis=1)
         chosen = np.searchsorted(np.cumsum(areas), (np.arange(PATCHES * 64) + 0.5) / (PATCHES * 64) * areas.sum())
         points = np.einsum("nc,nci->ni", rng.dirichlet(np.ones(3), len(chosen)), self.vertices[self.faces[chosen]])
-        groups = remeshing.clusters(points, 64)
+        groups = remeshing.cluster_points(points, 64)
         spread = np.linalg.norm(points[groups] - points[groups].mean(1, keepdims=True), axis=2)
         return points[groups[np.arange(PATCHES), spread.argmin(1)]]
 

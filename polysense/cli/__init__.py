@@ -20,7 +20,7 @@ from polysense.cli import (
     validate,
     view,
 )
-from polysense.errors import InputError, PolysenseError
+from polysense.core.errors import InputError, PolysenseError
 
 COMMANDS = {
     "demo": demo,

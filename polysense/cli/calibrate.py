@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from polysense.errors import InputError, check_range, pick
+from polysense.core.errors import InputError, check_range, pick
 
 EXAMPLE = "polysense calibrate real --stream smell --pulses --out lab.json"
 TRIED = 5  # values of a tuned setting
@@ -31,12 +31,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     import numpy as np
 
-    from polysense import seeding
     from polysense.cli.environment import named_range
+    from polysense.core import seeding
     from polysense.datasets import open_dataset
+    from polysense.datasets.generation.job import make_env
     from polysense.envs.profile import load_profile
-    from polysense.generation.job import make_env
-    from polysense.hardware_bridge.gap import calibration
+    from polysense.sim2real import calibration
 
     data, split = open_dataset(options.dataset), pick("split", options.split, (*seeding.SPLITS, "all"))
     label = options.label and pick("label", options.label, dict.fromkeys(each.label for each in data))

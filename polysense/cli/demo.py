@@ -16,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from polysense.generation import generate
+    from polysense.datasets.generation import generate
     from polysense.viewer import write_page
 
     sharper = {"camera": {"width": 480, "height": 360, "rate": 12.5}}

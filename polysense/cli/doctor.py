@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from importlib import metadata
 from pathlib import Path
 
-from polysense.errors import DeviceError, InputError, PolysenseError
+from polysense.core.errors import DeviceError, InputError, PolysenseError
 
 EXAMPLE = "polysense doctor TouchSmell-v0 --config rig.toml"
 
@@ -16,8 +16,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def _try_devices(options: Namespace) -> None:
+    from polysense.datasets.generation.job import make_env
     from polysense.envs.config import load_config
-    from polysense.generation.job import make_env
     from polysense.hardware_bridge.probing import probed
 
     if not (options.config and options.environment):
@@ -37,9 +37,9 @@ def _try_devices(options: Namespace) -> None:
 def run(options: Namespace) -> None:
     if options.config or options.environment:
         return _try_devices(options)
-    from polysense.assets.cache import cache_folder
-    from polysense.sim.engines import ENGINES, engine_class
-    from polysense.sim.vision.pyrender_renderer import describe_opengl
+    from polysense.assets.io.cache import cache_folder
+    from polysense.sim.physics.engines import ENGINES, engine_class
+    from polysense.sim.sensors.vision.pyrender_renderer import describe_opengl
 
     print(f"polysense {metadata.version('polysense')}, Python {platform.python_version()}, {platform.machine()}")
     for name, engine in ENGINES.items():

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from polysense.errors import InputError
+from polysense.core.errors import InputError
 
 _MESH_FLAGS = ("material", "units", "size", "mass", "wall_thickness", "name", "skip_bad")
 _PLAIN_FLAGS = ("variant", "engine", "renderer", "streams", "truth", "split", "duration", "noise", "faults", "profile")
@@ -19,7 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     flag("--config", type=Path, metavar="FILE", help="a TOML file of the environment's arguments; flags win")
     flag("--profile", type=Path, metavar="FILE", help="sensors and materials that `calibrate` has fitted")
     flag("--variant", help="of the rig, such as uncontrolled for NaoExplore-v0")
-    flag("--engine", help="pybullet (the default) or mujoco")
+    flag("--engine", help="mujoco (the default) or pybullet")
     flag("--renderer", help="raster (the default) or pyrender")
     flag("--streams", type=_names, metavar="A,B", help="the streams to keep (default: the rig's usual ones)")
     flag("--truth", type=_names, metavar="A,B", help="ground truth to store: poses, contacts, clean")

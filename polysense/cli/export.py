@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from polysense.errors import InputError, check_positive
+from polysense.core.errors import InputError, check_positive
 
 EXAMPLE = "polysense export grasps --format webdataset --out shards\n  polysense export lat05 --out lat05.stl"
 
@@ -35,12 +35,12 @@ def run(options: Namespace) -> None:
 
 
 def _print(options: Namespace) -> None:
-    from polysense.assets.named import built_in
-    from polysense.assets.objects import Family
-    from polysense.assets.printing import save_stl
+    from polysense.assets.io.printing import save_stl
+    from polysense.assets.objects.named import find_built_in
+    from polysense.assets.rigid_object import Family
 
     check_positive("--scale", options.scale)
-    found = built_in(options.name)
+    found = find_built_in(options.name)
     thing = found.make(0) if isinstance(found, Family) else found
     out = options.out or Path(f"{thing.name}.stl")
     if out.exists() and not options.out:

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from polysense.cli import environment
-from polysense.errors import InputError
+from polysense.core.errors import InputError
 
 EXAMPLE = "polysense generate TouchSmell-v0 --object banana.obj --material fruit --episodes 20 --out bananas"
 EPISODES_FOR_A_WORKER = 15  # fewer do not repay its start
@@ -24,15 +24,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from polysense.generation import generate
-    from polysense.processes import cores
+    from polysense.core.processes import count_cores
+    from polysense.datasets.generation import generate
 
     arguments, workers = environment.arguments_of(options), options.workers
     shard = re.fullmatch(r"\s*(\d+)\s*/\s*([1-9]\d*)\s*", options.shard or "")
     if options.shard is not None and not shard:
         raise InputError(f"--shard must be like 0/8, not {options.shard!r}")
     if workers is None:
-        workers = max(1, min(cores(), options.episodes // EPISODES_FOR_A_WORKER))
+        workers = max(1, min(count_cores(), options.episodes // EPISODES_FOR_A_WORKER))
     data = generate(
         options.environment,
         options.out,

@@ -21,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from polysense.hardware_bridge.importing import import_files
+    from polysense.datasets.importing import import_files
 
     streams = {new.strip(): old.strip() or None for new, _, old in (each.partition("=") for each in options.stream)}
     given = {name: getattr(options, name) for name in ("rate", "unit", "scale", "zero", "baseline")}

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from polysense.cli import environment
-from polysense.errors import InputError
+from polysense.core.errors import InputError
 
 EXAMPLE = "polysense record TouchSmell-v0 --config rig.toml --label orange --instance 2 --trials 5 --out lab"
 
@@ -23,7 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from polysense.generation.job import make_env
+    from polysense.datasets.generation.job import make_env
     from polysense.hardware_bridge.recording import record
 
     arguments = environment.arguments_of(options)

@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from polysense.errors import check_range
+from polysense.core.errors import check_range
 
 EXAMPLE = "polysense reproduce shapes --real recordings --out shapes"
 PAPERS = ("shapes", "nao", "star-nose", "capsule")
@@ -22,13 +22,16 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from polysense.extras import need
-    from polysense.processes import cores
+    from polysense.core.extras import require_module
+    from polysense.core.processes import count_cores
 
-    options.workers, out = cores() if options.workers is None else options.workers, options.out or Path(options.paper)
+    options.workers, out = (
+        count_cores() if options.workers is None else options.workers,
+        options.out or Path(options.paper),
+    )
     check_range("--workers", options.workers, 1)
     check_range("--seed", options.seed, 0)
-    need("optuna" if options.paper == "nao" else "torch")
+    require_module("optuna" if options.paper == "nao" else "torch")
     experiment = import_module(f"polysense.experiments.{options.paper.replace('-', '_')}").prepare(options)
     out.mkdir(parents=True, exist_ok=True)
     TemporaryFile(dir=out).close()  # find out now, not after the work, that it cannot be written to

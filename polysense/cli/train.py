@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from polysense.cli import environment
-from polysense.errors import check_range
+from polysense.core.errors import check_range
 
 EXAMPLE = "polysense train TouchSmell-v0 --minutes 5 --out grasper"
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from polysense.cli import environment
-from polysense.errors import InputError, check_range
+from polysense.core.errors import InputError, check_range
 
 EXAMPLE = "polysense twin TouchSmell-v0 --engine mujoco --out twin.toml"
 MARK = "# Written by polysense twin, and good only while that runs.\n"
@@ -33,8 +33,8 @@ def _obey(twin: Any) -> None:
 
 
 def run(options: Namespace) -> None:
-    from polysense.files import whole_file
-    from polysense.generation.job import make_env
+    from polysense.core.files import atomic_write
+    from polysense.datasets.generation.job import make_env
     from polysense.hardware_bridge.twin import Twin
 
     check_range("--drift", options.drift, -1e5, 1e5)
@@ -43,7 +43,7 @@ def run(options: Namespace) -> None:
     env = make_env(options.environment, environment.arguments_of(options))
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with Twin(env, options.host, options.drift / 1e6, options.seed) as twin:
-        with whole_file(options.out) as scratch:
+        with atomic_write(options.out) as scratch:
             scratch.write_text(MARK + twin.config(), "utf-8")
         for name, server in twin.servers.items():
             print(f"{name}: {server.device.title}")

@@ -4,7 +4,7 @@ import pkgutil
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from polysense.errors import InputError, PolysenseError, check_range
+from polysense.core.errors import InputError, PolysenseError, check_range
 
 EXAMPLE = "polysense validate grasps lab --out gap --max-gap 20"
 
@@ -23,7 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     from polysense.datasets import open_dataset
     from polysense.envs.profile import load_profile
-    from polysense.hardware_bridge.gap.validation import validate
+    from polysense.sim2real.validation import validate
 
     if options.max_gap is not None:
         check_range("--max-gap", options.max_gap, 0, 50)

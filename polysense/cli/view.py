@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from polysense.errors import InputError
+from polysense.core.errors import InputError
 
 EXAMPLE = "polysense view bananas --episode 3"
 

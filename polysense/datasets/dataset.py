@@ -8,10 +8,10 @@ from typing import Any, overload
 
 import numpy as np
 
+from polysense.core.errors import DatasetError
 from polysense.datasets import journal, layout
 from polysense.datasets.episode import Episode
 from polysense.datasets.stored import opened
-from polysense.errors import DatasetError
 
 
 class Dataset(Sequence[Episode]):

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from polysense.arrays import Array
+from polysense.core.arrays import Array
+from polysense.core.errors import InputError
+from polysense.core.streams import TIME_TOLERANCE, Reading, Source, SourceMaker, StreamSpec, missing_reading
 from polysense.datasets import layout
 from polysense.datasets.imported import Replay
 from polysense.datasets.stored import node, opened, read
-from polysense.errors import InputError
-from polysense.streams import TIME_TOLERANCE, Reading, Source, SourceMaker, StreamSpec, missing
 
 AT_ONCE = 2**22  # values that are read together, where not all are needed
 
@@ -108,7 +108,7 @@ class Recording(Source):
             return Reading(np.zeros(self.spec.observed_shape(self.control_rate), self.spec.dtype), 0.0, False)
         values = self.near(at * block, (at + 1) * block)
         reading = Reading(values if block > 1 else values[0], float(self._block_times[at]))
-        return reading if step < len(self.valid) and self.valid[step] else missing(reading, block > 1)
+        return reading if step < len(self.valid) and self.valid[step] else missing_reading(reading, block > 1)
 
     def ended(self, time: float) -> bool:
         return self._step(time) >= len(self.valid) - 1

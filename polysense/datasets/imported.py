@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from polysense.arrays import Array
+from polysense.core.arrays import Array
+from polysense.core.errors import InputError
+from polysense.core.streams import TIME_TOLERANCE, Reading, Source, StreamSpec, missing_reading
 from polysense.datasets.stored import written
-from polysense.errors import InputError
-from polysense.streams import TIME_TOLERANCE, Reading, Source, StreamSpec, missing
 
 
 def write_imported(path: Path, row: Mapping[str, Any], streams: Mapping[str, tuple[StreamSpec, Array, Array]]) -> None:
@@ -59,7 +59,7 @@ class Replay(Source):
         last = round(time * spec.rate) - 1 if block > 1 else np.searchsorted(times, due + TIME_TOLERANCE) - 1
         values = self._recording.near(min(max(last + 1 - block, 0), len(times)), min(last + 1, len(times)))
         if len(values) < block or not np.isfinite(values).all() or due - times[last] > 2.5 / self._recording.spec.rate:
-            return missing(self._last, block > 1)
+            return missing_reading(self._last, block > 1)
         value = values.clip(spec.low, spec.high).astype(spec.dtype).reshape(self._last.value.shape)
         self._last = Reading(value, time if block > 1 else float(times[last]))
         return self._last

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
-from polysense.arrays import Array
+from polysense.core.arrays import Array
+from polysense.core.errors import DatasetError
+from polysense.core.streams import StreamSpec
 from polysense.datasets import layout
 from polysense.datasets.recorder import Recorder
-from polysense.errors import DatasetError
-from polysense.streams import StreamSpec
 
 
 def path_of(folder: Path, number: int) -> Path:

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from polysense import limits
-from polysense.errors import DatasetError, check_positive
-from polysense.files import within
-from polysense.streams import StreamSpec
+from polysense.core import limits
+from polysense.core.errors import DatasetError, check_positive
+from polysense.core.files import check_inside
+from polysense.core.streams import StreamSpec
 
 FORMAT, VERSION = "polysense-dataset", 3  # version 2 has no scale, zero or pitch in its specs, and 1 no phases either
 MANIFEST, INDEX = "manifest.json", "index.parquet"
@@ -22,7 +22,7 @@ EPISODES, OBJECTS, ROBOT = "episodes", "objects", "robot"
 
 def own(folder: Path, path: Path) -> Path:
     """Every file of a dataset is read through this, so that a stranger's reads nothing outside its folder."""
-    return within(folder, path, DatasetError)
+    return check_inside(folder, path, DatasetError)
 
 
 def episode_path(folder: Path, number: int) -> Path:

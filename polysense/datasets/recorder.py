@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from polysense.arrays import Array
+from polysense.core.arrays import Array
+from polysense.core.streams import StreamSpec
 from polysense.datasets.stored import written
-from polysense.streams import StreamSpec
 
 IN_MEMORY = 2**25  # bytes of each stream
 

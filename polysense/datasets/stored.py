@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from polysense.arrays import Array
+from polysense.core.arrays import Array
+from polysense.core.errors import DatasetError, InputError
+from polysense.core.files import atomic_write
 from polysense.datasets import layout
-from polysense.errors import DatasetError, InputError
-from polysense.files import whole_file
 
 MOST_PACKED = 2000  # times: no compression does better, so an array that claims to be larger is not all there
 
@@ -58,7 +58,7 @@ def written(path: Path) -> Iterator[Any]:
     import h5py
 
     try:
-        with whole_file(path) as scratch, h5py.File(scratch, "w") as file:
+        with atomic_write(path) as scratch, h5py.File(scratch, "w") as file:
             yield file
     except RuntimeError as error:  # HDF5's, when the disk fills
         raise OSError(f"cannot write {path}, but earlier episodes are kept: {error}") from None

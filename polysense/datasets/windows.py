@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from polysense.arrays import Array
+from polysense.core.arrays import Array
+from polysense.core.errors import InputError, check_positive, pick, pick_all
+from polysense.core.seeding import SPLITS
 from polysense.datasets.dataset import Dataset
 from polysense.datasets.episode import Episode
 from polysense.datasets.stored import opened
-from polysense.errors import InputError, check_positive, pick, pick_all
-from polysense.seeding import SPLITS
 
 
 class Windows(Sequence[dict[str, Any]]):

@@ -8,14 +8,14 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from polysense.core.errors import DatasetError
+from polysense.core.files import PARTIAL, atomic_write
 from polysense.datasets import layout
 from polysense.datasets.dataset import read_index
-from polysense.errors import DatasetError
-from polysense.files import PARTIAL, whole_file
 
 
 @contextmanager
-def writing(folder: Path, settings: Mapping[str, Any]) -> Iterator[None]:
+def open_for_writing(folder: Path, settings: Mapping[str, Any]) -> Iterator[None]:
     """Hold a folder that is new, empty, or a dataset with these settings. The index is written on leaving."""
     import pyarrow.parquet as pq
 
@@ -30,13 +30,13 @@ def writing(folder: Path, settings: Mapping[str, Any]) -> Iterator[None]:
         _check(folder, manifest)
         for scrap in folder.rglob(f".*{PARTIAL}"):
             scrap.unlink(missing_ok=True)
-        with whole_file(folder / layout.MANIFEST) as scratch:
+        with atomic_write(folder / layout.MANIFEST) as scratch:
             scratch.write_text(json.dumps(manifest, indent=1), encoding="utf-8")
         (folder / layout.EPISODES).mkdir(exist_ok=True)
         try:
             yield
         finally:
-            with whole_file(folder / layout.INDEX) as scratch:
+            with atomic_write(folder / layout.INDEX) as scratch:
                 pq.write_table(read_index(folder), scratch, write_page_checksum=True)
 
 
@@ -49,16 +49,16 @@ def _check(folder: Path, manifest: Mapping[str, Any]) -> None:
         return
     stored = layout.read_manifest(folder)
     # A run that failed before its first episode has claimed nothing.
-    if layout.stored_episodes(folder) and (differs := difference(stored, manifest)):
+    if layout.stored_episodes(folder) and (differs := describe_difference(stored, manifest)):
         raise DatasetError(f"{folder} holds a dataset with other settings ({differs}); choose a new folder")
 
 
-def difference(old: Any, new: Any, path: str = "") -> str | None:
+def describe_difference(old: Any, new: Any, path: str = "") -> str | None:
     if old == new:
         return None
     if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         old, new = dict(enumerate(old)), dict(enumerate(new))
     if isinstance(old, dict) and isinstance(new, dict):
         key = next(key for key in {**new, **old} if key not in old or key not in new or old[key] != new[key])
-        return difference(old.get(key), new.get(key), f"{path}.{key}".lstrip(".")) or f"{path}.{key}"
+        return describe_difference(old.get(key), new.get(key), f"{path}.{key}".lstrip(".")) or f"{path}.{key}"
     return f"{path} is {json.dumps(old)[:60]} there and {json.dumps(new)[:60]} here"

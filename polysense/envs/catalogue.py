@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from polysense import seeding
-from polysense.assets.named import built_in
-from polysense.assets.objects import Family, Object
-from polysense.assets.units import unit_advice
-from polysense.errors import InputError, MeshError, pick
+from polysense.assets.io.units import unit_advice
+from polysense.assets.objects.named import find_built_in
+from polysense.assets.rigid_object import Family, Object
+from polysense.core import seeding
+from polysense.core.errors import InputError, MeshError, pick
 
 INSTANCES = 10_000  # that an unguided reset draws from; any other integer can be asked for
 
@@ -84,7 +84,7 @@ class Catalogue:
 def _named(name: object) -> Family | Object:
     if "." in str(name):
         raise InputError(f"to use the mesh {str(name)!r} as an object, pass polysense.load_object({str(name)!r})")
-    return built_in(name)
+    return find_built_in(name)
 
 
 def _check_size(thing: Object, sizes: tuple[float, float]) -> None:

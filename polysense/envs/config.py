@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from polysense.assets import materials
-from polysense.assets.collections import is_collection, load_objects
-from polysense.assets.families import FAMILIES
+from polysense.assets.io.collections import is_collection, load_objects
+from polysense.assets.io.mesh_files import load_object
 from polysense.assets.materials import MATERIALS, Material
-from polysense.assets.mesh_files import load_object
+from polysense.assets.objects.star_nose.families import FAMILIES
+from polysense.core.errors import InputError, PolysenseError, pick, pick_all
+from polysense.core.settings import replace_settings
 from polysense.datasets import open_dataset
 from polysense.envs.env import RigEnv
-from polysense.errors import InputError, PolysenseError, pick, pick_all
-from polysense.settings import changed
 
 ARGUMENTS = tuple(inspect.signature(RigEnv).parameters)[1:]
 _OBJECT_KEYS = ("file", "skip_bad", *tuple(inspect.signature(load_object).parameters)[1:])
@@ -94,10 +94,10 @@ def _keyed(kind: str, table: Any, known: Sequence[str]) -> dict[str, Any]:
 def _material(name: str, table: Any) -> Material:
     changes = {key.lower(): value for key, value in _table(f"the material {name}", table).items()}
     if "base" in changes:
-        return changed(replace(materials.material(changes.pop("base")), name=name), changes)
+        return replace_settings(replace(materials.resolve_material(changes.pop("base")), name=name), changes)
     if not {"youngs", "density"} <= set(changes):
         raise InputError(f"the material {name} needs a base material, or both youngs and density")
-    return changed(Material(name, changes["youngs"], changes["density"]), changes)
+    return replace_settings(Material(name, changes["youngs"], changes["density"]), changes)
 
 
 def _bridge(name: str) -> Any:

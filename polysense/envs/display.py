@@ -11,9 +11,9 @@ from typing import Any
 import cv2
 import numpy as np
 
-from polysense.arrays import Array
-from polysense.signals import features
-from polysense.streams import StreamSpec
+from polysense.core.arrays import Array
+from polysense.core.signals import features
+from polysense.core.streams import StreamSpec
 
 WIDE, HIGH, TITLE, ROWS = 240, 160, 20, 3  # pixels of a tile, and of its title; tiles in a column
 PAST, FRAMES = 4.0, 25  # s that curves show; pictures a second in a window
@@ -52,7 +52,7 @@ def tile(spec: StreamSpec, past: Array, span: int = 0) -> Array:
     if spec.kind == "image":
         return _fitted(now, WIDE, HIGH - TITLE)
     if spec.kind == "pressure":
-        levels = np.abs(features.scaled(spec, now)) * 1.3
+        levels = np.abs(features.scale_to_unit(spec, now)) * 1.3
         return _heat(np.hstack(list(levels)) if spec.pitch else levels.reshape(len(levels), -1))
     if features.is_picture(spec):
         return _heat(now / (np.nanmax(now) + 1e-9))

@@ -9,9 +9,13 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from polysense import limits, seeding
-from polysense.arrays import Array
-from polysense.assets.objects import Family, Object
+from polysense.assets.rigid_object import Family, Object
+from polysense.core import limits, seeding
+from polysense.core.arrays import Array
+from polysense.core.errors import InputError, PolysenseError, check_range, pick, pick_all
+from polysense.core.settings import replace_settings
+from polysense.core.signals.faults import Fault, SignalFault
+from polysense.core.streams import RealMotors, Source, SourceMaker
 from polysense.envs import setup, wiring
 from polysense.envs.catalogue import Catalogue
 from polysense.envs.faults import as_fault
@@ -19,16 +23,12 @@ from polysense.envs.pacing import Pacer
 from polysense.envs.profile import Profile, load_profile
 from polysense.envs.rig import Outcome, Rig
 from polysense.envs.truth import TRUTHS
-from polysense.errors import InputError, PolysenseError, check_range, pick, pick_all
-from polysense.settings import changed
-from polysense.signals.faults import Fault, SignalFault
 from polysense.sim.conditions import Air, Lighting
-from polysense.sim.engines import ENGINES
 from polysense.sim.hazards import WorldFault
-from polysense.sim.sensor import Probe, Sensor
-from polysense.sim.vision import RENDERERS
-from polysense.sim.world import World
-from polysense.streams import RealMotors, Source, SourceMaker
+from polysense.sim.physics.engines import ENGINES
+from polysense.sim.physics.world import World
+from polysense.sim.sensors.sensor import Probe, Sensor
+from polysense.sim.sensors.vision import RENDERERS
 
 Observation = dict[str, Array]
 _NO_OUTCOME = Outcome()
@@ -44,7 +44,7 @@ class RigEnv(gym.Env[Any, Array]):
         rig: Rig | Callable[[], Rig] | str,
         objects: Sequence[str | Object | Family] | None = None,
         streams: Sequence[str] | None = None,
-        engine: str = "pybullet",
+        engine: str = "mujoco",
         render_mode: str | None = None,
         renderer: str = "raster",
         sensors: Mapping[str, Sensor | Mapping[str, Any]] | None = None,
@@ -68,9 +68,9 @@ class RigEnv(gym.Env[Any, Array]):
         if variant is not None:
             self.rig = replace(self.rig, **self.rig.variants[pick("variant", variant, self.rig.variants)])
         if scene:
-            self.rig = replace(self.rig, arrange=changed(self.rig.arrange, scene))
+            self.rig = replace(self.rig, arrange=replace_settings(self.rig.arrange, scene))
         if task:
-            self.rig = replace(self.rig, task=changed(self.rig.task, task))
+            self.rig = replace(self.rig, task=replace_settings(self.rig.task, task))
         self.profile = Profile() if profile is None else load_profile(profile)
         self.rig = replace(self.rig, sensors=self.profile.sensors_of(self.rig.sensors, sensors or {}))
         sensors = {n: self.profile.sensor(n, s) if isinstance(s, Sensor) else s for n, s in (sensors or {}).items()}
@@ -83,19 +83,19 @@ class RigEnv(gym.Env[Any, Array]):
         self.noise, self.truth = noise, pick_all("truth", truth, TRUTHS)
         self.catalogue = Catalogue(rig.objects if objects is None else objects, rig.sizes, split)
         self.setup = setup.Setup(
-            air if isinstance(air, Air) else changed(rig.conditions.air, air or {}),
-            lighting if isinstance(lighting, Lighting) else changed(rig.conditions.lighting, lighting or {}),
-            wiring.fitted(rig, sensors or {}, self.renderer),
+            air if isinstance(air, Air) else replace_settings(rig.conditions.air, air or {}),
+            lighting if isinstance(lighting, Lighting) else replace_settings(rig.conditions.lighting, lighting or {}),
+            wiring.resolve_sensors(rig, sensors or {}, self.renderer),
             tuple(map(as_fault, [faults] if isinstance(faults, str | Fault | Mapping) else faults)),
         )
-        streams = wiring.usual(rig, sensors or {}, sources or {}) if streams is None else streams
+        streams = wiring.default_streams(rig, sensors or {}, sources or {}) if streams is None else streams
         if not isinstance(motors, RealMotors | None):
             raise InputError(f"motors must be a Motors, not {motors!r}")
         self.motors, self._pacer = motors, Pacer()
         if motors:
             motors.fit(rig.robot, self.dt)
             sources = {**({"joints": motors.joints} if "joints" in streams else {}), **(sources or {})}
-        self.specs, self.sources = wiring.chosen(rig, self.setup.sensors, streams, sources or {})
+        self.specs, self.sources = wiring.select_streams(rig, self.setup.sensors, streams, sources or {})
         self.live = any([motors, *(source.follow(self._pacer) for source in self.sources.values())])
         self.simulated = not self.sources or len(self.sources) < len(self.specs)
         if duration is not None:
@@ -133,7 +133,9 @@ class RigEnv(gym.Env[Any, Array]):
             trials += [sample.with_values({path: ends[end] for path, ends in self.ranges.items()}) for end in (0, 1)]
         for trial in trials:
             for name, sensor in trial.sensors.items():
-                if wiring.spec_of(self.rig, name, sensor) != wiring.spec_of(self.rig, name, self.setup.sensors[name]):
+                if wiring.make_spec(self.rig, name, sensor) != wiring.make_spec(
+                    self.rig, name, self.setup.sensors[name]
+                ):
                     raise InputError(f"randomize may not change the shape, rate or range of {name}")
             for fault in trial.faults:
                 if isinstance(fault, SignalFault):
@@ -180,7 +182,7 @@ class RigEnv(gym.Env[Any, Array]):
             self._labels["object"] = labels.pop()
         self._hazards = [fault for fault in self._now.faults if isinstance(fault, WorldFault)]
         self._active = [fault.active(0) for fault in self._hazards]
-        self._streams = wiring.opened(self.specs, self.sources, self._now, self.world, rig.rate, self.noise, seed)
+        self._streams = wiring.open_streams(self.specs, self.sources, self._now, self.world, rig.rate, self.noise, seed)
         self._view: Probe | None = None
         self._tick = 0
         self._pacer.start()

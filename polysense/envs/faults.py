@@ -4,8 +4,8 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-from polysense.errors import InputError, pick
-from polysense.signals.faults import Blur, DeadCells, Delay, Dropout, Fault, Noise, Occlusion
+from polysense.core.errors import InputError, pick
+from polysense.core.signals.faults import Blur, DeadCells, Delay, Dropout, Fault, Noise, Occlusion
 from polysense.sim.hazards import Coat, Darkness, InterferingGas
 
 FAULTS: dict[str, type[Fault]] = {

@@ -7,13 +7,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from polysense import limits
 from polysense.assets.materials import MATERIALS
-from polysense.assets.objects import Object
-from polysense.errors import InputError
-from polysense.files import whole_file
-from polysense.settings import changed
-from polysense.sim.sensor import Sensor
+from polysense.assets.rigid_object import Object
+from polysense.core import limits
+from polysense.core.errors import InputError
+from polysense.core.files import atomic_write
+from polysense.core.settings import replace_settings
+from polysense.sim.sensors.sensor import Sensor
 
 FORMAT, VERSION = "polysense-profile", 1
 
@@ -32,18 +32,18 @@ class Profile:
 
     def sensor(self, name: str, sensor: Sensor) -> Sensor:
         try:
-            return changed(sensor, self.sensors[name]) if name in self.sensors else sensor
+            return replace_settings(sensor, self.sensors[name]) if name in self.sensors else sensor
         except (TypeError, AttributeError):
             raise InputError(f"the profile's settings for {name} are not of the kind that its sensor takes") from None
 
     def applied(self, thing: Object) -> Object:
         for name in dict.fromkeys((thing.material.name, thing.name)):
             if name in self.materials:
-                thing = replace(thing, material=changed(thing.material, self.materials[name]))
+                thing = replace(thing, material=replace_settings(thing.material, self.materials[name]))
         return thing
 
     def save(self, path: str | PathLike[str]) -> None:
-        with whole_file(Path(path)) as scratch:
+        with atomic_write(Path(path)) as scratch:
             scratch.write_text(json.dumps({"format": FORMAT, "version": VERSION, **asdict(self)}, indent=1), "utf-8")
 
 
@@ -55,7 +55,7 @@ def load_profile(path: str | PathLike[str]) -> Profile:
             raise ValueError
         if stored["version"] <= VERSION:
             for changes in stored["materials"].values():
-                changed(MATERIALS["plastic"], changes)
+                replace_settings(MATERIALS["plastic"], changes)
             return Profile(dict(stored["sensors"]), stored["materials"], tuple(stored["fitted_to"]))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None

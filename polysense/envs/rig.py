@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from polysense.assets.objects import Family, Object
+from polysense.assets.objects.table import table
 from polysense.assets.resting import resting_pose
+from polysense.assets.rigid_object import Family, Object
 from polysense.assets.robot import Robot
-from polysense.assets.table import table
 from polysense.sim.conditions import Conditions
-from polysense.sim.scene import Placement, Scene
-from polysense.sim.sensor import Sensor
-from polysense.sim.vision import Camera
-from polysense.sim.world import World
+from polysense.sim.physics.scene import Placement, Scene
+from polysense.sim.physics.world import World
+from polysense.sim.sensors.sensor import Sensor
+from polysense.sim.sensors.vision import Camera
 
 
 class Outcome(NamedTuple):

@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from polysense import seeding
-from polysense.assets.objects import Object
-from polysense.errors import InputError, check_range
-from polysense.settings import changed_at
-from polysense.signals.faults import Fault
+from polysense.assets.rigid_object import Object
+from polysense.core import seeding
+from polysense.core.errors import InputError, check_range
+from polysense.core.settings import replace_setting_at
+from polysense.core.signals.faults import Fault
 from polysense.sim.conditions import Air, Conditions, Lighting
 from polysense.sim.hazards import WorldFault
-from polysense.sim.sensor import Sensor
+from polysense.sim.sensors.sensor import Sensor
 
 Ranges = Mapping[str, Sequence[float]]
 
@@ -37,7 +37,7 @@ class Setup:
         setup = self
         for path, value in values.items():
             try:
-                setup = changed_at(setup, path.split("."), value)
+                setup = replace_setting_at(setup, path.split("."), value)
             except InputError as error:
                 raise InputError(f"cannot randomize {path}: {error}") from None
         return setup

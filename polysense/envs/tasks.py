@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polysense.arrays import Array, kernel
+from polysense.core.arrays import Array, kernel
+from polysense.core.transforms import transform_points
+from polysense.core.vectors import add_scaled, dot, to_world, translation
 from polysense.envs.rig import Outcome, Task
-from polysense.geometry import moved
-from polysense.sim.vectors import dot, origin, plus, to_world
-from polysense.sim.world import World
+from polysense.sim.physics.world import World
 
 
 @dataclass(frozen=True)
@@ -30,9 +30,9 @@ class GentleGrasp(Task):
 
     def attach(self, world: World, target: int) -> Callable[[], Outcome]:
         robot = world.scene.robot
-        tips, centre = (np.array([robot.index(name) for name in self.fingertips]), world.scene.bulk(target).centre)
+        tips, centre = (np.array([robot.index(name) for name in self.fingertips]), world.scene.inertial(target).centre)
         limits = float(self.light), float(self.hard), float(self.reach)
-        start, held, longest = moved(world.poses[target], centre), 0, 0
+        start, held, longest = transform_points(world.poses[target], centre), 0, 0
 
         def judge() -> Outcome:
             nonlocal held, longest
@@ -60,7 +60,7 @@ def _score(
     light, hard, reach = limits
     middle, reward, holding = to_world(poses[target], centre), 0.0, 0
     for tip in tips:
-        force, apart = forces[tip, target], plus(origin(poses[tip]), middle, -1.0)
+        force, apart = forces[tip, target], add_scaled(translation(poses[tip]), middle, -1.0)
         reward += 0.2 * (1 - np.tanh(np.sqrt(dot(apart, apart)) / 0.2)) / len(tips)
         reward += 0.2 * (min(force / light, 1.0) - min(max(force / hard - 1, 0.0) * 2, 2.0))
         holding += light <= force <= hard

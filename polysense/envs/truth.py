@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from polysense.arrays import Array
+from polysense.core.arrays import Array
+from polysense.core.transforms import quaternion
 from polysense.envs.wiring import Stream
-from polysense.geometry import quaternion
-from polysense.sim.sensor import SimulatedSource
-from polysense.sim.world import World
+from polysense.sim.physics.world import World
+from polysense.sim.sensors.sensor import SimulatedSource
 
 
 def _poses(world: World, streams: Sequence[Stream]) -> Array:

@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from polysense import limits, seeding
+from polysense.core import limits, seeding
+from polysense.core.errors import InputError, pick, pick_all
+from polysense.core.settings import replace_settings
+from polysense.core.signals.faults import Filter, SignalFault
+from polysense.core.streams import Source, SourceMaker, StreamSpec
 from polysense.datasets import Episode, Recording
 from polysense.envs.rig import Rig
 from polysense.envs.setup import Setup
-from polysense.errors import InputError, pick, pick_all
-from polysense.settings import changed
-from polysense.signals.faults import Filter, SignalFault
-from polysense.sim.sensor import Sensor, SimulatedSource
-from polysense.sim.vision import Camera
-from polysense.sim.world import World
-from polysense.streams import Source, SourceMaker, StreamSpec
+from polysense.sim.physics.world import World
+from polysense.sim.sensors.sensor import Sensor, SimulatedSource
+from polysense.sim.sensors.vision import Camera
 
 
 class Stream(NamedTuple):
@@ -28,13 +28,13 @@ class Stream(NamedTuple):
     filters: list[Filter]
 
 
-def fitted(rig: Rig, sensors: Mapping[str, Sensor | Mapping[str, Any]], renderer: str) -> dict[str, Sensor]:
+def resolve_sensors(rig: Rig, sensors: Mapping[str, Sensor | Mapping[str, Any]], renderer: str) -> dict[str, Sensor]:
     """The rig's sensors, with the user's added, swapped in or adjusted."""
     found = dict(rig.sensors)
     for name, sensor in sensors.items():
         if not isinstance(sensor, Sensor):
             name = pick("sensor", name, found)
-            sensor = changed(found[name], sensor)
+            sensor = replace_settings(found[name], sensor)
         found[name] = sensor
     for name, sensor in found.items():
         if isinstance(sensor, Camera):
@@ -42,14 +42,14 @@ def fitted(rig: Rig, sensors: Mapping[str, Sensor | Mapping[str, Any]], renderer
     return found
 
 
-def spec_of(rig: Rig, name: str, sensor: Sensor) -> StreamSpec:
+def make_spec(rig: Rig, name: str, sensor: Sensor) -> StreamSpec:
     spec = sensor.spec(name, rig.robot, rig.rate if sensor.rate is None else sensor.rate)
     size = math.prod(spec.shape) * np.dtype(spec.dtype).itemsize
     limits.OBSERVATION.check(name, size * max(spec.rate / rig.rate, 1))
     return spec
 
 
-def usual(rig: Rig, sensors: Mapping[str, Any], sources: Mapping[str, Any]) -> list[str]:
+def default_streams(rig: Rig, sensors: Mapping[str, Any], sources: Mapping[str, Any]) -> list[str]:
     """The streams that are on unless the user lists them: the rig's own, and any that they gave a sensor or a
     source for. A whole stored episode brings just its own."""
     if isinstance(sources, Episode):
@@ -57,7 +57,7 @@ def usual(rig: Rig, sensors: Mapping[str, Any], sources: Mapping[str, Any]) -> l
     return [*(rig.streams or rig.sensors), *(name for name in sensors if isinstance(sensors[name], Sensor)), *sources]
 
 
-def chosen(
+def select_streams(
     rig: Rig, sensors: Mapping[str, Sensor], streams: Sequence[str], sources: Mapping[str, Any]
 ) -> tuple[dict[str, StreamSpec], dict[str, Source]]:
     """The specs of the streams that are on, and the sources that stand in for sensors."""
@@ -65,7 +65,7 @@ def chosen(
     names = pick_all("stream", streams, {**sensors, **sources})
     if not names:
         raise InputError(f"at least one stream must be on; choose from: {', '.join(sensors)}")
-    specs = {name: spec_of(rig, name, sensors[name]) for name in names if name in sensors}
+    specs = {name: make_spec(rig, name, sensors[name]) for name in names if name in sensors}
     sources = {
         name: each.source(name, None if whole_episode else specs.get(name), rig.rate)
         if isinstance(each, SourceMaker)
@@ -89,7 +89,7 @@ def chosen(
     return {name: specs[name] for name in names}, {name: sources[name] for name in names if name in sources}
 
 
-def opened(
+def open_streams(
     specs: Mapping[str, StreamSpec],
     given: Mapping[str, Source],
     setup: Setup,

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from tqdm import tqdm
 
-from polysense.processes import in_parallel
+from polysense.core.processes import map_in_parallel
 
 _Key = TypeVar("_Key", bound=Hashable)
 
@@ -17,5 +17,5 @@ def run_all(doing: str, jobs: Mapping[_Key, Callable[[], Any]], workers: int) ->
     # Otherwise glibc hands each large array back to the system, and workers lose a fifth of their time to that.
     os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(2**25))
     os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(2**28))
-    done = dict(tqdm(in_parallel(operator.call, list(jobs.values()), workers), doing, len(jobs), unit="job"))
+    done = dict(tqdm(map_in_parallel(operator.call, list(jobs.values()), workers), doing, len(jobs), unit="job"))
     return {key: done[position] for position, key in enumerate(jobs)}

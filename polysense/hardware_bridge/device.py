@@ -16,10 +16,10 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from polysense.arrays import Array
-from polysense.errors import DeviceError, InputError, PolysenseError, check_range
+from polysense.core.arrays import Array
+from polysense.core.errors import DeviceError, InputError, PolysenseError, check_range
+from polysense.core.streams import Source, SourceMaker, StreamSpec
 from polysense.hardware_bridge.clock import ClockMap
-from polysense.streams import Source, SourceMaker, StreamSpec
 
 RETRY = 0.25  # s between tries at opening
 MOST_SAMPLES, MOST_BYTES = 256, 2**26  # that wait in an output's buffer

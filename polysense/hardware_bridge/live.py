@@ -5,9 +5,9 @@ from collections import deque
 
 import numpy as np
 
-from polysense.arrays import Array
+from polysense.core.arrays import Array
+from polysense.core.streams import Clock, Reading, Source, StreamSpec, missing_reading
 from polysense.hardware_bridge.device import Held, Link
-from polysense.streams import Clock, Reading, Source, StreamSpec, missing
 
 GRACE = 0.04  # s beyond two and a half periods, after which a sample is stale
 BACKLOG = 0.15  # s of sound that may wait before it is skipped
@@ -68,7 +68,7 @@ class LiveSource(Source):
             self._last = Reading(held.value, max(taken, self._last.time + 1e-6) if self._last.valid else taken)
         limit = 2.5 * self._period + GRACE + self._link.device.latency
         fresh = self._number >= 0 and self._clock.origin + time - self._taken <= limit
-        return self._last if fresh else missing(self._last, False)
+        return self._last if fresh else missing_reading(self._last, False)
 
     def _sound(self, new: list[Held], time: float) -> Reading:
         """Blocks follow each other without a gap or an overlap, unless one is invalid or the times say so."""
@@ -84,7 +84,7 @@ class LiveSource(Source):
         while runs and runs[0].time < (oldest if time else self._clock.origin - 3 * self._dt):
             runs.popleft()
         if not time or sum(len(run.value) for run in runs) < block:
-            return missing(self._last, True)
+            return missing_reading(self._last, True)
         parts, wanted = [], block
         while wanted:
             number, end, values = runs.popleft()

@@ -11,11 +11,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from polysense.arrays import Array
 from polysense.assets.robot import Robot
-from polysense.errors import DeviceError, InputError, check_positive, check_range
+from polysense.core.arrays import Array
+from polysense.core.errors import DeviceError, InputError, check_positive, check_range
+from polysense.core.streams import RealMotors
 from polysense.hardware_bridge.device import Device, Sample
-from polysense.streams import RealMotors
 
 WATCH = 0.01  # s between the watchdog's looks
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polysense.arrays import Array
+from polysense.core.arrays import Array
 
 SYNC, HEAD, CRC = b"\xa5\x5a", struct.Struct("<BBHI"), struct.Struct("<H")
 SHAPE, GAS = 1, 2

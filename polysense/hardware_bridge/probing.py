@@ -3,9 +3,9 @@
 import time
 from collections.abc import Iterator, Mapping
 
-from polysense.errors import PolysenseError
+from polysense.core.errors import PolysenseError
+from polysense.core.streams import SourceMaker, StreamSpec
 from polysense.hardware_bridge.device import Device
-from polysense.streams import SourceMaker, StreamSpec
 
 LISTEN = 1.0  # s
 

@@ -1,30 +1,20 @@
 """Recording a real or mixed rig, one trial at a time, in the dataset format."""
 
 import dataclasses
-import datetime
-import re
 from collections.abc import Callable
-from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
-from polysense import agents, limits, seeding
+from polysense import agents
+from polysense.core import limits, seeding
+from polysense.core.errors import InputError, check_range, pick
+from polysense.core.settings import describe
 from polysense.datasets import Dataset, journal, layout, open_dataset
-from polysense.datasets.writing import writing
+from polysense.datasets.days import day_of
+from polysense.datasets.writing import open_for_writing
 from polysense.envs.env import RigEnv
-from polysense.errors import InputError, check_range, pick
-from polysense.settings import describe
-
-
-def day_of(text: str | None) -> str:
-    if not text:
-        return datetime.date.today().isoformat()
-    for spelling in ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"):
-        with suppress(ValueError):
-            return datetime.datetime.strptime(re.sub(r"[-/.,\s]+", " ", str(text).strip()), spelling).date().isoformat()
-    raise InputError(f"write the day as YYYY-MM-DD, which cannot be misread, not {text!r}")
 
 
 def record(
@@ -63,7 +53,7 @@ def record(
         "actions": dataclasses.asdict(env.actions) if acting else None,
         "streams": {name: {**dataclasses.asdict(spec), "origin": origins[name]} for name, spec in env.specs.items()},
     }
-    with writing(folder, manifest):
+    with open_for_writing(folder, manifest):
         journal.bind_all(folder)
         for trial in range(trials):
             ready(trial)

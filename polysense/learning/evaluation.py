@@ -6,11 +6,12 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from polysense import agents, seeding
-from polysense.arrays import Array
+from polysense import agents
+from polysense.core import seeding
+from polysense.core.arrays import Array
+from polysense.core.errors import check_range
+from polysense.datasets.generation.job import make_env, with_agent_streams
 from polysense.envs.env import RigEnv
-from polysense.errors import check_range
-from polysense.generation.job import make_env, reading
 from polysense.learning.identify import Identify
 
 
@@ -55,8 +56,8 @@ def evaluate(
     import pyarrow as pa
 
     check_range("the number of episodes", episodes, 1)
-    arguments, policy, rows = {"split": "test", **arguments}, agents.loaded(policy), []
-    env: gym.Env = reading(make_env(environment, arguments), environment, arguments, policy)
+    arguments, policy, rows = {"split": "test", **arguments}, agents.load_agent(policy), []
+    env: gym.Env = with_agent_streams(make_env(environment, arguments), environment, arguments, policy)
     env = Identify(env) if identify else env
     with wrap(env) if wrap else env as env:
         for number in range(episodes):

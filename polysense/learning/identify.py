@@ -5,8 +5,8 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from polysense.arrays import Array
-from polysense.errors import InputError, check_range
+from polysense.core.arrays import Array
+from polysense.core.errors import InputError, check_range
 
 ANSWERING = 0.9  # high, so that a random agent explores for a while
 

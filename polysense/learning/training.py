@@ -15,14 +15,14 @@ from filelock import FileLock, Timeout
 from tqdm import tqdm
 
 from polysense.agents import learned
-from polysense.arrays import Array
-from polysense.datasets.writing import difference
-from polysense.errors import InputError, PolysenseError, check_positive, check_range
-from polysense.extras import need
-from polysense.generation.job import make_env
+from polysense.core.arrays import Array
+from polysense.core.errors import InputError, PolysenseError, check_positive, check_range
+from polysense.core.extras import require_module
+from polysense.core.settings import describe
+from polysense.datasets.generation.job import make_env
+from polysense.datasets.writing import describe_difference
 from polysense.learning import showing
 from polysense.learning.identify import Identify
-from polysense.settings import describe
 
 ROLLOUT, SIDE_BY_SIDE, SAVING = 1024, 4, 20.0  # decisions for each update; environments in one process; s
 PPO = {"batch_size": 128, "n_epochs": 5, "learning_rate": 5e-4, "gamma": 0.97, "gae_lambda": 0.9}
@@ -88,7 +88,7 @@ def train(
     header = json.loads(json.dumps({**header, "streams": streams, "arguments": describe(arguments)}))
     if folder.exists() and not (folder / learned.FILE).exists() and any(folder.glob("[!.]*")):
         raise InputError(f"{folder} is not empty and holds no policy; choose a new folder")
-    need("stable_baselines3")  # before a folder is left behind
+    require_module("stable_baselines3")  # before a folder is left behind
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(folder / ".lock").acquire(timeout=2)
@@ -96,7 +96,7 @@ def train(
         raise InputError(f"another process is training in {folder}") from None
     with lock:
         old = learned.load_policy(folder) if (folder / learned.FILE).exists() else None
-        if old and (differs := difference({key: old.header[key] for key in header}, header)):
+        if old and (differs := describe_difference({key: old.header[key] for key in header}, header)):
             raise InputError(f"{folder} holds a policy with other settings ({differs}); choose a new folder")
         run = _Run(partial(_made, environment, arguments, identify), workers, header, old)
         try:
@@ -113,7 +113,11 @@ def train(
 
 class _Run:
     def __init__(self, make: Any, workers: int, header: dict[str, Any], old: learned.LearnedPolicy | None) -> None:
-        sb3, vectors, torch = need("stable_baselines3"), need("stable_baselines3.common.vec_env"), need("torch")
+        sb3, vectors, torch = (
+            require_module("stable_baselines3"),
+            require_module("stable_baselines3.common.vec_env"),
+            require_module("torch"),
+        )
         torch.set_num_threads(1)  # the network is too small to gain from more
         envs = vectors.SubprocVecEnv([make] * workers, "spawn") if workers > 1 else None
         envs = vectors.VecMonitor(envs or vectors.DummyVecEnv([make] * SIDE_BY_SIDE))
@@ -141,7 +145,7 @@ class _Run:
     def learn(self, folder: Path, seconds: float, decisions: float, progress: bool) -> None:
         header, model, start = self.header, self.model, time.monotonic()
         before, spent, saved = header["decisions"], header["seconds"], start
-        model.set_logger(need("stable_baselines3.common.logger").Logger(None, []))
+        model.set_logger(require_module("stable_baselines3.common.logger").Logger(None, []))
 
         def note(values: Mapping[str, Any], _: object) -> bool:
             header["decisions"], header["seconds"] = before + model.num_timesteps, spent + time.monotonic() - start

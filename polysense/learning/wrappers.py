@@ -8,10 +8,10 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from polysense.arrays import Array
-from polysense.errors import InputError, check_range
-from polysense.signals import features
-from polysense.streams import StreamSpec
+from polysense.core.arrays import Array
+from polysense.core.errors import InputError, check_range
+from polysense.core.signals import features
+from polysense.core.streams import StreamSpec
 
 
 class _Converting(gym.ObservationWrapper, gym.utils.RecordConstructorArgs):
@@ -64,7 +64,9 @@ class SmallImages(_Converting):
         _whole("side", side)
         gym.utils.RecordConstructorArgs.__init__(self, side=side)
         pictures = {name: spec for name, spec in _specs(env).items() if features.is_picture(spec)}
-        super().__init__(env, {n: (spec, partial(features.small, spec, side=side)) for n, spec in pictures.items()})
+        super().__init__(
+            env, {n: (spec, partial(features.downsample_image, spec, side=side)) for n, spec in pictures.items()}
+        )
 
 
 class Scaled(_Converting):
@@ -74,7 +76,7 @@ class Scaled(_Converting):
         gym.utils.RecordConstructorArgs.__init__(self)
         plain = {"unit": "", "dtype": "float32", "low": -1, "high": 1}
         changes = {
-            name: (replace(spec, **plain), partial(features.scaled, spec))  # type: ignore[arg-type]
+            name: (replace(spec, **plain), partial(features.scale_to_unit, spec))  # type: ignore[arg-type]
             for name, spec in _specs(env).items()
             if spec.kind != "image" and (spec.low, spec.high, spec.unit) != (-1, 1, "")
         }

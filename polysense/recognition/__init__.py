@@ -2,30 +2,30 @@
 
 from typing import Any
 
-from polysense.extras import need
+from polysense.core.extras import require_module
 
 _PUBLIC = {
     "attitude": ("AttitudeFilter",),
     "backbones": ("backbone",),
-    "descriptors": ("compact", "describe", "stacked"),
-    "exploration": ("Exploration", "exploration_of"),
-    "fusion": ("ReliabilityFusion",),
+    "nao.descriptors": ("compact", "describe", "stacked"),
+    "nao.exploration": ("Exploration", "exploration_of"),
+    "nao.fusion": ("ReliabilityFusion",),
     "gwr": ("GrowingWhenRequired",),
-    "images.capsules": ("CapsuleNetwork",),
-    "images.resnet": ("ResNet",),
-    "integration": ("Integration", "Whitening"),
+    "capsule.capsules": ("CapsuleNetwork",),
+    "capsule.resnet": ("ResNet",),
+    "nao.integration": ("Integration", "Whitening"),
     "monitor": ("Monitor", "Status"),
-    "naive_bayes": ("StateBayes",),
-    "one_against_all": ("CONFUSION", "IGNORANCE", "OneAgainstAll", "verdicts"),
-    "pad_network": ("PadNetwork",),
-    "prints": ("Prints", "pseudo_colour", "stiffness"),
+    "shapes.naive_bayes": ("StateBayes",),
+    "shapes.one_against_all": ("CONFUSION", "IGNORANCE", "OneAgainstAll", "verdicts"),
+    "shapes.pad_network": ("PadNetwork",),
+    "capsule.prints": ("Prints", "pseudo_colour", "stiffness"),
     "senses": ("Sense",),
     "storage": ("load_model", "save_model"),
-    "touch_smell.bot": ("BOT",),
-    "touch_smell.classifier": ("UNKNOWN", "Verdict"),
-    "touch_smell.experts": ("Experts",),
-    "touch_smell.health": ("SenseHealth",),
-    "touch_smell.samples": ("samples_of",),
+    "star_nose.bot": ("BOT",),
+    "star_nose.classifier": ("UNKNOWN", "Verdict"),
+    "star_nose.experts": ("Experts",),
+    "star_nose.health": ("SenseHealth",),
+    "star_nose.samples": ("samples_of",),
     "views": ("carve", "spots", "triangulate"),
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
@@ -35,7 +35,7 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'polysense.recognition' has no attribute {name!r}")
-    return getattr(need(f"polysense.recognition.{_HOMES[name]}"), name)
+    return getattr(require_module(f"polysense.recognition.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from polysense.arrays import Array
+from polysense.core.arrays import Array
 
 CONTEXT, MEMORY, EVERY = 0.6, 30.0, 1.0  # s
 RELATED = 0.3  # streams whose activities correlate less than this cannot be aligned

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polysense.arrays import Array, kernel
-from polysense.errors import InputError, check_positive
+from polysense.core.arrays import Array, kernel
+from polysense.core.errors import InputError, check_positive
 
 
 @dataclass(eq=False)

@@ -5,9 +5,9 @@ from functools import cache
 
 import numpy as np
 
-from polysense.arrays import Array
-from polysense.errors import InputError, PolysenseError
-from polysense.extras import need
+from polysense.core.arrays import Array
+from polysense.core.errors import InputError, PolysenseError
+from polysense.core.extras import require_module
 
 Backbone = Callable[[Array], Array]
 RINGS, SPOKES, HARMONICS = 24, 64, 9
@@ -66,7 +66,7 @@ _WAVES = np.vstack([wave(np.outer(np.arange(HARMONICS), _TURNS)) / SPOKES for wa
 
 @cache
 def _pretrained(name: str) -> Backbone:
-    torch, timm = need("torch"), need("timm")
+    torch, timm = require_module("torch"), require_module("timm")
     if not timm.is_model(short := name.removeprefix("timm/")):
         raise InputError(f"unknown backbone {name!r}; choose polar, or a timm model such as timm/inception_v3.tv_in1k")
     try:

@@ -6,7 +6,7 @@ node how far it has travelled since, so by the triangle inequality few distances
 
 import numpy as np
 
-from polysense.arrays import Array, inlined, kernel
+from polysense.core.arrays import Array, inlined, kernel
 
 L1, L2, COSINE = range(3)
 NODE = np.dtype([("habit", "f8"), ("label", "i8"), ("edge", "i8"), ("alive", "?")], align=True)

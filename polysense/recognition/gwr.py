@@ -9,8 +9,8 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from polysense.arrays import Array
-from polysense.errors import InputError, check_range, pick
+from polysense.core.arrays import Array
+from polysense.core.errors import InputError, check_range, pick
 from polysense.recognition import growing
 
 REMEMBERED = 2000  # samples, which bounds the memory that training takes

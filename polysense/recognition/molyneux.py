@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import signal
 
-from polysense.arrays import Array
-from polysense.errors import check_range
+from polysense.core.arrays import Array
+from polysense.core.errors import check_range
 
 ORDER, LOW, HIGH = 6, 0.2, 0.8
 

@@ -10,8 +10,8 @@ from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
-from polysense.arrays import Array
-from polysense.errors import InputError, PolysenseError, check_positive, pick
+from polysense.core.arrays import Array
+from polysense.core.errors import InputError, PolysenseError, check_positive, pick
 from polysense.recognition import molyneux
 from polysense.recognition.alignment import Aligner
 from polysense.recognition.novelty import Novelty

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import signal
 
-from polysense.arrays import Array
+from polysense.core.arrays import Array
 
 COMPONENTS, MOST_SAMPLES = 24, 2000
 TIMES = np.array([0.05, 1.0, 5.0])  # s over which the signs are averaged

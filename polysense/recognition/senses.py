@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from polysense.arrays import Array
-from polysense.errors import InputError
+from polysense.core.arrays import Array
+from polysense.core.errors import InputError
 
 Claims = frozenset[Any]
 

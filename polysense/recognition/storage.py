@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from polysense import recognition
-from polysense.arrays import Array
-from polysense.errors import InputError
-from polysense.files import read_arrays, whole_file
+from polysense.core.arrays import Array
+from polysense.core.errors import InputError
+from polysense.core.files import atomic_write, read_arrays
 
 FORMAT = 1
 KINDS = (
@@ -35,7 +35,7 @@ def save_model(model: Any, path: str | PathLike[str]) -> None:
         raise InputError(f"only a fitted {', '.join(KINDS)} can be saved, not {model!r}")
     arrays: list[Array] = []
     header = json.dumps({"format": FORMAT, "model": _packed(model, arrays)})
-    with whole_file(Path(path)) as scratch, scratch.open("wb") as file:
+    with atomic_write(Path(path)) as scratch, scratch.open("wb") as file:
         np.savez_compressed(file, *arrays, header=header, allow_pickle=False)
 
 

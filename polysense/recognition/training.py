@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from polysense.arrays import Array
-from polysense.errors import InputError
-from polysense.extras import need
+from polysense.core.arrays import Array
+from polysense.core.errors import InputError
+from polysense.core.extras import require_module
 
 CYCLES = 20
 
@@ -46,7 +46,7 @@ def descend(
 ) -> list[Array]:
     """Weights after AdamW, at a rate that climbs briefly and then falls to nothing. `loss` draws its own batch.
     `watch` is given the weights and the mean loss after each of `CYCLES` equal parts of the training."""
-    torch = need("torch")
+    torch = require_module("torch")
     weights = [torch.tensor(each, requires_grad=True, device=device) for each in start]
     optimiser = torch.optim.AdamW(weights, weight_decay=decay, fused=True)
     costs = []

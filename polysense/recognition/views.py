@@ -9,8 +9,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from polysense.arrays import Array, kernel
-from polysense.errors import InputError, PolysenseError
+from polysense.core.arrays import Array, kernel
+from polysense.core.errors import InputError, PolysenseError
 
 KEY = 0.07  # a pixel whose shares of red, green and blue differ this much from the screen's is not the screen
 DARKEST = 40  # sum of a pixel's channels below which it shows nothing

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from polysense.arrays import Vector
 from polysense.assets.gases import mixture
-from polysense.errors import InputError, check_range
+from polysense.core.arrays import Vector
+from polysense.core.errors import InputError, check_range
 
 
 def _check_vector(name: str, vector: Vector, low: float = -np.inf) -> None:

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 
 from polysense.assets.gases import GASES
-from polysense.errors import check_range, pick
-from polysense.signals.faults import Fault
+from polysense.core.errors import check_range, pick
+from polysense.core.signals.faults import Fault
 from polysense.sim.conditions import Coating, Conditions
 
 # All assumed.

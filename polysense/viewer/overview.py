@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from polysense.core.errors import DatasetError
+from polysense.core.seeding import SPLITS
 from polysense.datasets import Dataset, Episode, Recording
 from polysense.envs import display
-from polysense.errors import DatasetError
-from polysense.seeding import SPLITS
 from polysense.viewer.page import write_template
 from polysense.viewer.panels import picture_url
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import jinja2
 
+from polysense.core.files import atomic_write
 from polysense.datasets import Episode, Recording
-from polysense.files import whole_file
 from polysense.viewer.panels import panel
 
 
@@ -29,6 +29,6 @@ def write_template(name: str, path: str | PathLike[str], **values: object) -> Pa
     templates = jinja2.Environment(loader=jinja2.PackageLoader("polysense.viewer", "."), autoescape=True)
     page, path = templates.get_template(name).render(**values), Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    with whole_file(path) as scratch:
+    with atomic_write(path) as scratch:
         scratch.write_text(page, encoding="utf-8")
     return path

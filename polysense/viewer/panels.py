@@ -8,9 +8,9 @@ from typing import Any
 import cv2
 import numpy as np
 
-from polysense.arrays import Array
+from polysense.core.arrays import Array
 from polysense.datasets import Recording
-from polysense.recognition.prints import Prints, pseudo_colour
+from polysense.recognition.capsule.prints import Prints, pseudo_colour
 
 MOST_FRAMES, MOST_POINTS, MOST_LINES = 500, 2000, 16
 MOST_PRINTS = 120

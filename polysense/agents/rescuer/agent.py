@@ -11,16 +11,17 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from polysense import recognition, seeding
+from polysense import recognition
 from polysense.agents.rescuer import feeling, grasping, postures
 from polysense.agents.rescuer.body import Body, Move
 from polysense.agents.rescuer.site import AROUND, CLASSES, DEBRIS, HIGHEST, LANE, SPOTS, XS, YS, Cell, Site
-from polysense.arrays import Array
+from polysense.core import seeding
+from polysense.core.arrays import Array
+from polysense.core.errors import InputError
 from polysense.envs.env import RigEnv
-from polysense.envs.rubble.pile import SITE
-from polysense.envs.rubble.task import FREED, NOBODY
-from polysense.errors import InputError
-from polysense.recognition.touch_smell.samples import responses
+from polysense.envs.star_nose.rubble.pile import SITE
+from polysense.envs.star_nose.rubble.task import FREED, NOBODY
+from polysense.recognition.star_nose.samples import responses
 
 MODEL = resources.files("polysense.agents.rescuer") / "model.npz"
 READS = ("touch", "smell", "joints", "wrist_force")

@@ -11,11 +11,11 @@ import numpy as np
 from polysense.agents.common import Gauge
 from polysense.agents.rescuer import postures
 from polysense.agents.trajectory import Trajectory, Values
-from polysense.arrays import Array
-from polysense.assets.rescue_robot import HOME, arm_angles
+from polysense.assets.robots.star_nose.rescue_robot import HOME, arm_angles
+from polysense.core.arrays import Array
+from polysense.core.errors import InputError
+from polysense.core.transforms import pose, transform_points
 from polysense.envs.env import RigEnv
-from polysense.errors import InputError
-from polysense.geometry import moved, pose
 
 Move = Iterator[None]
 # For x, y, z and yaw. The UR5's maker publishes no such limits, so they are ours.
@@ -63,7 +63,7 @@ class Body:
 
     def tips(self) -> Array:
         """(4, 3): where the fingertips' centres are."""
-        return moved(pose(self.place[:3], (0, 0, self.place[3])), postures.fingertips(self.angles))
+        return transform_points(pose(self.place[:3], (0, 0, self.place[3])), postures.fingertips(self.angles))
 
     def wait(self, seconds: float) -> Move:
         yield from [None] * round(seconds / self.dt)

@@ -7,9 +7,9 @@ import numpy as np
 
 from polysense.agents.rescuer import postures
 from polysense.agents.rescuer.body import Body
-from polysense.arrays import Array
-from polysense.assets.allegro import RADIUS
-from polysense.recognition.touch_smell.samples import FRAMES, Samples
+from polysense.assets.robots.allegro import RADIUS
+from polysense.core.arrays import Array
+from polysense.recognition.star_nose.samples import FRAMES, Samples
 
 PACE, GENTLY = 0.22, 0.13  # shares of the top speed, before the first finger lands and after
 FLOOR = 0.016  # m: nothing lower than this is worth feeling

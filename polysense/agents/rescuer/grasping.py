@@ -9,8 +9,8 @@ from scipy import ndimage
 from polysense.agents.rescuer import postures
 from polysense.agents.rescuer.body import Body, Move
 from polysense.agents.rescuer.site import SPOTS, Cell, Site
-from polysense.arrays import Array
-from polysense.assets.allegro import RADIUS
+from polysense.assets.robots.allegro import RADIUS
+from polysense.core.arrays import Array
 
 CANDIDATES = 400
 MOST_CLOSED = 0.45  # share of the way that the cage may start shut

@@ -9,9 +9,9 @@ from functools import cache
 import numpy as np
 
 from polysense.agents.arms import Arm
-from polysense.arrays import Array
-from polysense.assets import allegro
-from polysense.assets.rescue_robot import rescue_robot
+from polysense.assets.robots import allegro
+from polysense.assets.robots.star_nose.rescue_robot import rescue_robot
+from polysense.core.arrays import Array
 
 STEPS = 100
 SPACING = 0.045  # m between the rake's fingers

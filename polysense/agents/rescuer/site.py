@@ -4,8 +4,8 @@ import numpy as np
 from scipy import ndimage
 
 from polysense.agents.rescuer.postures import SPACING
-from polysense.arrays import Array
-from polysense.envs.rubble.pile import SITE
+from polysense.core.arrays import Array
+from polysense.envs.star_nose.rubble.pile import SITE
 
 CLASSES = ("clothes", "debris", "mouse", "person")
 CLOTHES, DEBRIS, MOUSE, PERSON = range(4)

@@ -10,16 +10,17 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from polysense import recognition, seeding
+from polysense import recognition
 from polysense.agents.rescuer.agent import MODEL, READS, Rescuer
 from polysense.agents.rescuer.body import Move
 from polysense.agents.rescuer.site import CLASSES, LANE, SPOTS, YS
-from polysense.arrays import Array
-from polysense.assets.allegro import DIGITS
+from polysense.assets.robots.allegro import DIGITS
+from polysense.core import seeding
+from polysense.core.arrays import Array
+from polysense.core.processes import count_cores, map_in_parallel
 from polysense.envs.env import RigEnv
-from polysense.envs.rubble import rubble_rescue
-from polysense.processes import cores, in_parallel
-from polysense.recognition.touch_smell.samples import Samples, joined, rows
+from polysense.envs.star_nose.rubble import rubble_rescue
+from polysense.recognition.star_nose.samples import Samples, joined, rows
 
 SCENES, TOUCHES = 480, 12
 
@@ -75,14 +76,14 @@ def surveyed(seed: int, split: str = "train") -> list[tuple[Samples, str]]:
 
 def collected(scenes: int, workers: int) -> tuple[Samples, Array, Array]:
     """Samples, labels, and the scene of each."""
-    done = dict(tqdm(in_parallel(surveyed, range(scenes), workers), "Feeling", scenes, unit="scene"))
+    done = dict(tqdm(map_in_parallel(surveyed, range(scenes), workers), "Feeling", scenes, unit="scene"))
     samples, labels, groups = zip(*((*each, scene) for scene in range(scenes) for each in done[scene]), strict=True)
     return joined(list(samples)), np.array(labels), np.array(groups)
 
 
 def rebuild(path: Path, scenes: int = SCENES, steps: int = 4000) -> None:
     model = recognition.Experts(units=32, steps=steps, faults=0.05)
-    recognition.save_model(model.fit(*collected(scenes, cores())), path)
+    recognition.save_model(model.fit(*collected(scenes, count_cores())), path)
 
 
 if __name__ == "__main__":

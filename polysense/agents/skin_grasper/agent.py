@@ -12,11 +12,11 @@ import numpy as np
 
 from polysense.agents.common import progress, smoothed
 from polysense.agents.skin_grasper.sight import Sight
-from polysense.arrays import Array
-from polysense.assets import nine_fingers as hand
+from polysense.assets.robots.capsule import nine_fingers as hand
+from polysense.core.arrays import Array
+from polysense.core.errors import InputError, PolysenseError, check_positive
 from polysense.envs.env import RigEnv
-from polysense.errors import InputError, PolysenseError, check_positive
-from polysense.recognition.prints import Prints, stiffness
+from polysense.recognition.capsule.prints import Prints, stiffness
 from polysense.recognition.views import Carving
 
 CLEARANCE = 0.003  # m between the pads and the carved object, as the hand comes down

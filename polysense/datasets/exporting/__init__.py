@@ -8,8 +8,8 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from polysense.core.errors import InputError, pick
 from polysense.datasets.dataset import Dataset
-from polysense.errors import InputError, pick
 
 FORMATS = ("minari", "webdataset", "mcap", "plain")
 

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from polysense.arrays import Array
+from polysense.core.arrays import Array
+from polysense.core.extras import require_module
+from polysense.core.signals.features import is_picture
 from polysense.datasets.dataset import Dataset
 from polysense.datasets.episode import Episode, Recording
-from polysense.extras import need
-from polysense.signals.features import is_picture
 
 SOUND = 1024  # samples in a message, which is timed by its first
 ENCODINGS = {"uint8": "mono8", "uint16": "mono16", "int16": "16SC1", "int32": "32SC1", "float32": "32FC1"}
@@ -61,7 +61,7 @@ def _steps(episode: Episode) -> Iterator[tuple[float, str, dict[str, Any]]]:
 
 
 def write(dataset: Dataset, episodes: Iterable[Episode], folder: Path) -> None:
-    library, orjson = need("mcap.writer", "export"), need("orjson", "export")
+    library, orjson = require_module("mcap.writer", "export"), require_module("orjson", "export")
     for i, episode in enumerate(episodes):
         with (folder / f"{i:06}.mcap").open("wb") as file:
             writer, channels = library.Writer(file), {}

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from polysense.core.errors import InputError
+from polysense.core.extras import require_module
 from polysense.datasets.dataset import Dataset
 from polysense.datasets.episode import Episode
-from polysense.errors import InputError
-from polysense.extras import need
 
 
 def _buffer(episode: Episode) -> dict[str, Any]:
@@ -28,7 +28,7 @@ def _buffer(episode: Episode) -> dict[str, Any]:
 
 
 def write(dataset: Dataset, episodes: Iterable[Episode], folder: Path) -> None:
-    minari, first = need("minari", "export"), dataset[0]
+    minari, first = require_module("minari", "export"), dataset[0]
     if not first.actions.size:
         raise InputError("Minari needs actions, and nothing acted in these episodes; choose another format")
     observed: dict[str, spaces.Space] = {
@@ -36,7 +36,7 @@ def write(dataset: Dataset, episodes: Iterable[Episode], folder: Path) -> None:
         for name, spec in ((name, each.spec) for name, each in first.items())
     }
     actions = spaces.Box(-1, 1, first.actions.shape[1:], np.float32)
-    storage = need("minari.dataset.minari_storage").MinariStorage.new(
+    storage = require_module("minari.dataset.minari_storage").MinariStorage.new(
         folder / "data", spaces.Dict(observed), actions, jpeg_encoding=False
     )
     about = {
@@ -45,7 +45,7 @@ def write(dataset: Dataset, episodes: Iterable[Episode], folder: Path) -> None:
         "description": json.dumps(dataset.manifest),
     }
     (file := folder / "data" / "metadata.json").write_text(json.dumps({**json.loads(file.read_bytes()), **about}))
-    buffer = need("minari.data_collector.episode_buffer").EpisodeBuffer
+    buffer = require_module("minari.data_collector.episode_buffer").EpisodeBuffer
     storage.update_episodes(buffer(**_buffer(episode)) for episode in episodes)
     storage.update_episode_metadata(
         {"label": row["label"], "split": row["split"], "row": json.dumps(row)} for row in dataset.table.to_pylist()

@@ -9,11 +9,11 @@ from typing import Any
 import cv2
 import numpy as np
 
-from polysense.arrays import Array
+from polysense.core.arrays import Array
+from polysense.core.errors import PolysenseError
+from polysense.core.signals.features import is_picture
 from polysense.datasets.dataset import Dataset
 from polysense.datasets.episode import Episode, Recording
-from polysense.errors import PolysenseError
-from polysense.signals.features import is_picture
 
 
 def write_csv(path: Path, headings: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from polysense import seeding
-from polysense.errors import InputError
+from polysense.core import seeding
+from polysense.core.errors import InputError
 from polysense.experiments.capsule import contest, figures, grasps, measures, recordings, tables, tracking
 from polysense.experiments.capsule.contest import Pictures
 from polysense.experiments.jobs import run_all
-from polysense.reports.report import Report
+from polysense.viewer.reports.report import Report
 
 CITATION = '"Evolutionary bionic manipulator method based on capsule network"'
 ENGINES, BATCH = ("mujoco", "pybullet"), 48

@@ -12,10 +12,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from polysense import recognition, seeding
-from polysense.arrays import Array
-from polysense.extras import need
-from polysense.recognition.images.classifier import TURNED, brightest, levelled, varied
+from polysense import recognition
+from polysense.core import seeding
+from polysense.core.arrays import Array
+from polysense.core.extras import require_module
+from polysense.recognition.capsule.classifier import TURNED, brightest, levelled, varied
 
 SHOTS, REPEATS = (1, 5), 3  # real pictures of each object; draws of them
 EFFORT = {"Capsule network": 1, "ResNet": 3, "SVM": 2}  # times the steps: a step of theirs costs far less
@@ -42,7 +43,7 @@ class SupportVectors:
     seed: int = 0
 
     def _features(self, levels: Array) -> Array:
-        hog, cell = need("skimage.feature").hog, (levels.shape[1] // 4,) * 2
+        hog, cell = require_module("skimage.feature").hog, (levels.shape[1] // 4,) * 2
         slopes = [hog(each, 9, cell, (4, 4), "L2") for each in levels]
         stride = max(levels.shape[1] // 32, 1)
         return np.hstack([levels[:, ::stride, ::stride].reshape(len(levels), -1), 4 * np.array(slopes)])

@@ -3,14 +3,14 @@
 import numpy as np
 
 from polysense.agents.skin_grasper import SkinGrasper
-from polysense.assets.nine_fingers import FINGERS, LINK, WIDTH
+from polysense.assets.robots.capsule.nine_fingers import FINGERS, LINK, WIDTH
+from polysense.envs.capsule.skin_grasp import skin_grasp
 from polysense.envs.env import RigEnv
-from polysense.envs.skin_grasp import skin_grasp
 from polysense.experiments.capsule.contest import Pictures
-from polysense.recognition.prints import Prints, pseudo_colour
+from polysense.recognition.capsule.prints import Prints, pseudo_colour
 from polysense.recognition.views import silhouette
-from polysense.reports.estimates import exactly
-from polysense.reports.report import Report
+from polysense.viewer.reports.estimates import exactly
+from polysense.viewer.reports.report import Report
 
 
 def tell_hand(report: Report, seed: int) -> None:

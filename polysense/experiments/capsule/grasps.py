@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from polysense import seeding
 from polysense.agents.skin_grasper import SkinGrasper
-from polysense.arrays import Array
-from polysense.assets.families.solids import SOLIDS
+from polysense.assets.objects.capsule.solids import SOLIDS
+from polysense.core import seeding
+from polysense.core.arrays import Array
+from polysense.core.settings import replace_settings
+from polysense.core.transforms import transform_points
+from polysense.envs.capsule.skin_grasp import skin_grasp
 from polysense.envs.env import RigEnv
-from polysense.envs.skin_grasp import skin_grasp
-from polysense.geometry import moved
-from polysense.recognition.prints import Prints
-from polysense.settings import changed
+from polysense.recognition.capsule.prints import Prints
 
 CLASSES = tuple(SOLIDS)
 PRINTED = 3.5  # s at which a picture is taken; the hand is then starting to lift
@@ -28,7 +28,7 @@ def environment(split: str, engine: str = "mujoco", printed: bool = False) -> Ri
     """Its cameras look once. If `printed`, the stream `print` is the whole skin, at one moment."""
     rig = skin_grasp()
     sensors: dict[str, Any] = {name: {"rate": 0.1} for name in rig.sensors if name.startswith("camera")}
-    sensors |= {"print": changed(rig.sensors["skin"], {"rate": 1 / PRINTED})} if printed else {}
+    sensors |= {"print": replace_settings(rig.sensors["skin"], {"rate": 1 / PRINTED})} if printed else {}
     streams = [name for name in {**rig.sensors, **sensors} if name != "gyro"]
     return RigEnv(rig, None, streams, engine, sensors={**sensors, "skin": {"resolution": COARSE}}, split=split)
 
@@ -70,12 +70,12 @@ def lifted(engine: str, grip: float | None, seed: int, number: int, side: int = 
     observation, info = env.reset(seed=seeding.derive("lift", seed, number), options={"object": label})
     assert env.world is not None
     thing, agent, windows = env.object, SkinGrasper(env, grip=grip), np.zeros((0, side, side))
-    centre = moved(env.world.poses[env.world.scene.body(0)], thing.bulk.centre)
+    centre = transform_points(env.world.poses[env.world.scene.body(0)], thing.inertial.centre)
     while "is_success" not in info:
         observation, *_, info = env.step(agent.act(observation))
         if side and env.world.tick == round(PRINTED / env.dt):
             windows = _windows(env, observation["print"], side)
-    seen, volume = agent.findings, thing.bulk.amount
+    seen, volume = agent.findings, thing.inertial.amount
     assert seen.carving is not None
     truth = {
         "volume": volume,

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from polysense.arrays import Array
+from polysense.core.arrays import Array
 from polysense.experiments.capsule.grasps import GRIPS, Lifted
-from polysense.reports.estimates import Estimate, mean_of, proportion
-from polysense.reports.report import Report
+from polysense.viewer.reports.estimates import Estimate, mean_of, proportion
+from polysense.viewer.reports.report import Report
 
 UNITS = {"volume": ("cm³", 1e6), "stiffness": ("N/m", 1), "weight": ("g", 1e3), "density": ("kg/m³", 1)}
 ENGINES = {"mujoco": "MuJoCo", "pybullet": "PyBullet"}

@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 import cv2
 import numpy as np
 
-from polysense.errors import InputError
+from polysense.core.errors import InputError
 from polysense.experiments.capsule.contest import Pictures
 
 SOURCE = "github.com/TaISLab/CNN-based-Methods-for-Tactile-Object-Recognition"

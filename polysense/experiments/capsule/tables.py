@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from polysense.arrays import Array
+from polysense.core.arrays import Array
 from polysense.experiments.capsule.contest import REPEATS, SHOTS, TRAININGS, Entry, Pictures
-from polysense.reports.estimates import Estimate, percent
-from polysense.reports.report import Data, Report, draw_confusions
+from polysense.viewer.reports.estimates import Estimate, percent
+from polysense.viewer.reports.report import Data, Report, draw_confusions
 
 PAPER = {"SVM": (37.1, 6.7, "poor"), "ResNet": (65.4, 356, "poor"), "Capsule network": (89.6, 43, "good")}
 

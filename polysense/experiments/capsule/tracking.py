@@ -7,18 +7,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from polysense import seeding
 from polysense.agents.skin_grasper import Tracker
-from polysense.arrays import Array
-from polysense.assets import nine_fingers as hand
+from polysense.assets.robots.capsule import nine_fingers as hand
+from polysense.core import seeding
+from polysense.core.arrays import Array
+from polysense.core.errors import InputError
+from polysense.core.signals.faults import Occlusion
+from polysense.core.transforms import transform_points
+from polysense.envs.capsule.skin_grasp import skin_grasp
 from polysense.envs.env import RigEnv
-from polysense.envs.skin_grasp import skin_grasp
-from polysense.errors import InputError
-from polysense.geometry import moved
 from polysense.recognition.attitude import AttitudeFilter
-from polysense.reports.estimates import exactly
-from polysense.reports.report import Data, Report
-from polysense.signals.faults import Occlusion
+from polysense.viewer.reports.estimates import exactly
+from polysense.viewer.reports.report import Data, Report
 
 SOURCES = ("gyroscopes alone", "markers alone", "fused")
 CYCLE, BLOCKED = 15.0, 5.0  # s: the cameras are blind for the last part of each cycle
@@ -57,7 +57,7 @@ def simulated(seed: int, seconds: float = 60.0, blocked_camera: bool = False) ->
         alone = blind.update(observation["gyro"], env.dt, None if time else poses[tips, :3, :3])
         rows.append([time, *_degrees([alone, held, fused], poses[tips, :3, :3])])
         if time > 2 and info["sample_time"][cameras[0]] == time and time % CYCLE < CYCLE - BLOCKED:
-            true = [moved(poses[robot.index(each.link)], np.array(each.position)) for each in hand.MARKERS]
+            true = [transform_points(poses[robot.index(each.link)], np.array(each.position)) for each in hand.MARKERS]
             misses.append(np.linalg.norm(tracker.markers - true, axis=1))
         waves, eased = np.sin(rates * time + phases) * min(time, 1), min(time, 1)
         wrist = np.array([hand.HOME[0] * (1 - eased), 0, hand.HOME[2], 0]) + waves[:4] * (0.03, 0.03, 0.015, 1.0)

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from polysense import seeding
-from polysense.errors import InputError
+from polysense.core import seeding
+from polysense.core.errors import InputError
 from polysense.experiments.jobs import run_all
 from polysense.experiments.nao import beyond, figures, tables
 from polysense.experiments.nao.runs import Samples, joined, one_of_each
-from polysense.recognition.descriptors import PROPERTIES
-from polysense.recognition.integration import STRATEGIES
-from polysense.reports.estimates import proportion
-from polysense.reports.report import Report
+from polysense.recognition.nao.descriptors import PROPERTIES
+from polysense.recognition.nao.integration import STRATEGIES
+from polysense.viewer.reports.estimates import proportion
+from polysense.viewer.reports.report import Report
 
 CITATION = "Toprak, Navarro-Guerrero and Wermter (2018), doi:10.1007/s12559-017-9536-7"
 

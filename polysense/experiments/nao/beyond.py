@@ -8,13 +8,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from polysense.arrays import Array
+from polysense.core.arrays import Array
 from polysense.experiments.nao.runs import Samples
 from polysense.experiments.nao.tables import Found, mixed
-from polysense.recognition.descriptors import ACOUSTIC, KINAESTHETIC, PROPERTIES, VISUAL, chosen, compact
-from polysense.recognition.fusion import ReliabilityFusion
-from polysense.recognition.integration import STRATEGIES, Whitening
-from polysense.reports.report import Report
+from polysense.recognition.nao.descriptors import ACOUSTIC, KINAESTHETIC, PROPERTIES, VISUAL, chosen, compact
+from polysense.recognition.nao.fusion import ReliabilityFusion
+from polysense.recognition.nao.integration import STRATEGIES, Whitening
+from polysense.viewer.reports.report import Report
 
 FUSION = "Fusion by reliability"
 SENSES = {"Sight alone": VISUAL, "Joints and currents alone": KINAESTHETIC, "Sound alone": ACOUSTIC}

@@ -5,10 +5,10 @@ from importlib import import_module
 import numpy as np
 
 from polysense.experiments.nao.runs import MICROPHONES, OBJECTS, Samples, environments, succeeded
-from polysense.recognition.descriptors import denoised, foreground
-from polysense.recognition.exploration import CLIP
-from polysense.recognition.integration import GROUPS, Whitening
-from polysense.reports.report import Report
+from polysense.recognition.nao.descriptors import denoised, foreground
+from polysense.recognition.nao.exploration import CLIP
+from polysense.recognition.nao.integration import GROUPS, Whitening
+from polysense.viewer.reports.report import Report
 
 PLACES = ("stick", "table", "left hand", "left upper arm")
 

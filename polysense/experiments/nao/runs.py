@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from polysense import agents, seeding
-from polysense.arrays import Array
-from polysense.assets.families.nao_set import NAO_SET
-from polysense.errors import PolysenseError
-from polysense.generation.job import make_env
-from polysense.recognition.descriptors import describe, heard, stacked
-from polysense.recognition.exploration import Exploration, cut
+from polysense import agents
+from polysense.assets.objects.nao.nao_set import NAO_SET
+from polysense.core import seeding
+from polysense.core.arrays import Array
+from polysense.core.errors import PolysenseError
+from polysense.datasets.generation.job import make_env
+from polysense.recognition.nao.descriptors import describe, heard, stacked
+from polysense.recognition.nao.exploration import Exploration, cut
 
 OBJECTS, MICROPHONES = tuple(NAO_SET), range(4)
 MOST_FAILURES = 20

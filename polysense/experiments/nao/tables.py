@@ -6,12 +6,12 @@ from itertools import combinations
 import numpy as np
 from scipy import stats
 
-from polysense.arrays import Array
+from polysense.core.arrays import Array
 from polysense.experiments.nao.runs import MICROPHONES, Samples
-from polysense.recognition.descriptors import ACOUSTIC, PROPERTIES
-from polysense.recognition.integration import STRATEGIES, TOP, Integration
-from polysense.reports.estimates import Estimate, exactly, proportion
-from polysense.reports.report import Report
+from polysense.recognition.nao.descriptors import ACOUSTIC, PROPERTIES
+from polysense.recognition.nao.integration import STRATEGIES, TOP, Integration
+from polysense.viewer.reports.estimates import Estimate, exactly, proportion
+from polysense.viewer.reports.report import Report
 
 UNCONTROLLED = 0.25  # share of the paper's test set
 # The paper's accuracy in %, by table. Names are of properties, groups and strategies.

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from polysense import seeding
-from polysense.assets.printed_shapes import PAPER_SHAPES
+from polysense.assets.objects.shapes.printed_shapes import PAPER_SHAPES
+from polysense.core import seeding
 from polysense.experiments.jobs import run_all
 from polysense.experiments.shapes import sight, touch, transfer, watching
 from polysense.experiments.shapes.recordings import RATE, SERIES, Series, read_series
 from polysense.experiments.shapes.simulation import felt, filmed
 from polysense.recognition import PadNetwork, backbone
-from polysense.reports.report import Report
+from polysense.viewer.reports.report import Report
 
 INCEPTION = "timm/inception_v3.tv_in1k"
 CITATION = "Miralles et al. (2022), doi:10.1038/s41598-022-07424-9"

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from polysense.arrays import Array
-from polysense.assets.printed_shapes import PAPER_SHAPES
-from polysense.errors import InputError
-from polysense.hardware_bridge.importing.tables import read_pads
+from polysense.assets.objects.shapes.printed_shapes import PAPER_SHAPES
+from polysense.core.arrays import Array
+from polysense.core.errors import InputError
+from polysense.datasets.importing.tables import read_pads
 
 RATE = 40
 SERIES = (1, 2, 3, 4)  # the paper trains on the first three

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from polysense.arrays import Array
-from polysense.assets.printed_shapes import PAPER_SHAPES
+from polysense.assets.objects.shapes.printed_shapes import PAPER_SHAPES
+from polysense.core.arrays import Array
 from polysense.experiments.shapes.recordings import RATE
 from polysense.experiments.shapes.simulation import Filmed
 from polysense.experiments.shapes.touch import WINDOW
 from polysense.recognition import CONFUSION, IGNORANCE, OneAgainstAll, verdicts
-from polysense.reports.estimates import Estimate, percent
-from polysense.reports.report import Report, draw_confusions
+from polysense.viewer.reports.estimates import Estimate, percent
+from polysense.viewer.reports.report import Report, draw_confusions
 
 Episodes = dict[str, list[Filmed]]  # by purpose: training, retraining, calibration and test; then by shape
 BATCHES, SETTLING = 7, WINDOW // 2

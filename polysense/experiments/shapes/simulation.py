@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from polysense import agents, seeding
-from polysense.arrays import Array
-from polysense.assets.objects import Object
-from polysense.envs.shape_handling import CAMERA
-from polysense.errors import PolysenseError
+from polysense import agents
+from polysense.assets.rigid_object import Object
+from polysense.core import seeding
+from polysense.core.arrays import Array
+from polysense.core.errors import PolysenseError
+from polysense.core.signals.faults import Blur
+from polysense.datasets.generation.job import make_env
+from polysense.envs.shapes.shape_handling import CAMERA
 from polysense.experiments.shapes.recordings import RATE
-from polysense.generation.job import make_env
 from polysense.recognition import backbone
-from polysense.signals.faults import Blur
 
 FELT = ("pads", "orientation", "joints")
 

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from polysense.arrays import Array
-from polysense.assets.printed_shapes import PAPER_SHAPES
+from polysense.assets.objects.shapes.printed_shapes import PAPER_SHAPES
+from polysense.core.arrays import Array
 from polysense.experiments.shapes import transfer
 from polysense.experiments.shapes.recordings import RATE, SERIES, Series, handling
 from polysense.recognition import StateBayes
-from polysense.recognition.sequences import SequenceClassifier
-from polysense.reports.estimates import Estimate, mean_of, percent
-from polysense.reports.report import Data, Report
+from polysense.recognition.shapes.sequences import SequenceClassifier
+from polysense.viewer.reports.estimates import Estimate, mean_of, percent
+from polysense.viewer.reports.report import Data, Report
 
 WINDOW, BLOCK = 8 * RATE, 20 * RATE
 LENGTHS = (1, 10, 20, 40, 60, 80, 120, 160, 200, 240, 280, 320)

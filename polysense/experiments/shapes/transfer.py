@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from polysense.arrays import Array
-from polysense.assets.sides import PADS
+from polysense.assets.geometry.sides import PADS
+from polysense.core.arrays import Array
 from polysense.experiments.shapes.recordings import Series
 
 AXES = np.eye(3)[np.abs(PADS).argmax(1)] / 8

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from polysense.arrays import Array
-from polysense.assets.printed_shapes import PAPER_SHAPES
+from polysense.assets.objects.shapes.printed_shapes import PAPER_SHAPES
+from polysense.core.arrays import Array
 from polysense.experiments.shapes.recordings import RATE
 from polysense.experiments.shapes.sight import SETTLING, Episodes, trained
 from polysense.experiments.shapes.simulation import Filmed
 from polysense.experiments.shapes.touch import BLOCK, WINDOW, hits
 from polysense.recognition import Monitor, Sense, Status
 from polysense.recognition.molyneux import Butterworth
-from polysense.reports.estimates import Estimate, exactly, mean_of, percent, proportion, rate_of
-from polysense.reports.report import Report
+from polysense.viewer.reports.estimates import Estimate, exactly, mean_of, percent, proportion, rate_of
+from polysense.viewer.reports.report import Report
 
 PAPER_CUTOFF = 0.32  # Hz
 BEFORE = 10 * RATE  # samples of a trial before its fault

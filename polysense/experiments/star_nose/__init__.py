@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from polysense.errors import InputError
+from polysense.core.errors import InputError
 from polysense.experiments.jobs import run_all
 from polysense.experiments.star_nose import episodes, recordings, rescues, results, senses, trials
-from polysense.reports.report import Report
+from polysense.viewer.reports.report import Report
 
 CITATION = "Liu, Zhang, Wang et al. (2022), doi:10.1038/s41467-021-27672-z"
 

@@ -7,22 +7,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from polysense import agents, seeding
-from polysense.arrays import Array
-from polysense.assets.families import FAMILIES
-from polysense.assets.families.nao_set import NAO_SET
+from polysense import agents
 from polysense.assets.materials import MATERIALS
-from polysense.assets.objects import Object
-from polysense.assets.parts import box
+from polysense.assets.objects.nao.nao_set import NAO_SET
+from polysense.assets.objects.star_nose.families import FAMILIES
+from polysense.assets.objects.table import table
+from polysense.assets.primitives import box
 from polysense.assets.resting import resting_pose
+from polysense.assets.rigid_object import Object
 from polysense.assets.robot import Robot
-from polysense.assets.table import table
+from polysense.core import seeding
+from polysense.core.arrays import Array
+from polysense.core.transforms import pose
 from polysense.envs.env import RigEnv
-from polysense.envs.touch_smell import touch_smell
+from polysense.envs.star_nose.touch_smell import touch_smell
 from polysense.experiments.jobs import run_all
-from polysense.geometry import pose
-from polysense.recognition.touch_smell import samples
-from polysense.sim.scene import Placement, Scene
+from polysense.recognition.star_nose import samples
+from polysense.sim.physics.scene import Placement, Scene
 
 CLASSES = tuple("worn_clothes" if name == "clothes" else name for name in FAMILIES)
 CATEGORIES = {

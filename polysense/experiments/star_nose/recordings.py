@@ -9,14 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from polysense import recognition, seeding
-from polysense.arrays import Array
-from polysense.assets.families import FAMILIES
-from polysense.errors import InputError
-from polysense.recognition.touch_smell.samples import FRAMES, drawn
-from polysense.reports.estimates import percent
-from polysense.reports.report import Report, draw_confusions
-from polysense.tables import TABLES, read_measurements
+from polysense import recognition
+from polysense.assets.objects.star_nose.families import FAMILIES
+from polysense.core import seeding
+from polysense.core.arrays import Array
+from polysense.core.errors import InputError
+from polysense.core.tables import TABLES, read_measurements
+from polysense.recognition.star_nose.samples import FRAMES, drawn
+from polysense.viewer.reports.estimates import percent
+from polysense.viewer.reports.report import Report, draw_confusions
 
 SOURCE = "github.com/wjcbob/BOT"
 SENSORS, EACH, FOLDS = 6, 40, 4

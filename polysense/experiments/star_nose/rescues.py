@@ -6,14 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from polysense import agents, seeding
+from polysense import agents
 from polysense.agents.rescuer.agent import READS
 from polysense.agents.rescuer.site import DEBRIS, PERSON
-from polysense.arrays import Array
-from polysense.envs.rubble.cover import Burial
-from polysense.generation.job import make_env
-from polysense.reports.estimates import Estimate, exactly, mean_of, proportion
-from polysense.reports.report import Report
+from polysense.core import seeding
+from polysense.core.arrays import Array
+from polysense.datasets.generation.job import make_env
+from polysense.envs.star_nose.rubble.cover import Burial
+from polysense.viewer.reports.estimates import Estimate, exactly, mean_of, proportion
+from polysense.viewer.reports.report import Report
 
 FRAME, SPEED_UP = 0.5, 8  # s between a film's frames, and how much faster it plays
 ALOFT = 0.4  # s that a piece must touch nothing but the hand, to count as carried

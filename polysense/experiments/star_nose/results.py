@@ -7,9 +7,9 @@ import numpy as np
 
 from polysense.experiments.star_nose.episodes import CATEGORIES, CLASSES, COATS, GASES, LEVELS
 from polysense.experiments.star_nose.trials import DEAD, FEW, NOISES, OURS, PAPER, SCALES, Answers, Trial
-from polysense.reports.estimates import Estimate, percent, proportion
-from polysense.reports.report import Report, draw_confusions
-from polysense.sim.smell.elements import STAR_NOSE_ELEMENTS
+from polysense.sim.sensors.olfaction.elements import STAR_NOSE_ELEMENTS
+from polysense.viewer.reports.estimates import Estimate, percent, proportion
+from polysense.viewer.reports.report import Report, draw_confusions
 
 NAMES = [name.replace("_", " ") for name in CLASSES]
 COLOURS = {"smell": "#009e73", "touch": "#0072b2", "BOT": "#e69f00", "BOT-M": "#d55e00", OURS: "#6a3d9a"}

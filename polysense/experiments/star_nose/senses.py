@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from polysense.arrays import Array
+from polysense.core.arrays import Array
 from polysense.envs.env import RigEnv
-from polysense.envs.touch_smell import CELL_ROWS, touch_smell
+from polysense.envs.star_nose.touch_smell import CELL_ROWS, touch_smell
 from polysense.experiments.star_nose.episodes import CLASSES, Touches, recorded
-from polysense.recognition.touch_smell.samples import feature_points, responses
-from polysense.reports.estimates import exactly
-from polysense.reports.report import Report
+from polysense.recognition.star_nose.samples import feature_points, responses
 from polysense.sim.hazards import InterferingGas
-from polysense.sim.smell.elements import STAR_NOSE_ELEMENTS
+from polysense.sim.sensors.olfaction.elements import STAR_NOSE_ELEMENTS
+from polysense.viewer.reports.estimates import exactly
+from polysense.viewer.reports.report import Report
 
 POINTS = {"least force": "#777777", "steepest rise": "#0072b2", "greatest force": "#d55e00"}
 FLOW = (5.0, 25.0)  # s between which gas flows

@@ -4,11 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from polysense import recognition, seeding
-from polysense.arrays import Array
+from polysense import recognition
+from polysense.core import seeding
+from polysense.core.arrays import Array
 from polysense.experiments.star_nose.episodes import Touches, together
-from polysense.recognition.touch_smell.samples import Samples, rows
-from polysense.reports.estimates import Estimate, percent
+from polysense.recognition.star_nose.samples import Samples, rows
+from polysense.viewer.reports.estimates import Estimate, percent
 
 OURS = "Experts"
 PAPER = {"smell": 66.7, "touch": 81.9, "BOT": 91.2, "BOT-R": 93.8, "BOT-F": 94.7, "BOT-M": 96.9, OURS: None}

@@ -5,7 +5,7 @@ import pkgutil
 from collections.abc import Mapping
 from typing import Any
 
-from polysense.errors import InputError, pick
+from polysense.core.errors import InputError, pick
 from polysense.hardware_bridge.device import Device, Sample
 from polysense.hardware_bridge.drivers.allegro import Allegro
 from polysense.hardware_bridge.drivers.camera import Camera

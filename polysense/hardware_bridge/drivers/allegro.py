@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polysense.arrays import Array
-from polysense.assets import allegro
-from polysense.errors import check_range
-from polysense.extras import need
+from polysense.assets.robots import allegro
+from polysense.core.arrays import Array
+from polysense.core.errors import check_range
+from polysense.core.extras import require_module
 from polysense.hardware_bridge.device import Sample
 from polysense.hardware_bridge.motors import Drive
 
@@ -44,7 +44,7 @@ class Allegro(Drive):
         self._bus.send(self._can.Message(arbitration_id=4 * message + self.number, data=data, is_extended_id=False))
 
     def open(self) -> None:
-        self._can, self._targets, self._on = need("can", "hardware"), None, False
+        self._can, self._targets, self._on = require_module("can", "hardware"), None, False
         quick = {"sleep_after_open": 0} if self.interface == "slcan" else {}
         self._bus = self._can.Bus(self.channel, self.interface, bitrate=1_000_000, ignore_config=True, **quick)
         self._send(PERIODS, struct.pack("<3h", self.cycle, 0, 0))

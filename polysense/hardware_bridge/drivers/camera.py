@@ -4,10 +4,10 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from polysense.arrays import Array
-from polysense.errors import DeviceError, InputError
+from polysense.core.arrays import Array
+from polysense.core.errors import DeviceError, InputError
+from polysense.core.streams import StreamSpec
 from polysense.hardware_bridge.device import Device, Sample
-from polysense.streams import StreamSpec
 
 WAITED = 0.01  # s: a frame that takes this long to come was not already in a queue
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from polysense.arrays import Array
-from polysense.errors import InputError
+from polysense.core.arrays import Array
+from polysense.core.errors import InputError
 
 Numbers = float | Sequence[float]
 

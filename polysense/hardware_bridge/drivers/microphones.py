@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polysense.errors import DeviceError, InputError, PolysenseError
-from polysense.extras import need
+from polysense.core.errors import DeviceError, InputError, PolysenseError
+from polysense.core.extras import require_module
+from polysense.core.streams import StreamSpec
 from polysense.hardware_bridge.device import Device, Sample
 from polysense.hardware_bridge.drivers.conversion import Numbers, per_channel
-from polysense.streams import StreamSpec
 
 _OPEN: set["Microphones"] = set()
 
@@ -40,11 +40,11 @@ class Microphones(Device):
 
     def open(self) -> None:
         try:
-            library = need("sounddevice", "hardware")
+            library = require_module("sounddevice", "hardware")
         except OSError:
             raise PolysenseError("microphones need PortAudio; on Debian, run: apt install libportaudio2") from None
         self._rate, self._given = self.rate or self._wanted, 0
-        self._resampler = need("soxr", "hardware").ResampleStream(
+        self._resampler = require_module("soxr", "hardware").ResampleStream(
             self._rate, self._wanted, len(self._inputs), quality="LQ"
         )
         try:

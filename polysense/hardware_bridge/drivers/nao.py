@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from polysense.arrays import Array
-from polysense.assets.nao import BODY
-from polysense.errors import DeviceError, check_positive, check_range
-from polysense.extras import need
+from polysense.assets.robots.nao import BODY
+from polysense.core.arrays import Array
+from polysense.core.errors import DeviceError, check_positive, check_range
+from polysense.core.extras import require_module
+from polysense.core.streams import StreamSpec
 from polysense.hardware_bridge.device import Device, Sample
 from polysense.hardware_bridge.drivers.camera import framed
 from polysense.hardware_bridge.motors import Drive
-from polysense.streams import StreamSpec
 
 CYCLE = 0.01  # s: how often its memory is renewed
 WAIT = 1000  # ms for an answer
@@ -29,7 +29,7 @@ class _Session(Device, ABC):
     url: str = "tcp://nao.local:9559"
 
     def open(self) -> None:
-        qi = need("qi", "hardware")
+        qi = require_module("qi", "hardware")
         qi.logging.setLevel(qi.logging.SILENT)
         self._session = qi.Session()
         self._session.connect(self.url, _async=True).value(3 * WAIT)

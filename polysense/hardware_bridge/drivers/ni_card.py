@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polysense.errors import InputError, check_positive
-from polysense.extras import need
+from polysense.core.errors import InputError, check_positive
+from polysense.core.extras import require_module
+from polysense.core.streams import StreamSpec
 from polysense.hardware_bridge.device import Device, Sample
 from polysense.hardware_bridge.drivers.conversion import Numbers, Resting, per_channel
-from polysense.streams import StreamSpec
 
 
 @dataclass(eq=False)
@@ -33,9 +33,11 @@ class NiCard(Device):
         self._resting = Resting("zero", self.zero, self._count, round(self.settle * spec.rate))
 
     def open(self) -> None:
-        ni, options = need("nidaqmx", "hardware"), None
+        ni, options = require_module("nidaqmx", "hardware"), None
         if self.server:
-            self._channel = need("grpc", "hardware").insecure_channel(self.server, [("grpc.enable_http_proxy", 0)])
+            self._channel = require_module("grpc", "hardware").insecure_channel(
+                self.server, [("grpc.enable_http_proxy", 0)]
+            )
             options = ni.GrpcSessionOptions(self._channel, "")
         self._task = task = ni.Task(grpc_options=options)
         single = ni.constants.TerminalConfiguration.RSE
@@ -44,7 +46,7 @@ class NiCard(Device):
             raise InputError(f"{self.channels} is {count} channels, and the stream has {self._count}")
         endless = ni.constants.AcquisitionType.CONTINUOUS
         task.timing.cfg_samp_clk_timing(self.rate, sample_mode=endless, samps_per_chan=round(2 * self.rate))
-        self._reader = need("nidaqmx.stream_readers").AnalogMultiChannelReader(task.in_stream)
+        self._reader = require_module("nidaqmx.stream_readers").AnalogMultiChannelReader(task.in_stream)
         self._reader.verify_array_shape, self._read = False, 0
         task.start()
 

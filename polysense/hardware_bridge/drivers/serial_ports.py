@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polysense.arrays import Array
-from polysense.errors import DeviceError, InputError, check_positive, pick
-from polysense.extras import need
+from polysense.core.arrays import Array
+from polysense.core.errors import DeviceError, InputError, check_positive, pick
+from polysense.core.extras import require_module
+from polysense.core.streams import StreamSpec
 from polysense.hardware_bridge import packets
 from polysense.hardware_bridge.device import Device, Sample
 from polysense.hardware_bridge.drivers.conversion import Numbers, Resting, per_channel
-from polysense.streams import StreamSpec
 
 LONGEST_LINE = 4096
 _FIELD = re.compile(r"(?:[A-Za-z_][\w/]*[:=])?([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)")
@@ -25,7 +25,7 @@ class _Serial(Device, ABC):
     baud: int = 115_200
 
     def open(self) -> None:
-        self._port = need("serial", "hardware").serial_for_url(self.port, self.baud, timeout=0.05)
+        self._port = require_module("serial", "hardware").serial_for_url(self.port, self.baud, timeout=0.05)
         self._port.reset_input_buffer()  # whatever waited there is of unknown age
 
     def _read(self) -> bytes:

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from polysense.arrays import Array
-from polysense.assets import ur5
-from polysense.errors import DeviceError, check_positive
-from polysense.extras import need
+from polysense.assets.robots import ur5
+from polysense.core.arrays import Array
+from polysense.core.errors import DeviceError, check_positive
+from polysense.core.extras import require_module
 from polysense.hardware_bridge.device import Sample
 from polysense.hardware_bridge.motors import Drive
 
@@ -39,7 +39,7 @@ class UR5(Drive):
         self._last: Array | None = None
 
     def open(self) -> None:
-        self._state = need("rtde_receive", "hardware").RTDEReceiveInterface(self.host, RATE, VARIABLES)
+        self._state = require_module("rtde_receive", "hardware").RTDEReceiveInterface(self.host, RATE, VARIABLES)
         self._stamp = self._state.getTimestamp()
 
     def poll(self) -> Iterator[Sample]:

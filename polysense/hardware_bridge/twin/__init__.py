@@ -18,8 +18,8 @@ from typing import Any, Self
 import numpy as np
 
 from polysense import agents
+from polysense.core.errors import InputError, pick
 from polysense.envs.env import RigEnv
-from polysense.errors import InputError, pick
 from polysense.hardware_bridge import drivers
 from polysense.hardware_bridge.motors import Drive
 from polysense.hardware_bridge.twin import boards, sockets, sound_card

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
-from polysense.arrays import Array
 from polysense.assets.robot import Robot
+from polysense.core.arrays import Array
+from polysense.core.streams import StreamSpec
 from polysense.hardware_bridge import drivers, packets
 from polysense.hardware_bridge.drivers import allegro
 from polysense.hardware_bridge.twin.server import Moment, SerialServer
-from polysense.streams import StreamSpec
 
 CLEAN_AIR = (5e5, 2e6, 2e5, 7e3, 8e3, 7e3)  # ohms, about as in the paper's recordings
 

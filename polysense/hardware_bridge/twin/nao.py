@@ -6,9 +6,9 @@ from typing import Any
 import cv2
 import numpy as np
 
-from polysense.arrays import Array
 from polysense.assets.robot import Robot
-from polysense.extras import need
+from polysense.core.arrays import Array
+from polysense.core.extras import require_module
 from polysense.hardware_bridge import drivers
 from polysense.hardware_bridge.drivers.nao import ANGLE, CLOCK, CURRENT, RGB, WIDTHS
 from polysense.hardware_bridge.twin.server import Moment, Server
@@ -40,7 +40,7 @@ class NaoServer(Server):
         ]
 
     def plug(self) -> None:
-        qi, twin, sizes = need("qi", "hardware"), self, {}
+        qi, twin, sizes = require_module("qi", "hardware"), self, {}
 
         class Motion:
             def getBodyNames(self, chain: str) -> list[str]:

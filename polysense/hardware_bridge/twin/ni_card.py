@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from polysense.arrays import Array
-from polysense.extras import need
+from polysense.core.arrays import Array
+from polysense.core.extras import require_module
+from polysense.core.streams import StreamSpec
 from polysense.hardware_bridge import drivers
 from polysense.hardware_bridge.twin.server import Moment, Server
-from polysense.streams import StreamSpec
 
 VOLTS, REST, STEP = 0.015, -2.0, 20 / 2**16  # for each kPa; with no load; and of the converter
 TIMED_OUT, OVERRUN = -200_284, -200_279  # NI's codes
@@ -33,8 +33,8 @@ class NiServer(Server):
         return drivers.NiCard(f"Dev1/ai0:{self._count - 1}", zero=REST, server=f"{self._host}:{self._port}")
 
     def plug(self) -> None:
-        grpc, stubs = need("grpc", "hardware"), need("nidaqmx._stubs.nidaqmx_pb2_grpc", "hardware")
-        messages = need("nidaqmx._stubs.nidaqmx_pb2")
+        grpc, stubs = require_module("grpc", "hardware"), require_module("nidaqmx._stubs.nidaqmx_pb2_grpc", "hardware")
+        messages = require_module("nidaqmx._stubs.nidaqmx_pb2")
 
         def method(name: str, answer: Any) -> Any:
             return lambda _, request, context: getattr(messages, f"{name}Response")(**(answer(request) or {}))
@@ -68,7 +68,9 @@ class NiServer(Server):
         self._server.stop(0).wait()
 
     def _add_channels(self, request: Any) -> None:
-        self._channels = min(len(need("nidaqmx.utils").unflatten_channel_string(request.physical_channel)), self._count)
+        self._channels = min(
+            len(require_module("nidaqmx.utils").unflatten_channel_string(request.physical_channel)), self._count
+        )
 
     def _run(self, running: bool) -> None:
         with self._ready:

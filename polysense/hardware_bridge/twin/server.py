@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polysense.arrays import Array
+from polysense.core.arrays import Array
 from polysense.hardware_bridge.device import Device
 
 STATES = ("mend", "stall", "garble", "unplug")

@@ -11,14 +11,14 @@ import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from polysense.arrays import Array
 from polysense.assets.robot import Robot
+from polysense.core.arrays import Array
+from polysense.core.streams import StreamSpec
 from polysense.hardware_bridge import drivers
 from polysense.hardware_bridge.drivers.ur5 import SCRIPT_PORT
 from polysense.hardware_bridge.twin.server import Moment, Server
-from polysense.sim.kinematics import link_poses, tree
-from polysense.sim.scene import Scene
-from polysense.streams import StreamSpec
+from polysense.sim.physics.kinematics import link_poses, tree
+from polysense.sim.physics.scene import Scene
 
 RTDE_PORT, HEADER = 30_004, struct.Struct(">HB")
 VERSION, CONTROLLER, OUTPUTS, START, PAUSE, DATA = 86, 118, 79, 83, 80, 85

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from polysense.errors import PolysenseError
+from polysense.core.errors import PolysenseError
+from polysense.core.streams import StreamSpec
 from polysense.hardware_bridge import drivers
 from polysense.hardware_bridge.twin.server import Moment, Server
-from polysense.streams import StreamSpec
 
 ADVICE = "apt install pulseaudio libasound2-plugins"
 

@@ -1,0 +1,1 @@
+"""Reading and writing assets: meshes, URDF, tables of objects, and the cache."""

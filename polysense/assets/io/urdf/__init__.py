@@ -1,0 +1,5 @@
+"""Robots from URDF files."""
+
+from polysense.assets.io.urdf.loader import load_robot
+
+__all__ = ["load_robot"]

@@ -1,7 +1,0 @@
-"""Free vibrations of a shape, by finite elements."""
-
-from polysense.assets.modes.eigen import MODES, Modes
-from polysense.assets.modes.shell import outer_wall, shell_modes
-from polysense.assets.modes.solid import solid_modes
-
-__all__ = ["MODES", "Modes", "outer_wall", "shell_modes", "solid_modes"]

@@ -1,0 +1,1 @@
+"""For the padded shapes of Miralles et al. (2022)."""

@@ -1,5 +1,0 @@
-"""Robots from URDF files."""
-
-from polysense.assets.urdf.loader import load_robot
-
-__all__ = ["load_robot"]

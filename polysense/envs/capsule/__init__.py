@@ -1,0 +1,1 @@
+"""For the nine-finger hand of the capsule paper."""

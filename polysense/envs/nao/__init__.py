@@ -1,0 +1,1 @@
+"""For the NAO of Toprak et al. (2018)."""

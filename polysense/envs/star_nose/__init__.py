@@ -1,0 +1,1 @@
+"""For the tactile-olfactory hand of Liu et al. (2022)."""

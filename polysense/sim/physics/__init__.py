@@ -1,0 +1,1 @@
+"""Simulations that polysense builds and steps."""

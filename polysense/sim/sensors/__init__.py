@@ -1,0 +1,1 @@
+"""The sensors. Each reads a physical state, and never an engine."""
