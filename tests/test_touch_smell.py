@@ -16,7 +16,7 @@ def test_streams_have_the_promised_shapes():
     env = gym.make(HAND)
     shapes = {name: space.shape for name, space in env.observation_space.items()}
     assert shapes == {"touch": (5, 14), "smell": (6,), "sound": (882, 1), "camera": (192, 256, 3), "joints": (14,)}
-    assert (env.unwrapped.dt, env.unwrapped.engine) == (0.02, "pybullet")
+    assert (env.unwrapped.dt, env.unwrapped.engine) == (0.02, "mujoco")
     assert env.observation_space["touch"].high.max() == 400
 
 

@@ -49,7 +49,7 @@ class Solids:
         sizes = numbers(form, "size", 3) if form.tag == "box" else [number(form, "radius")]
         sizes = [*sizes, number(form, "length")] if form.tag == "cylinder" else sizes
         check_positive(f"each size of a <{form.tag}>", min(sizes))
-        return primitives.box(sizes) if form.tag == "box" else getattr(parts, form.tag)(*sizes)
+        return primitives.box(sizes) if form.tag == "box" else getattr(primitives, form.tag)(*sizes)
 
     def _drawn(self, visual: Element) -> list[Surface]:
         """A mesh keeps its own colours if it has any; otherwise it takes the <material>'s."""
