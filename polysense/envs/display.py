@@ -34,7 +34,7 @@ def _heat(levels: Array) -> Array:
     return cv2.applyColorMap(grey, cv2.COLORMAP_INFERNO)[..., ::-1].copy()
 
 
-def kept(spec: StreamSpec, value: Array) -> Array:
+def summarize_observation(spec: StreamSpec, value: Array) -> Array:
     """What `tile` needs of one observation."""
     if spec.kind == "audio":
         return features.log_mel(value, spec.rate, 32).max(0)
@@ -46,7 +46,7 @@ def is_still(spec: StreamSpec) -> bool:
     return features.is_picture(spec) or spec.kind == "pressure"
 
 
-def tile(spec: StreamSpec, past: Array, span: int = 0) -> Array:
+def draw_tile(spec: StreamSpec, past: Array, span: int = 0) -> Array:
     """RGB for what was `kept` of a stream, oldest first, on an axis of `span` observations."""
     now, span = past[-1], max(span, len(past), 2)
     if spec.kind == "image":
@@ -78,18 +78,18 @@ class Dashboard:
         self._specs, self._span = specs, round(PAST * rate)
         self._past: dict[str, deque] = {n: deque(maxlen=1 if is_still(s) else self._span) for n, s in specs.items()}
 
-    def take(self, observation: Mapping[str, Array], info: Mapping[str, Any]) -> None:
+    def record(self, observation: Mapping[str, Array], info: Mapping[str, Any]) -> None:
         self._info = info
         for name, past in self._past.items():
             if not info["time"]:
                 past.clear()
-            past.append(kept(self._specs[name], observation[name].copy()))
+            past.append(summarize_observation(self._specs[name], observation[name].copy()))
 
-    def drawn(self, scene: Any) -> Array:
+    def draw(self, scene: Any) -> Array:
         """`scene` is None if nothing is simulated."""
         tiles, info = [], self._info
         for name, spec in self._specs.items():
-            picture = tile(spec, past := np.array(self._past[name]), self._span)
+            picture = draw_tile(spec, past := np.array(self._past[name]), self._span)
             ends = (
                 ""
                 if spec.kind in ("image", "audio", "switches")
@@ -130,11 +130,11 @@ class Window(Dashboard):
         if not self.open or not pygame.display.get_init() or pygame.event.get(pygame.QUIT):
             return self.close()
         pygame.event.clear()
-        self.take(observation, info)
+        self.record(observation, info)
         if not now:
             self._due, self._origin = 0.0, time.monotonic()
         if now >= self._due - 1e-9:
-            picture, self._due = self.drawn(scene()), now + 1 / FRAMES
+            picture, self._due = self.draw(scene()), now + 1 / FRAMES
             screen = pygame.display.get_surface()
             if screen is None or screen.get_size() != picture.shape[1::-1]:
                 screen = pygame.display.set_mode(picture.shape[1::-1])

@@ -37,9 +37,9 @@ def write_film(env: gym.Env, policy: Policy, path: Path) -> None:
 
     def frames() -> Any:
         for step, (observation, _, info) in enumerate(played(env, policy, 0, 0)):
-            board.take(observation, info)
+            board.record(observation, info)
             if step % every == 0:
-                yield board.drawn(env.render())
+                yield board.draw(env.render())
             if info["time"] >= LONGEST:
                 return
 

@@ -22,10 +22,15 @@ def _thumbnail(recording: Recording) -> str:
     if display.is_still(spec):
         past = recording.part(slice(at := count * 3 // 5, at + 1))
     elif spec.kind == "audio":
-        past = np.array([display.kept(spec, each) for each in np.array_split(recording.values, min(MOMENTS, count))])
+        past = np.array(
+            [
+                display.summarize_observation(spec, each)
+                for each in np.array_split(recording.values, min(MOMENTS, count))
+            ]
+        )
     else:
         past = recording.part(slice(None, None, count // MOMENTS + 1))
-    return picture_url(display.tile(spec, past)[..., ::-1], "jpeg")
+    return picture_url(display.draw_tile(spec, past)[..., ::-1], "jpeg")
 
 
 def _card(episode: Episode) -> dict[str, Any]:

@@ -15,7 +15,7 @@ def _moments():
     while "is_success" not in info:
         observation, *_, info = env.step(agent.act(observation))
         carrying = carrying + 1 if agent.phase == "carry" and agent.body.weight > 1 else 0
-        if info["time"] > 12 and agent.body.pressed.any() and len(found) == 1:
+        if info["time"] > 12 and agent.body.fingertip_forces.any() and len(found) == 1:
             found["Feeling"] = env.render()
         if carrying == 15 and len(found) == 2:
             found["Carrying"] = env.render()

@@ -63,7 +63,7 @@ class Rescuer:
             yield from self.touch(LANE & ~site.known)
         checked = False
         while True:
-            self.burial = float(site.vectors()[DEBRIS])
+            self.burial = float(site.compute_class_shares()[DEBRIS])
             targets, stale = site.targets() & (site.failures < MOST_FAILURES), site.area() & ~site.fresh
             if targets.any():
                 worth = np.where(targets, site.heights - 0.012 * site.failures, -np.inf)

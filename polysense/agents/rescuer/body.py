@@ -57,7 +57,7 @@ class Body:
         return self._actions.action(np.concatenate([arm, self.fingers, [self.report]]))
 
     @property
-    def pressed(self) -> Array:
+    def fingertip_forces(self) -> Array:
         """Newtons on each fingertip's skin."""
         return self._gauge(self.touch)
 

@@ -43,7 +43,7 @@ def feel(body: Body, spot: tuple[float, float], height: float, clean_air: Array)
     sag = postures.fingertips(resting)[:3, 2]
     while not done:
         bent = (resting[1:12:4] - body.angles[1:12:4] > BENT) & (-body.weight > FELT)  # and not just swinging
-        new = ((body.pressed[:3] > FELT) | bent) & np.isinf(met)
+        new = ((body.fingertip_forces[:3] > FELT) | bent) & np.isinf(met)
         if new.any():
             met[new] = (body.tips()[:3, 2] - sag)[new]
             lowest = max(lowest, met.max() - PRESS - postures.TRAVEL, met.min() - PRESS)

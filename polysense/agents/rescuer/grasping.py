@@ -87,7 +87,7 @@ def lower(body: Body, grasp: Grasp, height: float) -> Generator[None, None, Arra
     yield from body.go((*grasp.centre, bottom, grasp.yaw), DOWN, until=stopped)
     if not stopped():
         return None
-    feeling = body.pressed + 10 * _give(body)
+    feeling = body.fingertip_forces + 10 * _give(body)
     x, y, z = body.tips()[feeling.argmax()] - (0, 0, RADIUS)
     yield from body.go((*body.place[:2], body.place[2] + 0.003, grasp.yaw), near=0.001)
     return np.array([x, y, z]) if z > grasp.top - ENOUGH else None
@@ -116,7 +116,7 @@ def close(body: Body) -> Move:
         yield
         behind = postures.along(path, body.closed - 3 * (body.closed - before))
         lagging = np.linalg.norm((body.fingers - behind).reshape(4, 4), axis=1)
-        now = (body.pressed > 0.4) | (_give(body) > lagging + TOUCHED) | (body.closed >= 1)
+        now = (body.fingertip_forces > 0.4) | (_give(body) > lagging + TOUCHED) | (body.closed >= 1)
         if not body.path.arrived and (now[3] or body.force > LEANING or body.closed.max() >= 0.9):
             body.halt()
         found |= now

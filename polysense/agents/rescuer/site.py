@@ -91,7 +91,7 @@ class Site:
         way = (spot - near.mean(0) if len(near) else np.zeros(2)) + np.array([0, 0.02]) * np.sign(self.aside(spot))
         return way / (np.linalg.norm(way) + 1e-9)
 
-    def vectors(self) -> Array:
+    def compute_class_shares(self) -> Array:
         """The mean class vector in the band where the person is thought to lie."""
         band = (np.abs(self.aside(SPOTS)) < 0.7 * SPACING) | self.somebody
         total = self.classes[band & (self.targets() | self.soft)].sum(0)

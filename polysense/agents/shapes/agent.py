@@ -88,22 +88,30 @@ class Handler:
         )
         cost += 0.4 * Rotation.from_matrix(grips @ BASES[hand]).as_rotvec() @ self._way / np.linalg.norm(self._way)
         cost += 0.3 * (np.abs(angles - self._postures[hand, ANGLES]).sum(1) < 0.5) + rng.random(len(angles))
-        cost -= habits.upright * (PINCHED == 2) + habits.lengthwise * np.abs(self.feel.curves[PINCHED, LENGTHWISE])
-        cost -= np.where(hollowness > 0, habits.hollows, -habits.bulges) * hollowness
+        cost -= habits.top_preference * (PINCHED == 2) + habits.lengthwise_preference * np.abs(
+            self.feel.curves[PINCHED, LENGTHWISE]
+        )
+        cost -= np.where(hollowness > 0, habits.concave_preference, -habits.convex_preference) * hollowness
         cost -= CURIOSITY * self.feel.unfamiliar[PINCHED] + np.maximum(self._neglect - PATIENCE, 0)[PINCHED]
         hollow = self._hollowness[hand] = hollowness[best := cost.argmin()]
         self._neglect = np.where(np.arange(3) == PINCHED[best], 0, self._neglect + 1)
-        shift, depth = rng.normal(0, habits.scatter, 2).clip(-0.02, 0.02)
-        shift += (2 * hand - 1) * -habits.sidling * hollow
-        along = rng.normal(habits.depth + depth + habits.back - habits.edging * hollow, STAGGER, 5)
-        fingers = max(habits.fingers - habits.probing * hollow + rng.uniform(-0.5, 0.5), 1)
+        shift, depth = rng.normal(0, habits.tip_scatter, 2).clip(-0.02, 0.02)
+        shift += (2 * hand - 1) * -habits.concave_side_shift * hollow
+        along = rng.normal(
+            habits.tip_depth + depth + habits.wrist_offset - habits.concave_edge_shift * hollow, STAGGER, 5
+        )
+        fingers = max(habits.finger_count - habits.concave_finger_drop * hollow + rng.uniform(-0.5, 0.5), 1)
         return np.r_[
-            angles[best], -habits.back, shift, along, np.where(np.arange(5) <= fingers + 0.5, habits.light, LIFTED)
+            angles[best],
+            -habits.wrist_offset,
+            shift,
+            along,
+            np.where(np.arange(5) <= fingers + 0.5, habits.stroking_distance, LIFTED),
         ]
 
     def _regrasp(self, hand: int) -> Array:
         """Open, move and close."""
-        now, done = self._postures[hand], progress(self.habits.regrasp, self._dt, 4)
+        now, done = self._postures[hand], progress(self.habits.regrasp_time, self._dt, 4)
         path = now + (self._choose(hand) - now) * smoothed((done - 0.15) / 0.65)
         opened = np.minimum(smoothed(done / 0.3), smoothed((1 - done) / 0.35))
         path[:, APART] += opened * (CLEAR - path[:, APART])
@@ -114,19 +122,21 @@ class Handler:
         """Both hands' postures, while the one that is not free takes a firm hold."""
         path = np.tile(self._postures, (len(free), 1, 1))
         held = path[:, 1 - self._free, APART]
-        held[held < LIFTED - 1e-6] = self.habits.firm
+        held[held < LIFTED - 1e-6] = self.habits.holding_distance
         path[:, self._free] = free
         return path
 
     def _stroke(self) -> Array:
         """The holder turns the shape. The free hand goes round with it, and both slide to and fro."""
-        habits, rng, pace = self.habits, self._rng, np.exp(self.habits.hurry * self._hollowness)
-        done = progress(habits.stroking * rng.uniform(0.5, 1.5) / pace[self._free], self._dt, 4)
+        habits, rng, pace = self.habits, self._rng, np.exp(self.habits.concave_speedup * self._hollowness)
+        done = progress(habits.stroking_time * rng.uniform(0.5, 1.5) / pace[self._free], self._dt, 4)
         path = self._beside_holder(np.tile(self._postures[self._free], (len(done), 1)))
         # For each hand, a wave along the fingers and one across them.
-        rates = pace[:, None] / (2 * habits.stroke * rng.uniform(0.7, 1.4, (2, 2)))
-        sizes = rng.choice([-1, 1], (2, 2)) * rng.uniform(0.5, 1.5, (2, 2)) * (habits.along, habits.across)
-        sizes[1 - self._free] *= habits.fidget
+        rates = pace[:, None] / (2 * habits.stroke_time * rng.uniform(0.7, 1.4, (2, 2)))
+        sizes = (
+            rng.choice([-1, 1], (2, 2)) * rng.uniform(0.5, 1.5, (2, 2)) * (habits.stroke_along, habits.stroke_across)
+        )
+        sizes[1 - self._free] *= habits.holder_stroke_ratio
         times, fading = done[:, None] * len(done) * self._dt, smoothed((1 - done[:, None]) / 0.2)
         waves = np.sin(2 * np.pi * rates * times) * sizes * fading
         path[..., ALONG] += waves[..., :1]

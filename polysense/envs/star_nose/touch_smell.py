@@ -16,18 +16,18 @@ from polysense.sim.sensors.proprioception import Encoders, Gyroscope
 from polysense.sim.sensors.tactile import Skin, fingertip_patch
 from polysense.sim.sensors.vision import PIXEL_NOISE, Camera
 
-CELL_ROWS = (3, 3, 3, 3, 2)
+TAXEL_ROWS = (3, 3, 3, 3, 2)
 PAD_LENGTH = 0.016  # m
 # The paper's cells give 15 mV/kPa after their amplifier. Its recordings at rest have 6 mV of noise, and its
 # converter's step is 0.3 mV. The rest is assumed.
-FORCE_CELLS = Transducer(noise=0.4, step=0.02, gain_spread=0.03, creep=0.04, creep_time=2.0, hysteresis=0.02)
+TAXEL_TRANSDUCER = Transducer(noise=0.4, step=0.02, gain_spread=0.03, creep=0.04, creep_time=2.0, hysteresis=0.02)
 
 
 @cache
 def touch_smell() -> Rig:
     tips = tuple(f"{digit.name}_tip" for digit in hand.DIGITS)
     pads = tuple(
-        fingertip_patch(tip, tip_frame(digit), hand.FINGER_RADIUS, PAD_LENGTH, CELL_ROWS)
+        fingertip_patch(tip, tip_frame(digit), hand.FINGER_RADIUS, PAD_LENGTH, TAXEL_ROWS)
         for tip, digit in zip(tips, hand.DIGITS, strict=True)
     )
     view = Camera((0.07, 0.42, 0.22), (-0.01, 0.0, 0.09), width=640, height=480, fov=42)
@@ -35,7 +35,7 @@ def touch_smell() -> Rig:
     return Rig(
         robot=hand.sensing_hand(),
         sensors={
-            "touch": Skin(pads, transducer=FORCE_CELLS),
+            "touch": Skin(pads, transducer=TAXEL_TRANSDUCER),
             "smell": GasSensors(tuple(Mount("palm", place) for place in hand.GAS_SENSORS), rate=10.0),
             "sound": ContactMicrophones((Mount("palm", hand.MICROPHONE),), transducer=Transducer(noise=3e-4)),
             "camera": replace(camera, transducer=PIXEL_NOISE),

@@ -70,7 +70,7 @@ def rescue(setting: Setting, seed: int, number: int, filmed: bool = False) -> Re
             loads = world.forces[lying]
             aloft += env.dt * (loads[:, :links].any(1) & ~loads[:, links:].any(1))
         if agent.phase != phase and (phase := agent.phase) in ("grasp", "report"):
-            vectors = agent.site.vectors()
+            vectors = agent.site.compute_class_shares()
             course.append((info["time"], gauge(), agent.burial, vectors[DEBRIS], vectors[PERSON]))
         if filmed and world.tick % round(FRAME / env.dt) == 0:
             frames.append(_captioned(env.render(), info["time"], agent, gauge()))

@@ -7,7 +7,7 @@ import numpy as np
 
 from polysense.core.arrays import Array
 from polysense.envs.env import RigEnv
-from polysense.envs.star_nose.touch_smell import CELL_ROWS, touch_smell
+from polysense.envs.star_nose.touch_smell import TAXEL_ROWS, touch_smell
 from polysense.experiments.star_nose.episodes import CLASSES, Touches, recorded
 from polysense.recognition.star_nose.samples import feature_points, responses
 from polysense.sim.hazards import InterferingGas
@@ -56,8 +56,8 @@ def tell_sensors(report: Report, seed: int) -> None:
     for what, start, there in (("settle", FLOW[0], share > 0.95), ("recover", FLOW[1], share < 0.05)):
         taken = clock[(there & (clock > start)).argmax()] - start
         report.result(f"Seconds for a gas sensor to {what}, to 95%", "simulated", exactly(float(taken)), 10)
-    across = np.concatenate([np.arange(count) - (count - 1) / 2 for count in CELL_ROWS]) + 4 * np.arange(5)[:, None]
-    along = np.tile(np.repeat(range(len(CELL_ROWS)), CELL_ROWS), (5, 1))
+    across = np.concatenate([np.arange(count) - (count - 1) / 2 for count in TAXEL_ROWS]) + 4 * np.arange(5)[:, None]
+    along = np.tile(np.repeat(range(len(TAXEL_ROWS)), TAXEL_ROWS), (5, 1))
     with report.figure("Figure 2g: the 70 cells on the arm, at the three feature points.", 1, 3, 1.9) as axes:
         for ax, point, label in zip(axes, points, POINTS, strict=True):
             top = arm["touch"][points[-1]].max()

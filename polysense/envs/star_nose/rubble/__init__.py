@@ -9,7 +9,7 @@ from polysense.core.signals.transducer import Transducer
 from polysense.envs.rig import Rig
 from polysense.envs.star_nose.rubble.pile import MOST_PIECES, RUINS, Rubble
 from polysense.envs.star_nose.rubble.task import Rescue
-from polysense.envs.star_nose.touch_smell import CELL_ROWS, FORCE_CELLS, PAD_LENGTH
+from polysense.envs.star_nose.touch_smell import PAD_LENGTH, TAXEL_ROWS, TAXEL_TRANSDUCER
 from polysense.sim.conditions import Air, Conditions, Lighting
 from polysense.sim.sensors.audio import ContactMicrophones
 from polysense.sim.sensors.mounts import Mount
@@ -26,7 +26,7 @@ _DAY = Lighting(background=(0.5, 0.48, 0.45))
 @cache
 def rubble_rescue() -> Rig:
     pads = tuple(
-        fingertip_patch(tip, allegro.tip_frame(i), allegro.RADIUS, PAD_LENGTH, CELL_ROWS)
+        fingertip_patch(tip, allegro.tip_frame(i), allegro.RADIUS, PAD_LENGTH, TAXEL_ROWS)
         for i, tip in enumerate(allegro.TIPS)
     )
     view = Camera((1.3, -0.85, 0.72), (0.45, 0.02, 0.16), width=640, height=480, fov=40)
@@ -34,7 +34,7 @@ def rubble_rescue() -> Rig:
     return Rig(
         robot=rescue_robot(),
         sensors={
-            "touch": Skin(pads, transducer=FORCE_CELLS),
+            "touch": Skin(pads, transducer=TAXEL_TRANSDUCER),
             "smell": GasSensors(tuple(Mount("palm", place) for place in allegro.GAS_SENSORS), rate=10.0),
             "sound": ContactMicrophones(
                 (Mount("palm", allegro.MICROPHONE, (1, 0, 0)),), transducer=Transducer(noise=3e-4)
