@@ -10,14 +10,14 @@ from skimage.feature import local_binary_pattern
 from benchmarks.senses import Row
 from benchmarks.timing import once, race
 from polysense import recognition
-from polysense.recognition.nao.descriptors import binary_patterns
-from polysense.recognition.nao.integration import search
+from polysense.recognition.nao.descriptors import compute_lbp_histogram
+from polysense.recognition.nao.integration import search_hyperparameters
 
 
 def beside_peers() -> Iterator[Row]:
     rng = np.random.default_rng(0)
     grey = cv2.blur(rng.integers(0, 256, (500, 500), np.uint8), (3, 3))
-    patterns = {"ours": lambda: binary_patterns(grey, np.ones_like(grey))}
+    patterns = {"ours": lambda: compute_lbp_histogram(grey, np.ones_like(grey))}
     times = race(patterns | {"theirs": lambda: local_binary_pattern(grey, 24, 3, "uniform")}, 3)
     ours, theirs = (1000 * each for each in times.values())
     yield (
@@ -29,7 +29,7 @@ def beside_peers() -> Iterator[Row]:
 
     for length in (98, 365):
         X, others = rng.normal(size=(2, 99, length))
-        spent = once(partial(search, X, np.arange(99) % 11, others[:44], np.arange(44) % 11))
+        spent = once(partial(search_hyperparameters, X, np.arange(99) % 11, others[:44], np.arange(44) % 11))
         yield f"500 trials of a growing network, 99 x {length}", f"{spent:.0f} s", "none", ""
 
     pads, pictures = rng.random((6, 400, 24)) < 0.25, rng.integers(0, 256, (400, 299, 299, 3), np.uint8)

@@ -18,7 +18,7 @@ from polysense.assets.robots import nao
 from polysense.cli import main
 from polysense.experiments.nao.runs import FELT, environments, explore
 from polysense.recognition import describe, exploration_of
-from polysense.recognition.nao.descriptors import binary_patterns, denoised, foreground
+from polysense.recognition.nao.descriptors import compute_lbp_histogram, segment_foreground, subtract_noise
 from validation.episodes import play
 
 PHASES = [
@@ -146,7 +146,10 @@ def test_the_soft_balls_differ_only_in_colour_and_the_blue_pair_only_to_the_touc
         play(env, 3, object=name, instance=5)[0] for name in ("red_softball", "blue_softball", "blue_footbag")
     )
     assert all(np.array_equal(red[name], blue[name]) for name in FELT)
-    hues = [np.median(run["camera"][50][foreground(*run["camera"][[0, 50]]) > 0], axis=0) for run in (red, blue, bag)]
+    hues = [
+        np.median(run["camera"][50][segment_foreground(*run["camera"][[0, 50]]) > 0], axis=0)
+        for run in (red, blue, bag)
+    ]
     assert np.abs(hues[1] - hues[2]).max() < 25 < 100 < np.abs(hues[0] - hues[1]).max()
     assert NAO_SET["blue_footbag"].make(5).kilograms > 2 * NAO_SET["blue_softball"].make(5).kilograms
 
@@ -251,7 +254,7 @@ def test_a_dataset_marks_the_phases_and_gives_the_papers_descriptors(tmp_path):
     masks = play(make(objects=["toy_corn"], streams=["mask"]), episode.meta["seed"], actions=episode.actions[:50])[0][
         "mask"
     ]
-    true, mask = masks[-1] == len(nao.nao().links) + 1, foreground(seen.background, seen.picture) > 0
+    true, mask = masks[-1] == len(nao.nao().links) + 1, segment_foreground(seen.background, seen.picture) > 0
     assert not (masks[:25] == len(nao.nao().links) + 1).any() and (true & mask).sum() / (true | mask).sum() > 0.85
     live = explore(
         *environments("controlled", None, 320),
@@ -266,11 +269,11 @@ def test_binary_patterns_match_scikit_images():
     grey = cv2.blur(np.random.default_rng(0).integers(0, 256, (90, 120)).astype(np.uint8), (4, 4))
     mask = cv2.circle(np.zeros_like(grey), (60, 45), 35, 1, -1)
     theirs = np.bincount(local_binary_pattern(grey, 24, 3, "uniform")[mask > 0].astype(int), minlength=26)
-    assert binary_patterns(grey, mask) == pytest.approx(theirs / theirs.sum(), abs=2e-3)
+    assert compute_lbp_histogram(grey, mask) == pytest.approx(theirs / theirs.sum(), abs=2e-3)
 
 
 def test_spectral_subtraction_takes_out_a_steady_hum_and_leaves_a_new_tone():
     times = np.arange(44_100) / 44_100
     hum, tone = np.sin(2 * np.pi * 700 * times), 0.3 * np.sin(2 * np.pi * 3000 * times)
-    spectrum = np.abs(np.fft.rfft(denoised(np.roll(hum, 20) + tone, hum))) / 22_050
+    spectrum = np.abs(np.fft.rfft(subtract_noise(np.roll(hum, 20) + tone, hum))) / 22_050
     assert spectrum[700] < 0.05 and spectrum[3000] == pytest.approx(0.3, rel=0.02)

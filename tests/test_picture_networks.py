@@ -13,7 +13,7 @@ from polysense.experiments.capsule import recordings
 from polysense.experiments.capsule.contest import SupportVectors
 from polysense.recognition import CapsuleNetwork, ResNet, load_model, save_model
 from polysense.recognition.capsule.capsules import route, squash
-from polysense.recognition.capsule.classifier import varied
+from polysense.recognition.capsule.classifier import augment_images
 
 SMALL = {CapsuleNetwork: {"channels": 8, "kinds": 2}, ResNet: {"channels": 8, "stages": 2, "rate": 0.01}}
 
@@ -57,7 +57,7 @@ def test_the_papers_size_has_the_papers_weights():
 @pytest.mark.parametrize("kind", [CapsuleNetwork, ResNet, SupportVectors])
 def test_each_learns_shapes_whatever_way_up(kind):
     model, (pictures, labels) = kind(steps=120, **SMALL.get(kind, {})).fit(*drawn(0)), drawn(1)
-    assert np.mean(model.predict(varied(pictures, np.random.default_rng(0), True)) == labels) > 0.9
+    assert np.mean(model.predict(augment_images(pictures, np.random.default_rng(0), True)) == labels) > 0.9
 
 
 @pytest.mark.parametrize("name", ["capsules", "resnet"])

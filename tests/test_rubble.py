@@ -24,7 +24,7 @@ from polysense.envs.env import RigEnv
 from polysense.envs.star_nose.rubble import rubble_rescue
 from polysense.envs.star_nose.rubble.cover import Burial
 from polysense.experiments.star_nose import rescues
-from polysense.recognition.star_nose.samples import joined
+from polysense.recognition.star_nose.samples import concatenate_samples
 from polysense.sim.sensors.olfaction.atmosphere import Atmosphere
 from polysense.sim.sensors.olfaction.sources import molar_volume
 
@@ -290,7 +290,7 @@ def test_the_shipped_model_names_what_fresh_fingers_touch():
     samples, labels = zip(
         *(each for seed in range(1, 6) for each in training.surveyed(seed, "validation")), strict=True
     )
-    said = polysense.recognition.load_model(training.MODEL).predict(joined(list(samples)))
+    said = polysense.recognition.load_model(training.MODEL).predict(concatenate_samples(list(samples)))
     assert {"person", "debris", "clothes"} <= set(labels) <= set(CLASSES) and np.mean(said == labels) > 0.7
 
 

@@ -83,7 +83,7 @@ def test_a_soft_balls_print_has_about_hertzs_area_and_its_edge_goes_round_it():
 def test_sharpening_steepens_a_step_and_keeps_its_levels():
     prints = Prints(gym.make(NAME).unwrapped.specs["skin"])
     grey = np.tile(np.where(np.arange(180) < 90, 1000, 5000), (180, 1)).astype(np.uint16)
-    line, smooth = prints.sharpened(grey)[90], prints._smoothed(grey)[90]
+    line, smooth = prints.sharpened(grey)[90], prints._smooth(grey)[90]
     assert line[[20, 160]] == pytest.approx(prints.pressure(grey)[90, [20, 160]], rel=1e-3)
     assert np.diff(line).max() > 1.5 * np.diff(smooth).max() and line.max() > line[160] and line.min() < line[20]
     assert pseudo_colour(np.array([0, 0.55, 1])).tolist() == [[0, 0, 0], [0, 255, 1], [255, 0, 0]]

@@ -11,7 +11,7 @@ from polysense import InputError
 from polysense.core.tables import read_measurements
 from polysense.experiments.star_nose import episodes, recordings
 from polysense.recognition import BOT, UNKNOWN, Experts, load_model, samples_of, save_model
-from polysense.recognition.star_nose.samples import feature_points, rows
+from polysense.recognition.star_nose.samples import find_feature_points, select_samples
 
 KINDS = {"soft sweet": (3, 0), "soft sour": (3, 1), "hard sweet": (1, 0), "hard sour": (1, 1)}
 RISE = np.array([0, 0, 0.3, 1, 1, 1, 1, 1, 1, 1])[:, None]
@@ -54,12 +54,12 @@ def test_one_sense_gets_half_and_both_get_all(name, tmp_path):
     save_model(fitted(name), tmp_path / "model.npz")
     chances = fitted(name).predict_proba(samples)
     assert np.array_equal(load_model(tmp_path / "model.npz").predict_proba(samples), chances)
-    assert fitted(name).predict_proba(rows(samples, slice(7, 8)))[0] == pytest.approx(chances[7], abs=1e-4)
+    assert fitted(name).predict_proba(select_samples(samples, slice(7, 8)))[0] == pytest.approx(chances[7], abs=1e-4)
 
 
 def test_the_feature_points_are_the_least_force_the_steepest_rise_and_the_greatest():
     force = np.array([[3, 1, 2, 9, 12, 14, 13, 0.5]])
-    assert feature_points(force[..., None, None]).tolist() == [[1, 3, 5]]
+    assert find_feature_points(force[..., None, None]).tolist() == [[1, 3, 5]]
 
 
 def test_the_weights_follow_equation_1():

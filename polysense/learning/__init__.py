@@ -1,8 +1,8 @@
-"""Learning to act: wrappers, an identification task, training and evaluation."""
+"""Reinforcement learning: observation wrappers, an identification task, training and evaluation.
 
-from polysense.learning.evaluation import RandomAgent, evaluate
-from polysense.learning.identify import Identify
-from polysense.learning.training import train
-from polysense.learning.wrappers import History, LogMel, Scaled, SmallImages
+Each name loads when it is first used: `__init__.pyi` lists them.
+"""
 
-__all__ = ["History", "Identify", "LogMel", "RandomAgent", "Scaled", "SmallImages", "evaluate", "train"]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

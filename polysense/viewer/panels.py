@@ -9,8 +9,9 @@ import cv2
 import numpy as np
 
 from polysense.core.arrays import Array
+from polysense.core.signals.colour_maps import pseudo_colour
 from polysense.datasets import Recording
-from polysense.recognition.capsule.prints import Prints, pseudo_colour
+from polysense.recognition.tactile_images import Prints
 
 MOST_FRAMES, MOST_POINTS, MOST_LINES = 500, 2000, 16
 MOST_PRINTS = 120

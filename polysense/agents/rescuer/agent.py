@@ -21,7 +21,7 @@ from polysense.core.errors import InputError
 from polysense.envs.env import RigEnv
 from polysense.envs.star_nose.rubble.pile import SITE
 from polysense.envs.star_nose.rubble.task import FREED, NOBODY
-from polysense.recognition.star_nose.samples import responses
+from polysense.recognition.star_nose.samples import compute_gas_responses
 
 MODEL = resources.files("polysense.agents.rescuer") / "model.npz"
 READS = ("touch", "smell", "joints", "wrist_force")
@@ -97,7 +97,9 @@ class Rescuer:
         for x in (SITE[0] - 0.13, SITE[0] + 0.13):
             yield from body.travel((x, SITE[1], HIGHEST, 0.0))
             yield from body.wait(3.0)
-            strengths[x] = np.abs(np.diff(responses(np.array([[self._clean_air, body.smell]]))[0], axis=0)).sum()
+            strengths[x] = np.abs(
+                np.diff(compute_gas_responses(np.array([[self._clean_air, body.smell]]))[0], axis=0)
+            ).sum()
         yield from body.travel((max(strengths, key=strengths.__getitem__) - postures.AHEAD, SITE[1], HIGHEST, 0.0))
 
     def feel(self, cell: Cell) -> Generator[None, None, feeling.Feel]:

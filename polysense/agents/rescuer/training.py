@@ -20,7 +20,7 @@ from polysense.core.arrays import Array
 from polysense.core.processes import count_cores, map_in_parallel
 from polysense.envs.env import RigEnv
 from polysense.envs.star_nose.rubble import rubble_rescue
-from polysense.recognition.star_nose.samples import Samples, joined, rows
+from polysense.recognition.star_nose.samples import Samples, concatenate_samples, select_samples
 
 SCENES, TOUCHES = 480, 12
 
@@ -48,7 +48,9 @@ class _Surveyor(Rescuer):
                 if (forces := world.forces[fingers[finger]].sum(0)).any():
                     name, material = scene.names[forces.argmax()], scene.placement(forces.argmax()).object.material
                     kind = {"flesh": "person", "cotton": "clothes"}.get(material.name, "debris")
-                    self.felt.append((rows(felt.samples, slice(finger, finger + 1)), name if name == "mouse" else kind))
+                    self.felt.append(
+                        (select_samples(felt.samples, slice(finger, finger + 1)), name if name == "mouse" else kind)
+                    )
         self.done = True
 
 
@@ -78,7 +80,7 @@ def collected(scenes: int, workers: int) -> tuple[Samples, Array, Array]:
     """Samples, labels, and the scene of each."""
     done = dict(tqdm(map_in_parallel(surveyed, range(scenes), workers), "Feeling", scenes, unit="scene"))
     samples, labels, groups = zip(*((*each, scene) for scene in range(scenes) for each in done[scene]), strict=True)
-    return joined(list(samples)), np.array(labels), np.array(groups)
+    return concatenate_samples(list(samples)), np.array(labels), np.array(groups)
 
 
 def rebuild(path: Path, scenes: int = SCENES, steps: int = 4000) -> None:

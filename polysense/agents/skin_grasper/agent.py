@@ -16,8 +16,8 @@ from polysense.assets.robots.capsule import nine_fingers as hand
 from polysense.core.arrays import Array
 from polysense.core.errors import InputError, PolysenseError, check_positive
 from polysense.envs.env import RigEnv
-from polysense.recognition.capsule.prints import Prints, stiffness
-from polysense.recognition.views import Carving
+from polysense.recognition.multiview import Carving
+from polysense.recognition.tactile_images import Prints, stiffness
 
 CLEARANCE = 0.003  # m between the pads and the carved object, as the hand comes down
 SPEED, PROBING = 0.008, 0.004  # m/s of the pads: to find the object, and then to press it

@@ -10,7 +10,7 @@ from polysense.assets.robots.capsule import nine_fingers as hand
 from polysense.core.arrays import Array
 from polysense.envs.env import RigEnv
 from polysense.recognition.attitude import AttitudeFilter
-from polysense.recognition.views import Carving, carve, spots, triangulate
+from polysense.recognition.multiview import Carving, carve, spots, triangulate
 from polysense.sim.sensors.vision import Camera
 
 SPACE = (-0.1, -0.1, 0.0), (0.1, 0.1, 0.115)  # in which objects are looked for

@@ -16,7 +16,12 @@ from polysense import recognition
 from polysense.core import seeding
 from polysense.core.arrays import Array
 from polysense.core.extras import require_module
-from polysense.recognition.capsule.classifier import TURNED, brightest, levelled, varied
+from polysense.recognition.capsule.classifier import (
+    ROTATED_FRACTION,
+    augment_images,
+    estimate_peak_level,
+    normalise_images,
+)
 
 SHOTS, REPEATS = (1, 5), 3  # real pictures of each object; draws of them
 EFFORT = {"Capsule network": 1, "ResNet": 3, "SVM": 2}  # times the steps: a step of theirs costs far less
@@ -29,7 +34,7 @@ class Pictures(NamedTuple):
     each: int  # in a row that come from one instance
 
     def turned(self) -> "Pictures":
-        return self._replace(values=varied(self.values, seeding.generator("turned"), 1, 0))
+        return self._replace(values=augment_images(self.values, seeding.generator("turned"), 1, 0))
 
 
 @dataclass
@@ -49,9 +54,11 @@ class SupportVectors:
         return np.hstack([levels[:, ::stride, ::stride].reshape(len(levels), -1), 4 * np.array(slopes)])
 
     def fit(self, pictures: Array, labels: Array) -> Self:
-        rng, self._scale = np.random.default_rng(self.seed), brightest(pictures)
+        rng, self._scale = np.random.default_rng(self.seed), estimate_peak_level(pictures)
         chosen = np.resize(rng.permutation(len(labels)), 12 * self.steps)
-        features = self._features(levelled(varied(pictures[chosen], rng, TURNED * self.turn), self._scale))
+        features = self._features(
+            normalise_images(augment_images(pictures[chosen], rng, ROTATED_FRACTION * self.turn), self._scale)
+        )
         self._axes = (
             import_module("sklearn.decomposition").PCA(min(64, len(chosen)), random_state=self.seed).fit(features)
         )
@@ -62,7 +69,7 @@ class SupportVectors:
         return self
 
     def predict(self, pictures: Array) -> Array:
-        return self._machine.predict(self._axes.transform(self._features(levelled(pictures, self._scale))))
+        return self._machine.predict(self._axes.transform(self._features(normalise_images(pictures, self._scale))))
 
 
 def _capsules(side: int) -> Callable[..., Any]:

@@ -4,11 +4,12 @@ import numpy as np
 
 from polysense.agents.skin_grasper import SkinGrasper
 from polysense.assets.robots.capsule.nine_fingers import FINGERS, LINK, WIDTH
+from polysense.core.signals.colour_maps import pseudo_colour
 from polysense.envs.capsule.skin_grasp import skin_grasp
 from polysense.envs.env import RigEnv
 from polysense.experiments.capsule.contest import Pictures
-from polysense.recognition.capsule.prints import Prints, pseudo_colour
-from polysense.recognition.views import silhouette
+from polysense.recognition.multiview import extract_silhouette
+from polysense.recognition.tactile_images import Prints
 from polysense.viewer.reports.estimates import exactly
 from polysense.viewer.reports.report import Report
 
@@ -27,7 +28,7 @@ def tell_hand(report: Report, seed: int) -> None:
     ) as axes:
         axes[0].imshow(env.render())
         axes[1].imshow(first["camera_1"])
-        axes[1].contour(silhouette(first["camera_1"]), [0.5], colors="red", linewidths=0.7)
+        axes[1].contour(extract_silhouette(first["camera_1"]), [0.5], colors="red", linewidths=0.7)
         points = carving.points[np.argsort(-carving.points[:, 1])] * 1000
         axes[2].scatter(points[:, 0], points[:, 2], 11, points[:, 1], marker="s", cmap="copper_r", lw=0)
         axes[2].set(aspect=1, xlabel="mm", ylabel="mm")

@@ -14,7 +14,7 @@ from polysense.core.settings import replace_settings
 from polysense.core.transforms import transform_points
 from polysense.envs.capsule.skin_grasp import skin_grasp
 from polysense.envs.env import RigEnv
-from polysense.recognition.capsule.prints import Prints
+from polysense.recognition.tactile_images import Prints
 
 CLASSES = tuple(SOLIDS)
 PRINTED = 3.5  # s at which a picture is taken; the hand is then starting to lift

@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 from polysense.core.arrays import Array
 from polysense.experiments.nao.runs import Samples
 from polysense.experiments.nao.tables import Found, mixed
-from polysense.recognition.nao.descriptors import ACOUSTIC, KINAESTHETIC, PROPERTIES, VISUAL, chosen, compact
+from polysense.recognition.nao.descriptors import ACOUSTIC, KINAESTHETIC, PROPERTIES, VISUAL, compact, select_properties
 from polysense.recognition.nao.fusion import ReliabilityFusion
 from polysense.recognition.nao.integration import STRATEGIES, Whitening
 from polysense.viewer.reports.report import Report
@@ -34,7 +34,7 @@ def compared(trainings: list[Samples], test: Samples) -> tuple[dict[str, Array],
         cues, white = compact(training.descriptors), Whitening().fit(training.descriptors)
         said = {}
         for name, properties in (*SENSES.items(), (FUSION, PROPERTIES)):
-            fusion = ReliabilityFusion().fit(chosen(cues, properties), training.labels)
+            fusion = ReliabilityFusion().fit(select_properties(cues, properties), training.labels)
             said[name] = fusion.predict(tried)
         weights.append(fusion.weights_)
         features = {

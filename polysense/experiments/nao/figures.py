@@ -5,8 +5,8 @@ from importlib import import_module
 import numpy as np
 
 from polysense.experiments.nao.runs import MICROPHONES, OBJECTS, Samples, environments, succeeded
-from polysense.recognition.nao.descriptors import denoised, foreground
-from polysense.recognition.nao.exploration import CLIP
+from polysense.recognition.nao.descriptors import segment_foreground, subtract_noise
+from polysense.recognition.nao.exploration import CLIP_SAMPLES
 from polysense.recognition.nao.integration import GROUPS, Whitening
 from polysense.viewer.reports.report import Report
 
@@ -25,14 +25,16 @@ def tell_senses(report: Report, training: Samples, seed: int) -> None:
             ax.axis("off")
         for ax, ((_, name), run) in zip(np.delete(axes, [11, 23]), runs.items(), strict=True):
             ax.imshow(run.picture)
-            ax.contour(foreground(run.background, run.picture), [0.5], colors="lime", linewidths=0.7)
+            ax.contour(segment_foreground(run.background, run.picture), [0.5], colors="lime", linewidths=0.7)
             ax.set_title(name.replace("_", " "), size=8)
     run = runs["controlled", "red_softball"]
     with report.figure(
         "Figure 6: the red ball sliding along the stick, after spectral subtraction.", 4, 1, 1.1
     ) as axes:
-        for ax, k, place, clean in zip(axes, MICROPHONES, PLACES, denoised(run.slide.T, run.quiet.T), strict=True):
-            ax.plot(np.arange(CLIP) / CLIP, clean, lw=0.3)
+        for ax, k, place, clean in zip(
+            axes, MICROPHONES, PLACES, subtract_noise(run.slide.T, run.quiet.T), strict=True
+        ):
+            ax.plot(np.arange(CLIP_SAMPLES) / CLIP_SAMPLES, clean, lw=0.3)
             ax.set(ylabel="m/s²", xlim=(0, 1))
             ax.text(0.01, 0.85, f"Channel {k}: {place}", transform=ax.transAxes)
         ax.set_xlabel("Seconds")

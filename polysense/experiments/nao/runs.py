@@ -13,8 +13,8 @@ from polysense.core import seeding
 from polysense.core.arrays import Array
 from polysense.core.errors import PolysenseError
 from polysense.datasets.generation.job import make_env
-from polysense.recognition.nao.descriptors import describe, heard, stacked
-from polysense.recognition.nao.exploration import Exploration, cut
+from polysense.recognition.nao.descriptors import describe, describe_acoustics, stacked
+from polysense.recognition.nao.exploration import Exploration, segment_exploration
 
 OBJECTS, MICROPHONES = tuple(NAO_SET), range(4)
 MOST_FAILURES = 20
@@ -48,7 +48,9 @@ def explore(feeling: Any, seeing: Any, seed: int, **options: Any) -> Exploration
     streams = {name: (ends, np.array(log[name])) for name in ("joints", "currents", "targets")}
     sound = np.concatenate(log["sound"])
     streams["sound"] = np.arange(1, len(sound) + 1) / feeling.specs["sound"].rate, sound
-    return cut(phases, {**streams, "camera": (np.array([0.0, 1.0]), np.array([*pictures, observation["camera"]]))})
+    return segment_exploration(
+        phases, {**streams, "camera": (np.array([0.0, 1.0]), np.array([*pictures, observation["camera"]]))}
+    )
 
 
 @cache
@@ -90,7 +92,7 @@ def one_of_each(variant: str, split: str, seed: int, width: int) -> Samples:
     for name in OBJECTS:
         found, failed = succeeded(environments(variant, split, width), seed, name)
         failures += failed
-        others = {f"{key}_ch{k}": each for k in MICROPHONES[1:] for key, each in heard(found, k).items()}
+        others = {f"{key}_ch{k}": each for k in MICROPHONES[1:] for key, each in describe_acoustics(found, k).items()}
         rows.append(describe(found) | others)
     return Samples(stacked(rows), np.array(OBJECTS), np.full(len(rows), variant == "uncontrolled"), failures)
 

@@ -61,7 +61,10 @@ class Touches:
 
     def only(self, chosen: Array | slice) -> "Touches":
         return Touches(
-            samples.rows(self.samples, chosen), self.labels[chosen], self.episodes[chosen], self.blocked[chosen]
+            samples.select_samples(self.samples, chosen),
+            self.labels[chosen],
+            self.episodes[chosen],
+            self.blocked[chosen],
         )
 
 
@@ -110,8 +113,10 @@ def _touched(plan: Plan, seed: int, numbers: range, each: int) -> Touches:
         load = np.mean(loads, 0)
         blocked.append(int((load[:, 1:-1].sum(1) > load[:, 0] + 0.05).sum()))
         del streams["joints"]
-        parts.append(samples.drawn(streams, each, seeding.generator(seed, number, "frames")))
-    return Touches(samples.joined(parts), *(np.repeat(column, each) for column in (labels, numbers, blocked)))
+        parts.append(samples.draw_samples(streams, each, seeding.generator(seed, number, "frames")))
+    return Touches(
+        samples.concatenate_samples(parts), *(np.repeat(column, each) for column in (labels, numbers, blocked))
+    )
 
 
 def simulated(plans: Mapping[Any, Plan], each: int, seed: int, workers: int) -> dict[Any, Touches]:
@@ -129,7 +134,7 @@ def simulated(plans: Mapping[Any, Plan], each: int, seed: int, workers: int) -> 
 
 def together(parts: list[Touches]) -> Touches:
     columns = (np.concatenate([getattr(part, name) for part in parts]) for name in ("labels", "episodes", "blocked"))
-    return Touches(samples.joined([part.samples for part in parts]), *columns)
+    return Touches(samples.concatenate_samples([part.samples for part in parts]), *columns)
 
 
 def plans_for(episodes: int, few: int) -> dict[Any, Plan]:

@@ -15,7 +15,7 @@ from polysense.core import seeding
 from polysense.core.arrays import Array
 from polysense.core.errors import InputError
 from polysense.core.tables import TABLES, read_measurements
-from polysense.recognition.star_nose.samples import FRAMES, drawn
+from polysense.recognition.star_nose.samples import FRAMES, draw_samples
 from polysense.viewer.reports.estimates import percent
 from polysense.viewer.reports.report import Report, draw_confusions
 
@@ -79,7 +79,7 @@ def _named(trials: list[Trial], way: str, fold: int, steps: int, seed: int) -> t
         if way == "baseline":
             parts.append(np.exp((trial.logs[rng.integers(FRAMES, size=(EACH, FRAMES))] - usual) / 4))
         else:
-            parts.append(drawn({"smell": np.exp(trial.logs - baseline)}, EACH, rng)["smell"])
+            parts.append(draw_samples({"smell": np.exp(trial.logs - baseline)}, EACH, rng)["smell"])
     samples, labels = np.concatenate(parts), np.repeat([trial.label for trial in trials], EACH)
     folds = np.repeat([trial.exposure for trial in trials], EACH) % FOLDS
     held = (rng.integers(FOLDS, size=len(folds)) if way == "mixed" else folds) == fold

@@ -9,7 +9,7 @@ from polysense.core.arrays import Array
 from polysense.envs.env import RigEnv
 from polysense.envs.star_nose.touch_smell import TAXEL_ROWS, touch_smell
 from polysense.experiments.star_nose.episodes import CLASSES, Touches, recorded
-from polysense.recognition.star_nose.samples import feature_points, responses
+from polysense.recognition.star_nose.samples import compute_gas_responses, find_feature_points
 from polysense.sim.hazards import InterferingGas
 from polysense.sim.sensors.olfaction.elements import STAR_NOSE_ELEMENTS
 from polysense.viewer.reports.estimates import exactly
@@ -29,7 +29,7 @@ def tell_sensors(report: Report, seed: int) -> None:
     report.section("Figure 2: the sensors", "All simulated.")
     runs = {name: _episode(name, seed) for name in ("arm", "stone", "orange", "towel", "worn_clothes")}
     times, arm, phases = runs["arm"]
-    points = feature_points(arm["touch"][None, ::25])[0] * 25
+    points = find_feature_points(arm["touch"][None, ::25])[0] * 25
     with report.figure("Figures 2c, 2d and 2e: a touch of an arm; three stiffnesses; 50 ppm of ethanol.", 1, 3) as axes:
         force = arm["touch"].mean((1, 2))
         axes[0].plot(times, force, "k", lw=1)
@@ -69,7 +69,7 @@ def tell_sensors(report: Report, seed: int) -> None:
     with report.figure("Figure 2h: -ln(R/R0) of the six gas sensors, at the end of a hold.", 1, 3) as axes:
         for ax, name in zip(axes, ("arm", "worn_clothes", "orange"), strict=True):
             _, streams, phases = runs[name]
-            response = responses(streams["smell"][None])[0, phases.index("release") - 1].clip(0)
+            response = compute_gas_responses(streams["smell"][None])[0, phases.index("release") - 1].clip(0)
             shape = np.append(response, response[0]) / response.max()
             ax.plot(np.cos(turns), np.sin(turns), color="#b5bac4", lw=1)
             ax.fill(shape * np.cos(turns), shape * np.sin(turns), alpha=0.7)
@@ -83,8 +83,11 @@ def tell_sensors(report: Report, seed: int) -> None:
 def embedded(test: Touches, seed: int) -> tuple[Array, Array, Array]:
     """Labels, and t-SNE of the 70 cells at the greatest force and of the six sensors' late responses."""
     some = test.only(slice(None, None, len(test.labels) // 1100 + 1))
-    touch = some.samples["touch"][np.arange(len(some.labels)), feature_points(some.samples["touch"])[:, 2]]
-    inputs = np.log1p(touch.reshape(len(touch), -1)), np.arcsinh(responses(some.samples["smell"])[:, -2] / 0.05)
+    touch = some.samples["touch"][np.arange(len(some.labels)), find_feature_points(some.samples["touch"])[:, 2]]
+    inputs = (
+        np.log1p(touch.reshape(len(touch), -1)),
+        np.arcsinh(compute_gas_responses(some.samples["smell"])[:, -2] / 0.05),
+    )
     method = import_module("sklearn.manifold").TSNE(perplexity=min(30, len(touch) / 4), random_state=seed)
     return some.labels, method.fit_transform(inputs[0]), method.fit_transform(inputs[1])
 

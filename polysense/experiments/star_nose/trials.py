@@ -8,7 +8,7 @@ from polysense import recognition
 from polysense.core import seeding
 from polysense.core.arrays import Array
 from polysense.experiments.star_nose.episodes import Touches, together
-from polysense.recognition.star_nose.samples import Samples, rows
+from polysense.recognition.star_nose.samples import Samples, select_samples
 from polysense.viewer.reports.estimates import Estimate, percent
 
 OURS = "Experts"
@@ -91,6 +91,6 @@ def tried(name: str, sets: dict[Any, Touches], steps: int, seed: int, few: bool 
         unaided = model.predict(test.samples, {}) if name == "BOT-M" else said
         answers[key] = Answers(said, test.labels, test.episodes, unaided)
         if name in ("BOT-M", OURS):
-            found = model.identify(rows(test.samples, np.unique(test.episodes, return_index=True)[1]))
+            found = model.identify(select_samples(test.samples, np.unique(test.episodes, return_index=True)[1]))
             verdicts[key] = np.array([(v.label == recognition.UNKNOWN, -1 if v.gas is None else v.gas) for v in found])
     return Trial(answers, np.array(curve), verdicts)

@@ -14,7 +14,7 @@ from polysense.core.extras import require_module
 from polysense.recognition.training import class_numbers, descend
 
 SHIFT = 0.05  # share of the side by which training pictures are moved
-TURNED = 0.8  # share of them that are turned; turning blurs a little, so the rest keep it used to sharp ones
+ROTATED_FRACTION = 0.8  # share of them that are turned; turning blurs a little, so the rest keep it used to sharp ones
 
 
 def checked(pictures: Array) -> Array:
@@ -26,16 +26,16 @@ def checked(pictures: Array) -> Array:
     return pictures
 
 
-def brightest(pictures: Array) -> float:
+def estimate_peak_level(pictures: Array) -> float:
     return float(np.quantile(pictures.max((1, 2)), 0.9)) + 1e-9
 
 
-def levelled(pictures: Array, scale: float) -> Array:
+def normalise_images(pictures: Array, scale: float) -> Array:
     """From about 0 to 1, with faint prints lifted but not the noise beneath them."""
     return np.sqrt(pictures.clip(0) / scale + 0.01) - 0.1
 
 
-def varied(pictures: Array, rng: np.random.Generator, turned: float, shift: float = SHIFT) -> Array:
+def augment_images(pictures: Array, rng: np.random.Generator, turned: float, shift: float = SHIFT) -> Array:
     """Each one moved by a few whole pixels, and the share `turned` of them turned by any angle."""
     (count, side, _), found = pictures.shape, np.empty_like(pictures)
     angles: Array = rng.uniform(0, 360, (count,)) * (rng.random((count,)) < turned)
@@ -82,7 +82,7 @@ class PictureClassifier(ABC):
     def fit(self, pictures: Array, labels: Sequence[Any] | Array, start: Self | None = None) -> Self:
         """Pictures are (count, side, side), in any unit. `start` is a trained one like it, to begin from."""
         torch, rng, pictures = require_module("torch"), np.random.default_rng(self.seed), checked(pictures)
-        self.classes_, self.side_, self.scale_ = np.unique(labels), pictures.shape[1], brightest(pictures)
+        self.classes_, self.side_, self.scale_ = np.unique(labels), pictures.shape[1], estimate_peak_level(pictures)
         numbers = class_numbers(self.classes_, labels, len(pictures))
         body, head = self._start(self.side_, len(self.classes_), rng)
         if start is not None:
@@ -94,7 +94,9 @@ class PictureClassifier(ABC):
         def loss(weights: list[Any]) -> Any:
             chosen = rng.integers(len(numbers), size=self.batch)
             batch = torch.from_numpy(
-                levelled(varied(pictures[chosen], rng, TURNED * self.turn), self.scale_)[:, None]
+                normalise_images(augment_images(pictures[chosen], rng, ROTATED_FRACTION * self.turn), self.scale_)[
+                    :, None
+                ]
             ).to(device)
             return self._loss(torch, self._scores(torch, weights, batch), torch.from_numpy(numbers[chosen]).to(device))
 
@@ -104,7 +106,7 @@ class PictureClassifier(ABC):
     def predict_proba(self, pictures: Array) -> Array:
         if not hasattr(self, "weights_"):
             raise PolysenseError(f"call fit() before using this {type(self).__name__}")
-        torch, levels = require_module("torch"), levelled(checked(pictures), self.scale_)[:, None]
+        torch, levels = require_module("torch"), normalise_images(checked(pictures), self.scale_)[:, None]
         if levels.shape[2] != self.side_:
             raise InputError(f"it was trained on pictures {self.side_} pixels a side, not {levels.shape[2]}")
         weights = [torch.tensor(each, device=_device(torch)) for each in self.weights_]

@@ -25,22 +25,22 @@ def describe(exploration: Exploration, microphone: int = 0) -> dict[str, Array]:
     import cv2
 
     seen = exploration
-    mask = foreground(seen.background, seen.picture)
+    mask = segment_foreground(seen.background, seen.picture)
     colours = [cv2.calcHist([seen.picture], [channel], mask, [256], [0, 256]).ravel() for channel in (2, 1, 0)]
     return {
         "visual_shape": cv2.HuMoments(cv2.moments(mask, True)).ravel(),
         "colour": np.concatenate(colours) / max(colours[0].sum(), 1),
-        "visual_texture": binary_patterns(cv2.cvtColor(seen.picture, cv2.COLOR_RGB2GRAY), mask),
+        "visual_texture": compute_lbp_histogram(cv2.cvtColor(seen.picture, cv2.COLOR_RGB2GRAY), mask),
         "haptic_shape": seen.enclosing,
         "weight": np.concatenate([seen.commanded, seen.reached, seen.currents]),
-        **heard(seen, microphone),
+        **describe_acoustics(seen, microphone),
     }
 
 
-def heard(exploration: Exploration, microphone: int) -> dict[str, Array]:
+def describe_acoustics(exploration: Exploration, microphone: int) -> dict[str, Array]:
     """The two acoustic descriptors alone."""
     clips = np.array([exploration.slide[:, microphone], exploration.taps[:, microphone]])
-    clean = denoised(clips, exploration.quiet[:, microphone])
+    clean = subtract_noise(clips, exploration.quiet[:, microphone])
     return dict(zip(ACOUSTIC, np.abs(fft.rfft(clean))[:, : clean.shape[1] // 2], strict=True))
 
 
@@ -52,7 +52,7 @@ def stacked(described: Iterable[Mapping[str, Array]]) -> dict[str, Array]:
     return {name: np.array([row[name] for row in rows]) for name in rows[0]}
 
 
-def foreground(background: Array, picture: Array) -> Array:
+def segment_foreground(background: Array, picture: Array) -> Array:
     """A uint8 mask of the largest patch that has changed, with its holes filled. It is empty if nothing has."""
     import cv2
 
@@ -67,7 +67,7 @@ def foreground(background: Array, picture: Array) -> Array:
     return cv2.drawContours(np.zeros_like(changed), sorted(outlines, key=cv2.contourArea)[-1:], -1, 1, cv2.FILLED)
 
 
-def binary_patterns(grey: Array, mask: Array) -> Array:
+def compute_lbp_histogram(grey: Array, mask: Array) -> Array:
     """The share of the mask's pixels with each rotation-invariant uniform pattern (Ojala et al., 2002)."""
     turns = 2 * np.pi * np.arange(NEIGHBOURS) / NEIGHBOURS
     counts = _count_patterns(grey, mask, np.round(RADIUS * np.column_stack([-np.sin(turns), np.cos(turns)]), 5))
@@ -103,7 +103,7 @@ def _count_patterns(grey: Array, mask: Array, offsets: Array) -> Array:
     return counts
 
 
-def denoised(clips: Array, noise: Array) -> Array:
+def subtract_noise(clips: Array, noise: Array) -> Array:
     """Spectral subtraction (Boll, 1979): the noise's mean magnitude is taken from each frame of (..., samples)."""
     frames, floor = signal.stft(clips, nperseg=FRAME)[2], np.abs(signal.stft(noise, nperseg=FRAME)[2]).mean(-1)
     kept = np.maximum(1 - floor[..., None] / (np.abs(frames) + 1e-30), 0)
@@ -130,7 +130,7 @@ def compact(descriptors: Descriptors) -> dict[str, Array]:
     return found
 
 
-def chosen(descriptors: Descriptors, names: Iterable[str]) -> dict[str, Array]:
+def select_properties(descriptors: Descriptors, names: Iterable[str]) -> dict[str, Array]:
     """Some of the properties, checked."""
     if not isinstance(descriptors, Mapping):
         raise InputError("descriptors must map each property to its rows, as stacked() gives them")

@@ -9,7 +9,7 @@ from polysense.core.arrays import Array
 from polysense.core.errors import InputError
 
 ARMS = slice(2, 14)  # of the NAO's fourteen joints
-CLIP = 44_100  # samples
+CLIP_SAMPLES = 44_100  # samples
 
 
 class Exploration(NamedTuple):
@@ -31,10 +31,14 @@ def exploration_of(episode: Any) -> Exploration:
     limits = episode.manifest["actions"]
     targets = np.add(limits["low"], (episode.actions + 1) / 2 * np.subtract(limits["high"], limits["low"]))
     streams = {name: (episode[name].times, episode[name].values) for name in ("camera", "joints", "currents", "sound")}
-    return cut(episode.phases, {**streams, "targets": (np.arange(1, len(targets) + 1) * episode.dt, targets)})
+    return segment_exploration(
+        episode.phases, {**streams, "targets": (np.arange(1, len(targets) + 1) * episode.dt, targets)}
+    )
 
 
-def cut(phases: Sequence[tuple[str, float, float]], streams: dict[str, tuple[Array, Array]]) -> Exploration:
+def segment_exploration(
+    phases: Sequence[tuple[str, float, float]], streams: dict[str, tuple[Array, Array]]
+) -> Exploration:
     """From (name, start, stop) for each phase, and (times, values) for each stream and for the joints' `targets`."""
     spans = {name: (start, stop) for name, start, stop in phases}
 
@@ -56,5 +60,5 @@ def cut(phases: Sequence[tuple[str, float, float]], streams: dict[str, tuple[Arr
         during("look", "camera")[-1],
         steady("feel", "joints"),
         *(steady("weigh", stream) for stream in ("targets", "joints", "currents")),
-        *(during(phase, "sound", CLIP) for phase in ("weigh", "slide", "tap")),
+        *(during(phase, "sound", CLIP_SAMPLES) for phase in ("weigh", "slide", "tap")),
     )

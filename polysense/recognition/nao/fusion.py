@@ -17,7 +17,7 @@ from scipy.special import log_softmax, softmax
 
 from polysense.core.arrays import Array
 from polysense.core.errors import InputError, PolysenseError
-from polysense.recognition.nao.descriptors import Descriptors, chosen
+from polysense.recognition.nao.descriptors import Descriptors, select_properties
 
 FOLDS, ROUNDS = 10, 4
 USUAL_WEIGHT, PULL = 0.5, 1.0  # weights are drawn towards this, as by a Gaussian prior of this precision
@@ -31,7 +31,7 @@ class ReliabilityFusion:
     shrinkage: float = 0.1  # of the covariances, towards their diagonals
 
     def fit(self, cues: Descriptors, labels: Sequence[Any] | Array) -> Self:
-        cues = chosen(cues, cues)
+        cues = select_properties(cues, cues)
         self.classes_, numbers, counts = np.unique(labels, return_inverse=True, return_counts=True)
         if len(numbers) != len(next(iter(cues.values()))) or counts.min() < 3:
             raise InputError("give one label for each row, and at least three rows of each class")
@@ -54,7 +54,7 @@ class ReliabilityFusion:
         """(samples, classes). A cue that is left out is simply not counted."""
         if not hasattr(self, "models_"):
             raise PolysenseError("call fit() before using this ReliabilityFusion")
-        given = chosen(cues, [name for name in self.models_ if name in cues] or self.models_)
+        given = select_properties(cues, [name for name in self.models_ if name in cues] or self.models_)
         return softmax(
             sum(self.weights_[name] * self._evidence(self.models_[name], rows) for name, rows in given.items()), 1
         )

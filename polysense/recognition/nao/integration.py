@@ -10,7 +10,14 @@ from polysense.core.arrays import Array
 from polysense.core.errors import PolysenseError, check_range, pick
 from polysense.core.extras import require_module
 from polysense.recognition.gwr import DISTANCES, GrowingWhenRequired
-from polysense.recognition.nao.descriptors import ACOUSTIC, KINAESTHETIC, PROPERTIES, VISUAL, Descriptors, chosen
+from polysense.recognition.nao.descriptors import (
+    ACOUSTIC,
+    KINAESTHETIC,
+    PROPERTIES,
+    VISUAL,
+    Descriptors,
+    select_properties,
+)
 
 Labels = Sequence[Any] | Array
 _SHAPE = ("visual_shape", "haptic_shape")
@@ -40,7 +47,7 @@ class Whitening:
 
     def fit(self, descriptors: Descriptors) -> Self:
         self.means_, self.axes_ = {}, {}
-        for name, rows in chosen(descriptors, descriptors).items():
+        for name, rows in select_properties(descriptors, descriptors).items():
             self.means_[name] = rows.mean(0, dtype=float)
             centred = rows - self.means_[name]
             if wide := rows.shape[1] > 4 * len(rows):  # far quicker, and as exact as such data needs
@@ -55,11 +62,13 @@ class Whitening:
     def transform(self, descriptors: Descriptors) -> dict[str, Array]:
         return {
             name: (rows - self.means_[name]) @ self.axes_[name]
-            for name, rows in chosen(descriptors, self.axes_).items()
+            for name, rows in select_properties(descriptors, self.axes_).items()
         }
 
 
-def search(X: Array, y: Labels, X_other: Array, y_other: Labels, trials: int = 500, seed: int = 0) -> dict[str, Any]:
+def search_hyperparameters(
+    X: Array, y: Labels, X_other: Array, y_other: Labels, trials: int = 500, seed: int = 0
+) -> dict[str, Any]:
     """The settings within Table 2 with which a network trained on the first samples does best on the others, by TPE."""
     check_range("the number of trials", trials, 1)
     optuna = require_module("optuna")
@@ -118,14 +127,17 @@ class Integration:
 
     def _fit(self, descriptors: Descriptors, labels: Labels, tuning: Any) -> Self:
         self.whitening_ = Whitening().fit(
-            chosen(descriptors, PROPERTIES if isinstance(self.inputs, str) else self.inputs)
+            select_properties(descriptors, PROPERTIES if isinstance(self.inputs, str) else self.inputs)
         )
         self.networks_: dict[str, GrowingWhenRequired] = {}
         white, others = self.whitening_.transform(descriptors), tuning and self.whitening_.transform(tuning[0])
         for name in (*self._groups, TOP):
             rows = self._rows(white, name)
             if tuning:
-                self.settings = {**self.settings, name: search(rows, labels, self._rows(others, name), *tuning[1:])}
+                self.settings = {
+                    **self.settings,
+                    name: search_hyperparameters(rows, labels, self._rows(others, name), *tuning[1:]),
+                }
             self.networks_[name] = GrowingWhenRequired(**self.settings.get(name, {"distance": "cosine"})).fit(
                 rows, labels
             )

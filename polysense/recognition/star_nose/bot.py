@@ -22,7 +22,7 @@ from polysense.core.arrays import Array
 from polysense.core.errors import check_range, pick
 from polysense.core.extras import require_module
 from polysense.recognition.star_nose.classifier import TouchSmellClassifier
-from polysense.recognition.star_nose.samples import Samples, feature_points, responses
+from polysense.recognition.star_nose.samples import Samples, compute_gas_responses, find_feature_points
 from polysense.recognition.training import descend, layer, watcher
 
 VARIANTS = ("smell", "touch", "BOT", "BOT-R", "BOT-F", "BOT-M")
@@ -57,10 +57,10 @@ class BOT(TouchSmellClassifier):
                 keys = np.sin(1e3 * touch.sum((2, 3), dtype=float) + np.arange(touch.shape[1]))
                 touch = np.take_along_axis(touch, np.sort(keys.argsort(1)[:, :3])[..., None, None], 1)
             elif self.variant in ("BOT-F", "BOT-M"):
-                touch = np.take_along_axis(touch, feature_points(touch)[..., None, None], 1)
+                touch = np.take_along_axis(touch, find_feature_points(touch)[..., None, None], 1)
             found["touch"] = np.arcsinh(touch / 4).transpose(0, 2, 3, 1)
         if "smell" in samples:
-            response = responses(samples["smell"])
+            response = compute_gas_responses(samples["smell"])
             response[:, 1:] -= response[:, :1]  # the paper normalises away each device's own baseline
             found["smell"] = np.arcsinh(response / 0.05).reshape(len(response), -1) / 2
         return found

@@ -10,7 +10,7 @@ from scipy.special import softmax
 from polysense.core.arrays import Array
 from polysense.core.errors import InputError, PolysenseError, check_range
 from polysense.recognition.star_nose.health import Health, SenseHealth
-from polysense.recognition.star_nose.samples import Samples, checked, rows
+from polysense.recognition.star_nose.samples import Samples, checked, select_samples
 from polysense.recognition.training import class_numbers
 
 UNKNOWN = "unknown"
@@ -70,7 +70,7 @@ class TouchSmellClassifier(ABC):
                     f"it was trained on {sense} of shape {tuple(self.shapes_[sense])}, not {values.shape[1:]}"
                 )
         parts = [slice(first, first + AT_ONCE) for first in range(0, len(values), AT_ONCE)]
-        return [(part, rows(samples, part)) for part in parts]
+        return [(part, select_samples(samples, part)) for part in parts]
 
     def health(self, samples: Samples) -> Health:
         found = [self.health_(batch) for _, batch in self._batches(samples)]
@@ -87,7 +87,7 @@ class TouchSmellClassifier(ABC):
         each = {sense: np.broadcast_to(given.get(sense, 1.0), count).astype(np.float32) for sense in self.senses}
         for value in (np.min(list(each.values())), np.max(list(each.values()))):
             check_range("trust", float(value), 0, 1)
-        return softmax(np.concatenate([self._scores(batch, rows(each, part)) for part, batch in batches]), 1)
+        return softmax(np.concatenate([self._scores(batch, select_samples(each, part)) for part, batch in batches]), 1)
 
     def predict(self, samples: Samples, trust: Trust | None = None) -> Array:
         """The likeliest class of each sample, however unlikely."""

@@ -18,7 +18,7 @@ from polysense.core.arrays import Array
 from polysense.core.errors import check_range, pick_all
 from polysense.core.extras import require_module
 from polysense.recognition.star_nose.classifier import TouchSmellClassifier
-from polysense.recognition.star_nose.samples import Samples, alive, responses, rows
+from polysense.recognition.star_nose.samples import Samples, alive, compute_gas_responses, select_samples
 from polysense.recognition.training import descend, layer, watcher
 
 BATCH = 96
@@ -41,7 +41,7 @@ class Experts(TouchSmellClassifier):
 
     def _train(self, samples: Samples, numbers: Array, watch: Callable[[Any, float], None] | None) -> None:
         torch, rng, units, sizes = require_module("torch"), np.random.default_rng(self.seed), self.units, []
-        for sense, inputs in _inputs(rows(samples, slice(1))).items():
+        for sense, inputs in _inputs(select_samples(samples, slice(1))).items():
             if sense == "touch":
                 (*_, digits, each), whole = inputs[0].shape, inputs[1].shape[-1]
                 sizes += [(each, units), (units, units), (2 * units + whole, units), (units * (digits + 1), 2 * units)]
@@ -54,7 +54,7 @@ class Experts(TouchSmellClassifier):
 
         def loss(weights: list[Any]) -> Any:
             chosen = next(batches)
-            batch = {s: self._spoilt(values, spreads[s], rng) for s, values in rows(samples, chosen).items()}
+            batch = {s: self._spoilt(values, spreads[s], rng) for s, values in select_samples(samples, chosen).items()}
             inputs = {sense: [*map(torch.from_numpy, parts)] for sense, parts in _inputs(batch).items()}
             truth, said = torch.from_numpy(numbers[chosen]), _evidence(torch, weights, inputs)
             return sum(torch.nn.functional.cross_entropy(each, truth, label_smoothing=0.003) for each in said)
@@ -97,7 +97,7 @@ def _inputs(samples: Samples) -> dict[str, list[Array]]:
         course = (force / (force.max(1, keepdims=True) + 8))[..., 0].transpose(0, 2, 1)
         found["touch"] = [np.concatenate(each, 3), np.concatenate([4 * course - 2, ~alive(samples["touch"])], 2)]
     if "smell" in samples:
-        response = responses(samples["smell"])
+        response = compute_gas_responses(samples["smell"])
         rise = response[:, 1:] - response[:, :1]
         late = rise[:, rise.shape[1] // 2 :].mean(1)
         size = np.linalg.norm(late, axis=1, keepdims=True) + 0.01

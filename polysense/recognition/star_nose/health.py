@@ -13,7 +13,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from polysense.core.arrays import Array
-from polysense.recognition.star_nose.samples import Samples, alive, responses
+from polysense.recognition.star_nose.samples import Samples, alive, compute_gas_responses
 
 KEPT, NEAREST = 2000, 3  # training touches that are kept, and that a distance is the mean over
 FAMILIAR = 0.98  # share of unseen touches of known classes that are not called strange
@@ -31,7 +31,7 @@ class Health(NamedTuple):
 def _summary(sense: str, values: Array) -> Array:
     """A few numbers that say what a touch was like."""
     if sense == "smell":
-        response = responses(values)
+        response = compute_gas_responses(values)
         return np.arcsinh((response[:, response.shape[1] // 2 :].mean(1) - response[:, 0]) / 0.05)
     pressed = values[np.arange(len(values)), values.sum((2, 3)).argmax(1)].clip(0)
     force = pressed.sum(2) + 1e-6
@@ -69,7 +69,7 @@ class SenseHealth:
             self.scales_[sense] = summary.std(0) + 1e-6
             self.known_[sense] = (summary / self.scales_[sense]).astype(np.float32)
         if "smell" in samples:
-            response = responses(samples["smell"])
+            response = compute_gas_responses(samples["smell"])
             self.backgrounds_, self.peaks_ = _background(response[kept]), response.max((0, 1))
         apart = {sense: cdist(known, known, "sqeuclidean") for sense, known in self.known_.items()}
         for name, squares in {**apart, "both": sum(apart.values())}.items():
@@ -83,7 +83,7 @@ class SenseHealth:
         for sense, values in samples.items():
             trouble = (_noise(sense, values) - self.noise_[sense]).clip(0)
             if sense == "smell":
-                response = responses(values)
+                response = compute_gas_responses(values)
                 background, late = _background(response), np.median(response[:, -3:], 1)
                 beyond = np.array([cdist(background, self.backgrounds_).min(1), (late - self.peaks_).max(1)])
                 strongest = np.where(beyond[0] > beyond[1], background.argmax(1), late.argmax(1))

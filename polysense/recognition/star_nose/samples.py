@@ -36,7 +36,7 @@ def checked(samples: Mapping[str, Array], senses: Iterable[str]) -> Samples:
     return found
 
 
-def drawn(recording: Mapping[str, Array], count: int, rng: np.random.Generator) -> Samples:
+def draw_samples(recording: Mapping[str, Array], count: int, rng: np.random.Generator) -> Samples:
     """Samples from streams that have a row for each step. Each ends somewhere in the last part of the recording,
     and takes a frame from each tenth of what came before."""
     steps = min(map(len, recording.values()))
@@ -52,22 +52,22 @@ def samples_of(episodes: Iterable[Any], count: int = 20, seed: int = 0) -> tuple
     for episode in episodes:
         touch, smell = episode["touch"], episode["smell"]
         held = (np.searchsorted(smell.times, touch.times + 1e-9) - 1).clip(0)
-        parts.append(drawn({"touch": touch.values, "smell": smell.values[held]}, count, rng))
+        parts.append(draw_samples({"touch": touch.values, "smell": smell.values[held]}, count, rng))
         labels.append(episode.label)
     if not parts:
         raise InputError("there are no episodes to take samples from")
-    return joined(parts), np.repeat(labels, count), np.repeat(np.arange(len(parts)), count)
+    return concatenate_samples(parts), np.repeat(labels, count), np.repeat(np.arange(len(parts)), count)
 
 
-def joined(parts: list[Samples]) -> Samples:
+def concatenate_samples(parts: list[Samples]) -> Samples:
     return {sense: np.concatenate([part[sense] for part in parts]) for sense in parts[0]}
 
 
-def rows(samples: Samples, chosen: Array | slice) -> Samples:
+def select_samples(samples: Samples, chosen: Array | slice) -> Samples:
     return {sense: values[chosen] for sense, values in samples.items()}
 
 
-def feature_points(touch: Array) -> Array:
+def find_feature_points(touch: Array) -> Array:
     """(samples, 3): the frames of least force before the load, of its steepest rise, and of greatest force."""
     force = touch.sum((2, 3))
     steepest = np.diff(force).argmax(1) + 1
@@ -80,6 +80,6 @@ def alive(values: Array) -> Array:
     return (values != 0).any(1)
 
 
-def responses(smell: Array) -> Array:
+def compute_gas_responses(smell: Array) -> Array:
     """-ln(R/R0), which grows with the gas. A dead sensor gives none."""
     return -np.log(smell.clip(1e-3)) * alive(smell)[:, None]

@@ -7,26 +7,17 @@ import numpy as np
 
 from polysense.core.arrays import Array
 from polysense.core.errors import InputError
+from polysense.core.signals.colour_maps import pseudo_colour as pseudo_colour  # exported with `Prints`
 from polysense.core.streams import StreamSpec
 
 SMOOTHING = 3e-4  # m: the scale below which a print is taken to be noise
 PRESSED = 0.7  # kPa
-# Grey to red, green and blue, each by its own broken line: from black through blue, green and yellow to red.
-_KNOTS, _COLOURS = (0, 0.12, 0.35, 0.55, 0.75, 1), ((0, 0, 0, 0, 1, 1), (0, 0, 1, 1, 1, 0), (0, 1, 1, 0, 0, 0))
-_PALETTE = np.stack([np.interp(np.arange(256) / 255, _KNOTS, 255 * np.array(line)) for line in _COLOURS], 1).astype(
-    "u1"
-)
 
 
 class Contact(NamedTuple):
     inside: Array  # which pixels are pressed
     area: float  # m²
     force: float  # N
-
-
-def pseudo_colour(levels: Array) -> Array:
-    """RGB uint8 for levels from 0 to 1."""
-    return _PALETTE[(levels.clip(0, 1) * 255).astype(np.uint8)]
 
 
 def stiffness(travel: Array, forces: Array) -> float:
@@ -63,13 +54,13 @@ class Prints:
         rows *= rows > 0.1 * rows.max(-1, keepdims=True)
         return rows @ (np.arange(grey.shape[-2]) + 0.5) / (rows.sum(-1) + 1e-9) * self._pitch[0]
 
-    def _smoothed(self, grey: Array) -> Array:
+    def _smooth(self, grey: Array) -> Array:
         down, across = SMOOTHING / self._pitch
         return cv2.GaussianBlur(self.pressure(grey), (0, 0), sigmaX=across, sigmaY=down)
 
     def sharpened(self, grey: Array) -> Array:
         """kPa, less its Laplacian, after just enough smoothing to keep the noise from growing."""
-        smooth, weights = self._smoothed(grey), (SMOOTHING / self._pitch) ** 2
+        smooth, weights = self._smooth(grey), (SMOOTHING / self._pitch) ** 2
         return smooth - sum(
             weight * cv2.Sobel(smooth, -1, *order, ksize=1)
             for weight, order in zip(weights, ((0, 2), (2, 0)), strict=True)
@@ -77,7 +68,7 @@ class Prints:
 
     def contact(self, grey: Array) -> Contact:
         """Eq. 8: force is pressure times area, summed within the print's edge."""
-        inside, pixel = (self.sharpened(grey) > PRESSED) & (self._smoothed(grey) > PRESSED), self._pitch.prod()
+        inside, pixel = (self.sharpened(grey) > PRESSED) & (self._smooth(grey) > PRESSED), self._pitch.prod()
         return Contact(inside, float(inside.sum() * pixel), float(self.pressure(grey)[inside].sum() * 1000 * pixel))
 
     def edges(self, grey: Array) -> Array:
@@ -89,7 +80,7 @@ class Prints:
     def window(self, grey: Array, size: int = 32, side: float = 0.022) -> Array:
         """kPa in a square of `side` metres about the centre of pressure. Its pixels are square, so it can be turned."""
         pressure = self.pressure(grey)
-        weights = np.maximum(self._smoothed(grey) - PRESSED, 0) + 1e-12
+        weights = np.maximum(self._smooth(grey) - PRESSED, 0) + 1e-12
         middle = np.array([weights.sum(1 - k) @ np.arange(grey.shape[k]) for k in (0, 1)]) / weights.sum()
         zoom = side / size / self._pitch  # pixels of the skin in one of the window's
         pressure = cv2.blur(pressure, tuple(int(each) | 1 for each in zoom[::-1]), borderType=cv2.BORDER_CONSTANT)

@@ -25,7 +25,7 @@ class Carving(NamedTuple):
     points: Array  # (n, 3): the centres of the voxels that remain
 
 
-def silhouette(picture: Array) -> Array | None:
+def extract_silhouette(picture: Array) -> Array | None:
     """Where the picture is not the screen's colour, which is the commonest along its edge. Shade makes no difference.
     A picture that is mostly black gives None, and a black part of one may hide anything."""
     colours = picture.astype(np.float32)
@@ -49,7 +49,7 @@ def carve(pictures: Sequence[Array], cameras: Sequence[Array], low: Sequence[flo
     views = [
         (mask, camera)
         for picture, camera in zip(pictures, cameras, strict=True)
-        if (mask := silhouette(picture)) is not None
+        if (mask := extract_silhouette(picture)) is not None
     ]
     if len(views) < 3:
         raise PolysenseError(f"carving needs three cameras that see, and only {len(views)} do")

@@ -1,0 +1,29 @@
+"""Colour maps that show a scalar image, such as a pressure distribution, in RGB."""
+
+import numpy as np
+
+from polysense.core.arrays import Array
+
+# Piecewise linear in each channel: the level of each knot, and its (red, green, blue).
+_KNOTS = {
+    0.0: (0, 0, 0),  # black
+    0.12: (0, 0, 255),  # blue
+    0.35: (0, 255, 255),  # cyan
+    0.55: (0, 255, 0),  # green
+    0.75: (255, 255, 0),  # yellow
+    1.0: (255, 0, 0),  # red
+}
+_CHANNELS = [np.interp(np.arange(256) / 255, list(_KNOTS), channel) for channel in zip(*_KNOTS.values(), strict=True)]
+_PALETTE = np.stack(_CHANNELS, axis=1).astype(np.uint8)
+
+
+def pseudo_colour(levels: Array) -> Array:
+    """Map levels to colours, from black through blue, green and yellow to red.
+
+    Args:
+        levels: Any shape, from 0 to 1. Values outside that range are clipped.
+
+    Returns:
+        (..., 3) uint8 RGB.
+    """
+    return _PALETTE[(levels.clip(0, 1) * 255).astype(np.uint8)]
