@@ -16,7 +16,7 @@ from polysense.assets.objects.nao import table
 from polysense.assets.objects.nao.nao_set import NAO_SET
 from polysense.assets.robots import nao
 from polysense.cli import main
-from polysense.experiments.nao.runs import FELT, environments, explore
+from polysense.experiments.nao.runs import HAPTIC_STREAMS, explore, make_environments
 from polysense.recognition import describe, exploration_of
 from polysense.recognition.nao.descriptors import compute_lbp_histogram, segment_foreground, subtract_noise
 from validation.episodes import play
@@ -93,7 +93,7 @@ def test_the_lower_camera_has_the_published_place_and_field():
 
 
 def test_encoders_have_twelve_bits_and_currents_follow_statics_unsigned(engine):
-    env, ideal = (make(engine=engine, streams=FELT, noise=noise) for noise in (True, False))
+    env, ideal = (make(engine=engine, streams=HAPTIC_STREAMS, noise=noise) for noise in (True, False))
     read = play(env, 0, 25)[0]
     counts = read["joints"] / (2 * np.pi / 4096)
     assert counts == pytest.approx(counts.round(), abs=1e-2) and read["sound"].shape[1:] == (882, 4)
@@ -141,11 +141,11 @@ def test_standing_idle_or_only_lifting_is_no_success():
 
 
 def test_the_soft_balls_differ_only_in_colour_and_the_blue_pair_only_to_the_touch():
-    env = make(streams=[*FELT, "camera"], noise=False)
+    env = make(streams=[*HAPTIC_STREAMS, "camera"], noise=False)
     red, blue, bag = (
         play(env, 3, object=name, instance=5)[0] for name in ("red_softball", "blue_softball", "blue_footbag")
     )
-    assert all(np.array_equal(red[name], blue[name]) for name in FELT)
+    assert all(np.array_equal(red[name], blue[name]) for name in HAPTIC_STREAMS)
     hues = [
         np.median(run["camera"][50][segment_foreground(*run["camera"][[0, 50]]) > 0], axis=0)
         for run in (red, blue, bag)
@@ -188,7 +188,7 @@ def explored(engine, width=0.05, mass=0.03, **material):
     block = ps.Object("block", ps.box((0.075, width, 0.05)), replace(usual, **material), mass=mass)
     small = {"camera": {"width": 32, "height": 24, "rate": 1.0}}
     return explore(
-        *(make(engine=engine, objects=[block], streams=each, sensors=small) for each in (FELT, ["camera"])), 0
+        *(make(engine=engine, objects=[block], streams=each, sensors=small) for each in (HAPTIC_STREAMS, ["camera"])), 0
     )
 
 
@@ -257,7 +257,7 @@ def test_a_dataset_marks_the_phases_and_gives_the_papers_descriptors(tmp_path):
     true, mask = masks[-1] == len(nao.nao().links) + 1, segment_foreground(seen.background, seen.picture) > 0
     assert not (masks[:25] == len(nao.nao().links) + 1).any() and (true & mask).sum() / (true | mask).sum() > 0.85
     live = explore(
-        *environments("controlled", None, 320),
+        *make_environments("controlled", None, 320),
         episode.meta["seed"],
         object="toy_corn",
         instance=episode.meta["instance"],

@@ -10,7 +10,7 @@ import torch
 
 from polysense import InputError
 from polysense.experiments.capsule import recordings
-from polysense.experiments.capsule.contest import SupportVectors
+from polysense.experiments.capsule.classifiers import SupportVectors
 from polysense.recognition import CapsuleNetwork, ResNet, load_model, save_model
 from polysense.recognition.capsule.capsules import route, squash
 from polysense.recognition.capsule.classifier import augment_images
@@ -85,5 +85,5 @@ def test_a_network_is_saved_and_can_start_another(kind, tmp_path):
 
 
 def test_the_real_pictures_are_read_from_their_zip(real_data):
-    sets = recordings.read_pictures(real_data, 32)
+    sets = recordings.read_images(real_data, 32)
     assert [len(each.labels) for each in sets.values()] == [770, 220, 110] and len(set(sets["test"].labels)) == 22

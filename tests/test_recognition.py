@@ -53,14 +53,17 @@ def test_naive_bayes_is_the_product_of_smoothed_counts():
 
 def test_naive_bayes_gives_the_known_figures_on_the_real_recordings(real_data):
     series = read_series(real_data)
-    found = [np.mean([*map(np.mean, touch.hits(touch.fitted(StateBayes(), series, n), series[n]))]) for n in series]
+    found = [
+        np.mean([*map(np.mean, touch.score_windows(touch.fit_without_series(StateBayes(), series, n), series[n]))])
+        for n in series
+    ]
     assert 100 * np.array(found) == pytest.approx([83.1, 91.2, 88.8, 90.4], abs=0.05)
 
 
 def test_even_a_briefly_trained_network_beats_it_there(real_data):
     series = read_series(real_data)
-    model = touch.fitted(PadNetwork(steps=500), series)
-    assert np.mean([*map(np.mean, touch.hits(model, series[4], 160))]) > 0.85  # naive Bayes has 0.813
+    model = touch.fit_without_series(PadNetwork(steps=500), series)
+    assert np.mean([*map(np.mean, touch.score_windows(model, series[4], 160))]) > 0.85  # naive Bayes has 0.813
 
 
 @pytest.mark.parametrize("length", [1, 3, 8, 40])

@@ -64,7 +64,7 @@ def test_star_nose(real_data, tmp_path, monkeypatch):
 
 def test_capsule(real_data, tmp_path, monkeypatch):
     monkeypatch.setattr(capsule, "Scale", partial(capsule.Scale, (96, 16, 96), 20, 8, 8, 1, (2, 1), 3.0))
-    monkeypatch.setattr(capsule.tracking, "imu_files", lambda folder: [])
+    monkeypatch.setattr(capsule.tracking, "find_imu_files", lambda folder: [])
     found, page = reproduced(tmp_path, "capsule", "--real", real_data)
     assert found["Capsule network, average accuracy, %", "simulated"]["paper"] == 89.6
     assert found["Eq. 8's force over the engine's, in this grasp", "simulated"]["value"] == pytest.approx(1, abs=0.1)

@@ -275,14 +275,14 @@ def test_the_hand_can_lift_every_kind_of_piece_by_contact(kind, rank, engine, re
 
 
 def test_the_rescuer_frees_people_and_knows_how_deep_they_lie():
-    runs = [rescues.rescue(rescues.Setting("mujoco"), 1, number) for number in range(3)]
-    figures = rescues.figures(runs)
+    runs = [rescues.run_rescue(rescues.Setting("mujoco"), 1, number) for number in range(3)]
+    figures = rescues.summarise_rescues(runs)
     assert figures["success, %"].value > 60 and figures["false all-clears, %"].value == 0
     assert figures["its correlation with the truth"].value > 0.6 and figures["of those, carried off"].value >= 1
 
 
 def test_the_rescuer_reports_an_empty_pile():
-    info = rescues.rescue(rescues.Setting("mujoco", person=False, variant="easy"), 1, 0).info
+    info = rescues.run_rescue(rescues.Setting("mujoco", person=False, variant="easy"), 1, 0).info
     assert info["is_success"] and not info["person_present"]
 
 

@@ -19,7 +19,7 @@ from polysense.assets.robots.digits import tip_frame
 from polysense.assets.robots.shapes import human_hands
 from polysense.cli import main
 from polysense.core.transforms import transform_points
-from polysense.experiments.shapes.recordings import handling, read_series
+from polysense.experiments.shapes.recordings import read_series, summarise_handling
 from validation.episodes import play
 
 FELT = ["pads", "orientation", "joints"]
@@ -139,18 +139,18 @@ def test_pooled_handling_is_within_a_fifth_of_the_persons(engine):
     pads = [
         play(make(engine=engine, objects=[shape], duration=40), i)[0]["pads"] for i, shape in enumerate(PAPER_SHAPES)
     ]
-    assert handling(pads) == pytest.approx((6.25, 11.9, 0.81), rel=0.2)  # from all the real series
+    assert summarise_handling(pads) == pytest.approx((6.25, 11.9, 0.81), rel=0.2)  # from all the real series
 
 
 def test_those_are_the_real_figures(real_data):
     real = [each for shapes in read_series(real_data).values() for each in shapes]
-    assert handling(real) == pytest.approx((6.25, 11.9, 0.81), rel=0.01)
+    assert summarise_handling(real) == pytest.approx((6.25, 11.9, 0.81), rel=0.01)
 
 
 @pytest.mark.parametrize("streams", [["pads"], ["pads", "orientation"]])
 def test_the_handler_keeps_hold_with_its_own_senses_off(streams):
     run, infos, _ = play(make(streams=streams, objects=["lon15"], duration=60), 2)
-    assert infos[-1]["is_success"] and handling([run["pads"]]).touched > 4
+    assert infos[-1]["is_success"] and summarise_handling([run["pads"]]).touched > 4
 
 
 def test_the_handler_feels_which_way_sides_curve():
@@ -239,7 +239,7 @@ def test_the_camera_sees_coloured_sides_and_the_hands_only_on_request(renderer, 
 
 def test_a_users_own_mesh_gets_pads_too():
     run, infos, _ = play(make(objects=[ps.Object("ball", ps.sphere(0.036), ps.MATERIALS["wood"])]), 0)
-    assert infos[-1]["time"] == 10 and 2 < handling([run["pads"]]).touched < 14
+    assert infos[-1]["time"] == 10 and 2 < summarise_handling([run["pads"]]).touched < 14
 
 
 def test_pads_refuse_a_robot_whose_links_are_meshes():

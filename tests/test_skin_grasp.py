@@ -18,7 +18,7 @@ from polysense.assets.objects.capsule.solids import SOLIDS
 from polysense.assets.primitives import Part, assemble
 from polysense.assets.robots.capsule import nine_fingers as hand
 from polysense.core.transforms import transform_points
-from polysense.experiments.capsule import grasps, measures, tracking
+from polysense.experiments.capsule import grasps, properties, tracking
 from polysense.recognition import AttitudeFilter, Prints, pseudo_colour, stiffness, triangulate
 from validation.episodes import play
 
@@ -159,21 +159,23 @@ def test_the_filter_learns_a_bias_and_carries_on_when_blind():
 
 
 def test_with_one_camera_blocked_markers_are_found_and_fusion_beats_each_source():
-    track = tracking.simulated(1, 30, blocked_camera=True)
+    track = tracking.track_simulated_hand(1, 30, blocked_camera=True)
     gyroscopes, markers, fused = np.sqrt(np.nanmean(track.errors**2, 0))
     assert track.markers[0] > 0.7 and track.markers[1] < 0.001 and fused < 0.7 * min(gyroscopes, markers)
 
 
 def test_fusion_beats_each_source_on_a_real_imu(real_data):
-    gyroscopes, markers, fused = np.sqrt(np.mean(tracking.real(tracking.imu_files(real_data)[0]).errors ** 2, 0))
+    gyroscopes, markers, fused = np.sqrt(
+        np.mean(tracking.track_real_imu(tracking.find_imu_files(real_data)[0]).errors ** 2, 0)
+    )
     assert fused < 0.3 * min(gyroscopes, markers)
 
 
 def test_unseen_objects_are_lifted_and_measured(engine):
-    runs = [grasps.lifted(engine, None, 5, number) for number in range(12)]
+    runs = [grasps.lift_object(engine, None, 5, number) for number in range(12)]
     assert sum(run.info["is_success"] for run in runs) >= 11
     for name, bound in {"volume": 15, "stiffness": 10, "weight": 10, "density": 20}.items():
-        assert np.median(measures.errors(runs, name)) < bound
+        assert np.median(properties.relative_errors(runs, name)) < bound
 
 
 def test_feel_lifts_what_a_light_grip_drops_and_a_firm_one_crushes(engine):

@@ -142,7 +142,7 @@ def test_a_dataset_becomes_samples(tmp_path):
 
 def test_shards_of_concrete_keep_fingers_from_the_arm():
     plans = {count: episodes.Plan("train", 4, ("arm",), shards=count) for count in (0, 2, 4)}
-    blocked = {count: each.blocked for count, each in episodes.simulated(plans, 1, 0, 1).items()}
+    blocked = {count: each.blocked for count, each in episodes.simulate_plans(plans, 1, 0, 1).items()}
     assert not blocked[0].any() and (abs(blocked[2] - 2) <= 1).all() and (blocked[4] >= 3).all()
 
 

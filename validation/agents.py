@@ -7,7 +7,7 @@ import gymnasium as gym
 from polysense.assets.objects.nao.nao_set import NAO_SET
 from polysense.assets.objects.shapes.printed_shapes import PAPER_SHAPES
 from polysense.core.processes import count_cores, map_in_parallel
-from polysense.experiments.shapes.recordings import handling
+from polysense.experiments.shapes.recordings import summarise_handling
 from validation.episodes import play
 
 ENGINES, SEEDS = ("pybullet", "mujoco"), 70_000
@@ -29,7 +29,10 @@ if __name__ == "__main__":
         pads, held = zip(
             *dict(map_in_parallel(handled, [*product([engine], PAPER_SHAPES)], count_cores())).values(), strict=True
         )
-        print(f"handler, {engine}: held {sum(held)} of {len(held)} for five minutes; {handling(pads)}", flush=True)
+        print(
+            f"handler, {engine}: held {sum(held)} of {len(held)} for five minutes; {summarise_handling(pads)}",
+            flush=True,
+        )
     jobs = list(product(ENGINES, ("controlled", "uncontrolled")))
     for position, runs in map_in_parallel(explored, jobs, count_cores()):
         print(f"explorer, {', '.join(jobs[position])}: {sum(runs)} of {len(runs)}", flush=True)

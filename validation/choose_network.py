@@ -10,7 +10,7 @@ import numpy as np
 
 from polysense.core.processes import count_cores, map_in_parallel
 from polysense.experiments.shapes.recordings import SERIES, read_series
-from polysense.experiments.shapes.touch import fitted, hits
+from polysense.experiments.shapes.touch import fit_without_series, score_windows
 from polysense.recognition import PadNetwork
 from validation import recordings
 
@@ -29,9 +29,11 @@ if __name__ == "__main__":
 
     def score(job):
         """By the series that stays unseen: the mean accuracy at 4 and 8 s on the one that is left."""
-        model = fitted(PadNetwork(**CANDIDATES[job[0]]), {number: series[number] for number in job[1]}, 0)
+        model = fit_without_series(PadNetwork(**CANDIDATES[job[0]]), {number: series[number] for number in job[1]}, 0)
         left = [number for number in SERIES if number not in job[1]]
-        found = [np.mean([each.mean() for n in (160, 320) for each in hits(model, series[k], n)]) for k in left]
+        found = [
+            np.mean([each.mean() for n in (160, 320) for each in score_windows(model, series[k], n)]) for k in left
+        ]
         return dict(zip(left[::-1], found, strict=True))
 
     jobs, table = list(product(range(len(CANDIDATES)), combinations(SERIES, 2))), np.zeros((len(CANDIDATES), 5))

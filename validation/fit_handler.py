@@ -16,9 +16,9 @@ from polysense.assets.geometry.sides import PADS
 from polysense.assets.objects.shapes.printed_shapes import PAPER_SHAPES
 from polysense.core.errors import PolysenseError
 from polysense.core.processes import count_cores, map_in_parallel
-from polysense.experiments.shapes.recordings import handling, read_series
-from polysense.experiments.shapes.simulation import felt
-from polysense.experiments.shapes.transfer import MIRRORS, summaries, summary_classifier
+from polysense.experiments.shapes.recordings import read_series, summarise_handling
+from polysense.experiments.shapes.simulation import simulate_pads
+from polysense.experiments.shapes.transfer import MIRRORS, compute_summaries, fit_summary_classifier
 from polysense.recognition import StateBayes
 from validation import recordings
 
@@ -51,12 +51,12 @@ LOW, HIGH = np.array(list(RANGES.values())).T
 def simulated(point, seconds, seed):
     habits = Habits(**dict(zip(RANGES, (LOW + point * (HIGH - LOW)).round(4).tolist(), strict=True)))
     policy = type("Trial", (Handler,), {"habits": habits})
-    return habits, [felt(shape, seconds, seed, policy=policy) for shape in PAPER_SHAPES]
+    return habits, [simulate_pads(shape, seconds, seed, policy=policy) for shape in PAPER_SHAPES]
 
 
 def carried_over(pads, real):
-    model = summary_classifier(pads, WINDOW)
-    return np.mean([(model.predict(summaries(each, WINDOW, 40)) == i).mean() for i, each in enumerate(real)])
+    model = fit_summary_classifier(pads, WINDOW)
+    return np.mean([(model.predict(compute_summaries(each, WINDOW, 40)) == i).mean() for i, each in enumerate(real)])
 
 
 def told_apart(pads):
@@ -74,7 +74,7 @@ def main(workers):
             pads = simulated(trial[0], SECONDS, trial[1])[1]
         except PolysenseError:
             return 1.0, 0.0, 0.0
-        error = np.linalg.norm(np.log(np.divide(handling(pads), handling(real))))
+        error = np.linalg.norm(np.log(np.divide(summarise_handling(pads), summarise_handling(real))))
         return error, carried_over(pads, real), told_apart(pads)
 
     # The cross-entropy method, since each trial is noisy.
@@ -87,7 +87,7 @@ def main(workers):
         middle, spread = points[best].mean(0), 0.75 * spread + 0.25 * points[best].std(0, ddof=1)
         print(generation, *(f"{each[best].mean():.2f}" for each in (error, carried, told)), flush=True)
     habits, pads = simulated(middle, 300, 6000)
-    print(asdict(habits), handling(pads), handling(real), sep="\n")
+    print(asdict(habits), summarise_handling(pads), summarise_handling(real), sep="\n")
     for axes in permutations(range(3)):
         numbers = (PADS[:, None][..., axes] == PADS).all(2).argmax(1)
         print(f"axes {axes}: {carried_over(pads, [each[:, numbers] for each in real]):.3f}")

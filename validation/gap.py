@@ -23,7 +23,7 @@ from polysense.datasets.importing.series import Series
 from polysense.envs.star_nose.touch_smell import touch_smell
 from polysense.experiments.star_nose.recordings import SAME_EXPOSURE
 from polysense.sim.sensors.sensor import SimulatedSource
-from polysense.sim2real.calibration import tune
+from polysense.sim2real.calibration import tune_setting
 from validation import bench, recordings, sound
 from validation.smell import held_over
 
@@ -60,7 +60,9 @@ def pads(scratch):
         profile.save(path := scratch / "profile.json")
         return polysense.generate(name, out, 24, seed=3, streams=["pads"], profile=path, **settings)
 
-    profile = tune([each for each in real if number(each) < 4], "pads", "near", [1e-4, 2.5e-4, 5e-4, 1e-3, 2e-3], make)
+    profile = tune_setting(
+        [each for each in real if number(each) < 4], "pads", "near", [1e-4, 2.5e-4, 5e-4, 1e-3, 2e-3], make
+    )
     minutes = [
         (each.label, part) for each in real if number(each) == 4 for part in np.array_split(each["pads"].values, 5)
     ]
@@ -186,7 +188,9 @@ def reported(case):
             ).values()
             shutil.copyfile(scratch / "page" / "report.html", DOCS / f"{name.replace('_', '-')}-{stage}.html")
             families = ", ".join(f"{each.family} {each.accuracy:.0f}" for each in gap.causes)
-            lines.append(f"  {stage}: told apart {gap.told_apart}, floor {gap.floor}; {families}; {gap.causes[0].says}")
+            lines.append(
+                f"  {stage}: accuracy {gap.accuracy}, baseline {gap.baseline}; {families}; {gap.causes[0].evidence}"
+            )
             lines.append(f"    { ({way: str(each) for way, each in gap.transfers.items()}) }, chance {gap.chance}")
     return "\n".join(lines)
 

@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 from scipy.io import wavfile
 
-from polysense.experiments.star_nose.recordings import read_logs
+from polysense.experiments.star_nose.recordings import read_log_resistances
 
 IMU_RATE = 285.714
 
@@ -29,7 +29,7 @@ def odour_response(name: str, trial: int) -> np.ndarray:
     The exposure is the deepest fall of the second sensor, which answers to everything.
     """
     path = _inside("star-nose", "odor", f"{'head' if name == 'hair' else name}_{trial}.csv")
-    logs = read_logs(path)
+    logs = read_log_resistances(path)
     fall = np.maximum.accumulate(logs[:, 1]) - logs[:, 1]
     end = int(fall.argmax())
     start = int(np.flatnonzero(fall[: end + 1] <= 0.05 * fall[end])[-1])

@@ -54,7 +54,7 @@ def run(options: Namespace) -> None:
         def make(sensors: dict) -> Any:
             return make_env(options.like, {"sensors": sensors, "engine": "mujoco", "profile": had})
 
-        profile = calibration.tune(
+        profile = calibration.tune_setting(
             episodes, stream, setting, np.linspace(low, high, TRIED).tolist(), make, profile=profile
         )
     elif options.material:

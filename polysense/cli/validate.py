@@ -37,7 +37,7 @@ def run(options: Namespace) -> None:
     )
     gaps = validate(*both, options.out, streams=options.streams, model=model, profile=profile)
     for name, gap in gaps.items():
-        print(f"{name}: told apart {gap.told_apart}%, floor {gap.floor}%; most unlike in {gap.causes[0].family}")
+        print(f"{name}: discriminator {gap.accuracy}%, baseline {gap.baseline}%; most unlike in {gap.causes[0].family}")
     print(f"open {(options.out / 'report.html').resolve().as_uri()}")
     if options.max_gap is not None and (wide := [name for name, gap in gaps.items() if gap.points > options.max_gap]):
         raise PolysenseError(f"the gap is over {options.max_gap:g} points in {', '.join(wide)}")

@@ -123,7 +123,7 @@ def calibrate_material(
     return _with(profile, episodes, materials={name: found})
 
 
-def tune(
+def tune_setting(
     episodes: Sequence[Episode],
     stream: str,
     setting: str,

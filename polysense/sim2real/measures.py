@@ -33,7 +33,7 @@ class Cause(NamedTuple):
     family: str
     accuracy: float  # % with which that family alone tells them apart
     distance: float  # of its worst feature, in standard deviations
-    says: str
+    evidence: str
 
 
 def _forest(seed: int = 0) -> Any:

@@ -24,8 +24,8 @@ COLOURS = {"Simulated": "#0072b2", "Real": "#d55e00"}
 class Gap:
     """Percentages."""
 
-    told_apart: Estimate
-    floor: Estimate
+    accuracy: Estimate
+    baseline: Estimate
     causes: list[Cause]
     transfers: dict[str, Estimate]
     chance: float | None
@@ -33,7 +33,7 @@ class Gap:
     @property
     def points(self) -> float:
         """By which they are easier to tell apart than real is from real, or than chance if that is higher."""
-        return self.told_apart.value - max(self.floor.value, 50)
+        return self.accuracy.value - max(self.baseline.value, 50)
 
 
 def validate(
@@ -104,15 +104,15 @@ def _compared(report: Report, name: str, simulated: list[Episode], real: list[Ep
         if timed
         else "Its rate is not known"
     )
-    worst, near = gap.causes[0], gap.told_apart.low <= max(gap.floor.high, 50) and gap.points < 10
+    worst, near = gap.causes[0], gap.accuracy.low <= max(gap.baseline.high, 50) and gap.points < 10
     verdict = (
         "They are about as alike as real is to real."
         if near
-        else f"Fix first: {features.ADVICE[worst.family]}, since {worst.says}."
+        else f"Fix first: {features.ADVICE[worst.family]}, since {worst.evidence}."
     )
     report.section(name, f"{verdict} {rates}.{units}")
-    report.result(f"{name}: simulated told from real, %", "both", gap.told_apart)
-    report.result(f"{name}: real told from real, the floor, %", "real", gap.floor)
+    report.result(f"{name}: simulated told from real, %", "both", gap.accuracy)
+    report.result(f"{name}: real told from real, the floor, %", "real", gap.baseline)
     report.result(f"{name}: the gap, points", "both", exactly(gap.points))
     for way, found in transfers.items():
         report.result(
@@ -122,7 +122,7 @@ def _compared(report: Report, name: str, simulated: list[Episode], real: list[Ep
         report.result(f"{name}: objects named by chance, %", "both", exactly(chance))
     for cause in gap.causes:
         report.result(f"{name}: told apart by {cause.family} alone, %", "both", exactly(cause.accuracy), shown=False)
-    rows = [[each.family, f"{each.accuracy:.0f}", each.says, features.ADVICE[each.family]] for each in gap.causes]
+    rows = [[each.family, f"{each.accuracy:.0f}", each.evidence, features.ADVICE[each.family]] for each in gap.causes]
     report.table("What gives the simulation away, worst first.", ["Family", "% alone", "Most unlike", "Look at"], rows)
     _drawn(report, name, theirs.spec.unit, rate, sides)
     return gap

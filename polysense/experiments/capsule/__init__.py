@@ -11,8 +11,10 @@ import numpy as np
 
 from polysense.core import seeding
 from polysense.core.errors import InputError
-from polysense.experiments.capsule import contest, figures, grasps, measures, recordings, tables, tracking
-from polysense.experiments.capsule.contest import Pictures
+from polysense.experiments.capsule import classifiers as contest
+from polysense.experiments.capsule import figures, grasps, recordings, tables, tracking
+from polysense.experiments.capsule import properties as measures
+from polysense.experiments.capsule.classifiers import Pictures
 from polysense.experiments.jobs import run_all
 from polysense.viewer.reports.report import Report
 
@@ -38,8 +40,8 @@ def prepare(options: Namespace) -> Callable[[], Report]:
     scale = (
         Scale(side=180, steps=20_000, real_steps=4000, few_steps=1500, lifts=(480, 240)) if options.full else Scale()
     )
-    real = recordings.read_pictures(options.real, scale.side) if options.real else None
-    imus = tracking.imu_files(options.real) if options.real else []
+    real = recordings.read_images(options.real, scale.side) if options.real else None
+    imus = tracking.find_imu_files(options.real) if options.real else []
     return partial(reproduce, scale, real, imus, options.seed, options.workers)
 
 
@@ -67,9 +69,9 @@ def reproduce(scale: Scale, real: dict[str, Pictures] | None, imus: list[Path], 
     }
     jobs |= {("real", name): partial(contest.entered, name, real, scale.real_steps, seed) for name in names if real}
     tracks = {
-        "All cameras": partial(tracking.simulated, seed, scale.seconds),
-        "One camera blocked": partial(tracking.simulated, seed, scale.seconds, True),
-        **{f"BROAD {path.stem.split('_')[0]}": partial(tracking.real, path) for path in imus},
+        "All cameras": partial(tracking.track_simulated_hand, seed, scale.seconds),
+        "One camera blocked": partial(tracking.track_simulated_hand, seed, scale.seconds, True),
+        **{f"BROAD {path.stem.split('_')[0]}": partial(tracking.track_real_imu, path) for path in imus},
     }
     done = run_all("Training and lifting", jobs | grasps.jobs(ENGINES, scale.lifts, seed, scale.side) | tracks, workers)
 

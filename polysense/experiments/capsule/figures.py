@@ -7,7 +7,7 @@ from polysense.assets.robots.capsule.nine_fingers import FINGERS, LINK, WIDTH
 from polysense.core.signals.colour_maps import pseudo_colour
 from polysense.envs.capsule.skin_grasp import skin_grasp
 from polysense.envs.env import RigEnv
-from polysense.experiments.capsule.contest import Pictures
+from polysense.experiments.capsule.classifiers import Pictures
 from polysense.recognition.multiview import extract_silhouette
 from polysense.recognition.tactile_images import Prints
 from polysense.viewer.reports.estimates import exactly

@@ -64,7 +64,7 @@ class Lifted(NamedTuple):
     windows: Array
 
 
-def lifted(engine: str, grip: float | None, seed: int, number: int, side: int = 0) -> Lifted:
+def lift_object(engine: str, grip: float | None, seed: int, number: int, side: int = 0) -> Lifted:
     """One whole episode on a test instance, which `number` decides. With a `side`, it keeps its prints."""
     env, label = environment("test", engine, side > 0), CLASSES[number % len(CLASSES)]
     observation, info = env.reset(seed=seeding.derive("lift", seed, number), options={"object": label})
@@ -89,7 +89,7 @@ def lifted(engine: str, grip: float | None, seed: int, number: int, side: int = 
 
 
 def _many(engine: str, grip: float | None, seed: int, count: int, side: int) -> list[Lifted]:
-    return [lifted(engine, grip, seed, number, side) for number in range(count)]
+    return [lift_object(engine, grip, seed, number, side) for number in range(count)]
 
 
 def jobs(engines: Sequence[str], counts: Sequence[int], seed: int, side: int) -> dict[Any, Any]:

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from polysense.core.errors import InputError
-from polysense.experiments.capsule.contest import Pictures
+from polysense.experiments.capsule.classifiers import Pictures
 
 SOURCE = "github.com/TaISLab/CNN-based-Methods-for-Tactile-Object-Recognition"
 SHARES = {"train": 0.7, "validation": 0.9, "test": 1.0}
@@ -25,7 +25,7 @@ def _files(folder: Path) -> Iterator[tuple[PurePath, bytes]]:
                 yield from ((PurePath(name), archive.read(name)) for name in names if "__MACOSX" not in name)
 
 
-def read_pictures(folder: Path, side: int) -> dict[str, Pictures]:
+def read_images(folder: Path, side: int) -> dict[str, Pictures]:
     """JPEGs in a folder for each object, zipped or not, centred on a square. Each object's are split in the order of
     their numbers, so that neighbours, which may be alike, mostly stay together."""
     if not folder.is_dir():

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from polysense.core.arrays import Array
-from polysense.experiments.capsule.contest import REPEATS, SHOTS, TRAININGS, Entry, Pictures
+from polysense.experiments.capsule.classifiers import REPEATS, SHOTS, TRAININGS, Entry, Pictures
 from polysense.viewer.reports.estimates import Estimate, percent
 from polysense.viewer.reports.report import Data, Report, draw_confusions
 

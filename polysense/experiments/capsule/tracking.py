@@ -37,7 +37,7 @@ def _degrees(estimates: Sequence[Array], truth: Array) -> Array:
     return np.sqrt((angles**2).mean(1)).filled(np.nan)
 
 
-def simulated(seed: int, seconds: float = 60.0, blocked_camera: bool = False) -> Track:
+def track_simulated_hand(seed: int, seconds: float = 60.0, blocked_camera: bool = False) -> Track:
     """The empty hand waves and flexes its fingers."""
     cameras = [name for name in skin_grasp().sensors if name.startswith("camera")]
     spells = np.arange(CYCLE - BLOCKED, seconds, CYCLE).tolist()
@@ -68,11 +68,11 @@ def simulated(seed: int, seconds: float = 60.0, blocked_camera: bool = False) ->
     return Track(table[:, 0], table[:, 1:], np.array([np.isfinite(misses).mean(), np.nanmedian(misses)]))
 
 
-def imu_files(folder: Path) -> list[Path]:
+def find_imu_files(folder: Path) -> list[Path]:
     return sorted(path for depth in ("", "*/") for path in folder.glob(f"{depth}*.hdf5"))
 
 
-def real(path: Path) -> Track:
+def track_real_imu(path: Path) -> Track:
     """A recording of BROAD's. Its optical tracker is thinned and blinded as the cameras are, and is also the truth."""
     import h5py
 

@@ -4,7 +4,7 @@ from importlib import import_module
 
 import numpy as np
 
-from polysense.experiments.nao.runs import MICROPHONES, OBJECTS, Samples, environments, succeeded
+from polysense.experiments.nao.runs import MICROPHONES, OBJECTS, Samples, make_environments, succeeded
 from polysense.recognition.nao.descriptors import segment_foreground, subtract_noise
 from polysense.recognition.nao.exploration import CLIP_SAMPLES
 from polysense.recognition.nao.integration import GROUPS, Whitening
@@ -16,7 +16,7 @@ PLACES = ("stick", "table", "left hand", "left upper arm")
 def tell_senses(report: Report, training: Samples, seed: int) -> None:
     report.section("What the robot sensed", "Each outline is what background subtraction found.")
     runs = {
-        (variant, name): succeeded(environments(variant, "train", 320), seed, name)[0]
+        (variant, name): succeeded(make_environments(variant, "train", 320), seed, name)[0]
         for variant in ("controlled", "uncontrolled")
         for name in OBJECTS
     }

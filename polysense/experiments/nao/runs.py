@@ -18,13 +18,13 @@ from polysense.recognition.nao.exploration import Exploration, segment_explorati
 
 OBJECTS, MICROPHONES = tuple(NAO_SET), range(4)
 MOST_FAILURES = 20
-FELT = ("joints", "currents", "sound")
+HAPTIC_STREAMS = ("joints", "currents", "sound")
 
 
 def explore(feeling: Any, seeing: Any, seed: int, **options: Any) -> Exploration | None:
     """One run, or None if it failed. The two environments differ only in their streams: the same episode is run in
     each, so that large pictures are drawn only while they are wanted."""
-    log: dict[str, list[Any]] = {name: [] for name in (*FELT, "targets", "phase")}
+    log: dict[str, list[Any]] = {name: [] for name in (*HAPTIC_STREAMS, "targets", "phase")}
     observation, info = feeling.reset(seed=seed, options=options)
     agent: Any = agents.scripted(feeling, seed)
     actions = []
@@ -54,11 +54,11 @@ def explore(feeling: Any, seeing: Any, seed: int, **options: Any) -> Exploration
 
 
 @cache
-def environments(variant: str, split: str, width: int = 1280) -> tuple[Any, Any]:
+def make_environments(variant: str, split: str, width: int = 1280) -> tuple[Any, Any]:
     settings = {"variant": variant, "split": split, "engine": "mujoco"}
     camera = {"camera": {"width": width, "height": width * 3 // 4, "rate": 1.0}}
     return (
-        make_env("NaoExplore-v0", {**settings, "streams": FELT}),
+        make_env("NaoExplore-v0", {**settings, "streams": HAPTIC_STREAMS}),
         make_env("NaoExplore-v0", {**settings, "streams": ["camera"], "sensors": camera}),
     )
 
@@ -90,7 +90,7 @@ def succeeded(both: tuple[Any, Any], seed: int, name: str) -> tuple[Exploration,
 def one_of_each(variant: str, split: str, seed: int, width: int) -> Samples:
     rows, failures = [], 0
     for name in OBJECTS:
-        found, failed = succeeded(environments(variant, split, width), seed, name)
+        found, failed = succeeded(make_environments(variant, split, width), seed, name)
         failures += failed
         others = {f"{key}_ch{k}": each for k in MICROPHONES[1:] for key, each in describe_acoustics(found, k).items()}
         rows.append(describe(found) | others)

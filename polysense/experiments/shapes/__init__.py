@@ -11,7 +11,7 @@ from polysense.core import seeding
 from polysense.experiments.jobs import run_all
 from polysense.experiments.shapes import sight, touch, transfer, watching
 from polysense.experiments.shapes.recordings import RATE, SERIES, Series, read_series
-from polysense.experiments.shapes.simulation import felt, filmed
+from polysense.experiments.shapes.simulation import filmed, simulate_pads
 from polysense.recognition import PadNetwork, backbone
 from polysense.viewer.reports.report import Report
 
@@ -68,12 +68,14 @@ def reproduce(real: Series | None, scale: Scale, pretrained: str | None, seed: i
     backbones = ["polar", *([pretrained] if pretrained and pretrained != "polar" else [])]
 
     def network(series: Series, held_out: int) -> Callable[[], Any]:
-        return partial(touch.fitted, replace(scale.network or PadNetwork(), seed=seed), series, held_out)
+        return partial(touch.fit_without_series, replace(scale.network or PadNetwork(), seed=seed), series, held_out)
 
     jobs: dict[Any, Callable[[], Any]] = {("fold", number): network(real, number) for number in SERIES} if real else {}
     for seeing in backbones[::-1]:
         jobs |= _filming(scale, seed, seeing)
-    jobs |= {(n, s): partial(felt, s, scale.series, seeding.derive(seed, n)) for n in SERIES for s in PAPER_SHAPES}
+    jobs |= {
+        (n, s): partial(simulate_pads, s, scale.series, seeding.derive(seed, n)) for n in SERIES for s in PAPER_SHAPES
+    }
     done = run_all("Simulating", jobs, workers)
     simulated = {number: [done[number, shape] for shape in PAPER_SHAPES] for number in SERIES}
     films: dict[str, sight.Episodes] = {seeing: {} for seeing in backbones}

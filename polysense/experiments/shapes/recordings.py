@@ -37,7 +37,7 @@ class Handling(NamedTuple):
     duration: float  # s that a pad stays on
 
 
-def handling(sequences: list[Array]) -> Handling:
+def summarise_handling(sequences: list[Array]) -> Handling:
     """Pooled over sequences of pads."""
     samples, touched = sum(map(len, sequences)), sum(int(each.sum()) for each in sequences)
     changes = sum(int((each[1:] != each[:-1]).any(1).sum()) for each in sequences)

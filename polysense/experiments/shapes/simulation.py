@@ -38,7 +38,7 @@ def handled(
     env.close()
 
 
-def felt(shape: str | Object, seconds: float, seed: int, **arguments: Any) -> Array:
+def simulate_pads(shape: str | Object, seconds: float, seed: int, **arguments: Any) -> Array:
     """(samples, 24): the pads of episodes of up to a minute, end to end. The handler begins each knowing nothing."""
     count = math.ceil(seconds / 60)
     episodes = (handled(shape, seconds / count, seeding.derive(seed, i), **arguments) for i in range(count))

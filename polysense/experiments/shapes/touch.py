@@ -8,7 +8,7 @@ import numpy as np
 from polysense.assets.objects.shapes.printed_shapes import PAPER_SHAPES
 from polysense.core.arrays import Array
 from polysense.experiments.shapes import transfer
-from polysense.experiments.shapes.recordings import RATE, SERIES, Series, handling
+from polysense.experiments.shapes.recordings import RATE, SERIES, Series, summarise_handling
 from polysense.recognition import StateBayes
 from polysense.recognition.shapes.sequences import SequenceClassifier
 from polysense.viewer.reports.estimates import Estimate, mean_of, percent
@@ -18,13 +18,13 @@ WINDOW, BLOCK = 8 * RATE, 20 * RATE
 LENGTHS = (1, 10, 20, 40, 60, 80, 120, 160, 200, 240, 280, 320)
 
 
-def fitted(model: Any, series: Series, held_out: int = 4) -> Any:
+def fit_without_series(model: Any, series: Series, held_out: int = 4) -> Any:
     """The model, trained on all the other series. Its labels are the shapes' numbers."""
     kept = [shapes for number, shapes in series.items() if number != held_out]
     return model.fit([each for shapes in kept for each in shapes], [*range(len(PAPER_SHAPES))] * len(kept))
 
 
-def hits(model: SequenceClassifier, shapes: list[Array], length: int = WINDOW) -> list[Array]:
+def score_windows(model: SequenceClassifier, shapes: list[Array], length: int = WINDOW) -> list[Array]:
     """For each shape, whether each window of its recording is named rightly."""
     return [model.window_scores(pads, length).argmax(1) == i for i, pads in enumerate(shapes)]
 
@@ -41,9 +41,11 @@ def tell_recognition(
     sources["simulated"] = simulated, network
     with report.figure("Figure 2c: accuracy against the time spent handling, on series 4.", 1, len(sources)) as axes:
         for ax, (data, (series, better)) in zip(axes, sources.items(), strict=True):
-            bayes, seconds = fitted(StateBayes(), series), np.divide(LENGTHS, RATE)
+            bayes, seconds = fit_without_series(StateBayes(), series), np.divide(LENGTHS, RATE)
             plain, learnt = (
-                np.array([[100 * each.mean() for each in hits(model, series[4], length)] for length in LENGTHS])
+                np.array(
+                    [[100 * each.mean() for each in score_windows(model, series[4], length)] for length in LENGTHS]
+                )
                 for model in (bayes, better)
             )
             ax.plot(seconds, plain, lw=0.8, label=PAPER_SHAPES)
@@ -53,14 +55,14 @@ def tell_recognition(
             ax.set(title=f"{data.capitalize()} pads", xlabel="Seconds", ylabel="Accuracy, %", ylim=(0, 101))
         ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
     for data, (series, better) in sources.items():
-        found = hits(fitted(StateBayes(), series), series[4])
+        found = score_windows(fit_without_series(StateBayes(), series), series[4])
         report.result("Naive Bayes at 8 s on series 4, %", data, percent(found, BLOCK), 89.63)
-        report.result("Network at 8 s on series 4, %", data, percent(hits(better, series[4]), BLOCK))
+        report.result("Network at 8 s on series 4, %", data, percent(score_windows(better, series[4]), BLOCK))
     if real:
-        bayes_folds, rows = {number: fitted(StateBayes(), real, number) for number in SERIES}, []
+        bayes_folds, rows = {number: fit_without_series(StateBayes(), real, number) for number in SERIES}, []
         for name, models in (("Naive Bayes", bayes_folds), ("Network", folds)):
             for seconds_felt in (8, 4):
-                each_fold = [hits(models[number], real[number], seconds_felt * RATE) for number in SERIES]
+                each_fold = [score_windows(models[number], real[number], seconds_felt * RATE) for number in SERIES]
                 pooled = percent([each for fold in each_fold for each in fold], BLOCK)
                 report.result(f"{name} at {seconds_felt} s, each series held out in turn, %", "real", pooled)
                 rows.append(
@@ -78,12 +80,12 @@ def tell_handling(report: Report, simulated: Series, real: Series | None) -> Non
     sources: dict[Data, Series] = {"simulated": simulated, **({"real": real} if real else {})}
     for i, name in enumerate(names):
         for data, series in sources.items():
-            whole = handling([each for shapes in series.values() for each in shapes])[i]
-            _, low, high = mean_of([np.array([handling(shapes)[i] for shapes in series.values()])])
+            whole = summarise_handling([each for shapes in series.values() for each in shapes])[i]
+            _, low, high = mean_of([np.array([summarise_handling(shapes)[i] for shapes in series.values()])])
             report.result(name, data, Estimate(whole, min(low, whole), max(high, whole)))
     rows = []
     for i, shape in enumerate(PAPER_SHAPES):
-        found = [handling([shapes[i] for shapes in series.values()]) for series in sources.values()]
+        found = [summarise_handling([shapes[i] for shapes in series.values()]) for series in sources.values()]
         rows.append([shape, *(" / ".join(f"{each:.2f}" for each in both) for both in zip(*found, strict=True))])
     report.table(f"By shape: {' / '.join(sources)}", ["", *names], rows)
 
@@ -95,11 +97,13 @@ def tell_transfer(report: Report, simulated: Series, mirrored: Any, real: Series
         "The handler was fitted for the first of them.",
     )
     pooled = [np.concatenate(each) for each in zip(*simulated.values(), strict=True)]
-    summary = transfer.summary_classifier(pooled, WINDOW)
+    summary = transfer.fit_summary_classifier(pooled, WINDOW)
     found = {
-        "summary statistics": [summary.predict(transfer.summaries(x, WINDOW)) == i for i, x in enumerate(real[4])],
-        "network": hits(mirrored, real[4]),
-        "naive Bayes": hits(fitted(StateBayes(), transfer.mirrored(simulated), 0), real[4]),
+        "summary statistics": [
+            summary.predict(transfer.compute_summaries(x, WINDOW)) == i for i, x in enumerate(real[4])
+        ],
+        "network": score_windows(mirrored, real[4]),
+        "naive Bayes": score_windows(fit_without_series(StateBayes(), transfer.mirrored(simulated), 0), real[4]),
     }
     for name, each in found.items():
         report.result(f"Trained on simulation, tried on series 4: {name}, %", "real", percent(each, BLOCK))

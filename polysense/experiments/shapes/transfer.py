@@ -15,7 +15,7 @@ AXES = np.eye(3)[np.abs(PADS).argmax(1)] / 8
 MIRRORS = np.array([(PADS[:, None] * signs == PADS).all(2).argmax(1) for signs in product((1, -1), repeat=3)])
 
 
-def summaries(pads: Array, length: int, stride: int = 1) -> Array:
+def compute_summaries(pads: Array, length: int, stride: int = 1) -> Array:
     """(windows, features) that no mirroring changes. For each axis's sides: how much their pads are on, how often
     they switch, how often a pad's image in each mirror is on with it, and how often all four of a side are."""
     switched = np.r_[np.zeros((1, len(PADS)), bool), pads[1:] != pads[:-1]]
@@ -29,9 +29,9 @@ def summaries(pads: Array, length: int, stride: int = 1) -> Array:
     return np.column_stack([each.reshape(len(means), -1) for each in (means[:, 0], *shares)])
 
 
-def summary_classifier(sequences: list[Array], length: int) -> Any:
+def fit_summary_classifier(sequences: list[Array], length: int) -> Any:
     """Linear discriminants on `summaries`, from one sequence for each class."""
-    rows = [summaries(each, length, max(length // 16, 1)) for each in sequences]
+    rows = [compute_summaries(each, length, max(length // 16, 1)) for each in sequences]
     model = import_module("sklearn.discriminant_analysis").LinearDiscriminantAnalysis(
         "lsqr", shrinkage=0.2, priors=np.full(len(rows), 1 / len(rows))
     )

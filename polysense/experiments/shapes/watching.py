@@ -11,7 +11,7 @@ from polysense.core.arrays import Array
 from polysense.experiments.shapes.recordings import RATE
 from polysense.experiments.shapes.sight import SETTLING, Episodes, trained
 from polysense.experiments.shapes.simulation import Filmed
-from polysense.experiments.shapes.touch import BLOCK, WINDOW, hits
+from polysense.experiments.shapes.touch import BLOCK, WINDOW, score_windows
 from polysense.recognition import Monitor, Sense, Status
 from polysense.recognition.molyneux import Butterworth
 from polysense.viewer.reports.estimates import Estimate, exactly, mean_of, percent, proportion, rate_of
@@ -68,13 +68,13 @@ def touch_repair(monitor: Monitor, episodes: Episodes, seed: int) -> dict[str, E
     monitor.batch, monitor.batches = (len(episodes["retraining"][0].pads) - SETTLING) / RATE, len(PAPER_SHAPES)
     touch, sound = monitor.senses["pads"].classifier, [each.pads for each in episodes["test"]]
     dead = [_broken(pads, "dead", seed) for pads in sound]
-    found = {"all pads": hits(touch, sound), "half the pads dead": hits(touch, dead)}
+    found = {"all pads": score_windows(touch, sound), "half the pads dead": score_windows(touch, dead)}
     for each in episodes["retraining"] * 2:
         if monitor.lessons < monitor.batches:
             _watch(monitor, _broken(each.pads, "dead", seed), each.features["clear"])
     found |= {
-        "half dead, after repair from vision": hits(touch, dead),
-        "all pads, after that repair": hits(touch, sound),
+        "half dead, after repair from vision": score_windows(touch, dead),
+        "all pads, after that repair": score_windows(touch, sound),
     }
     return {name: percent(each, BLOCK) for name, each in found.items()}
 

@@ -33,14 +33,14 @@ def prepare(options: Namespace) -> Callable[[], Report]:
 
 
 def reproduce(scale: Scale, real: list[recordings.Trial] | None, seed: int, workers: int) -> Report:
-    sets = episodes.simulated(episodes.plans_for(scale.episodes, scale.few), scale.each, seed, workers)
+    sets = episodes.simulate_plans(episodes.plans_for(scale.episodes, scale.few), scale.each, seed, workers)
     jobs: dict[Any, Callable[[], Any]] = {
         name: partial(trials.tried, name, sets, scale.steps, seed) for name in reversed(trials.PAPER)
     }
     for name in scale.settings:
         for n in range(scale.scenes):
             jobs[name, n] = partial(
-                rescues.rescue, rescues.SETTINGS[name], seed, n, (name, n) == (scale.settings[0], 0)
+                rescues.run_rescue, rescues.SETTINGS[name], seed, n, (name, n) == (scale.settings[0], 0)
             )
     jobs["few"] = partial(trials.tried, "smell", sets, scale.steps // 4, seed, few=True)
     jobs["maps"] = partial(senses.embedded, sets["test"], seed)

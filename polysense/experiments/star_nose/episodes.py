@@ -119,7 +119,7 @@ def _touched(plan: Plan, seed: int, numbers: range, each: int) -> Touches:
     )
 
 
-def simulated(plans: Mapping[Any, Plan], each: int, seed: int, workers: int) -> dict[Any, Touches]:
+def simulate_plans(plans: Mapping[Any, Plan], each: int, seed: int, workers: int) -> dict[Any, Touches]:
     """`each` samples from every episode of every plan. No two plans share an episode."""
     jobs = {
         (name, first): partial(

@@ -36,7 +36,7 @@ class Trial(NamedTuple):
     logs: Array  # (samples, sensors): ln of the resistance, without spikes
 
 
-def read_logs(path: Path) -> Array:
+def read_log_resistances(path: Path) -> Array:
     table = read_measurements(path)
     columns = [i for i, name in enumerate(table.names) if table.is_numeric(i) and "time" not in name.lower()]
     if len(columns) != SENSORS or len(table.lines) < 2 * FRAMES:
@@ -67,7 +67,9 @@ def read_trials(folder: Path) -> list[Trial]:
         own = {number: firsts.get(number, number) for name, number in sorted(files) if name == label}
         if len(exposures := sorted(set(own.values()))) < 2:
             raise InputError(f"{folder} should hold two exposures or more such as {label}_1.csv; they are at {SOURCE}")
-        trials += [Trial(label, exposures.index(own[number]), read_logs(files[label, number])) for number in own]
+        trials += [
+            Trial(label, exposures.index(own[number]), read_log_resistances(files[label, number])) for number in own
+        ]
     return trials
 
 

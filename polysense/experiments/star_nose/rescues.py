@@ -46,7 +46,7 @@ SETTINGS = {
 }
 
 
-def rescue(setting: Setting, seed: int, number: int, filmed: bool = False) -> Rescue:
+def run_rescue(setting: Setting, seed: int, number: int, filmed: bool = False) -> Rescue:
     """Scene `number`, of test instances. Every setting with a person meets the same scenes."""
     streams = [name for name in READS if name != setting.without]
     given = {"engine": setting.engine, "streams": streams, "split": "test", "variant": setting.variant}
@@ -100,7 +100,7 @@ def _film(frames: list[Array]) -> bytes:
     return file.getvalue()
 
 
-def figures(runs: Sequence[Rescue]) -> dict[str, Estimate]:
+def summarise_rescues(runs: Sequence[Rescue]) -> dict[str, Estimate]:
     def column(key: str) -> Array:
         return np.array([run.info[key] for run in runs])
 
@@ -128,7 +128,7 @@ def tell(report: Report, runs: dict[str, list[Rescue]]) -> None:
     )
     report.picture(f"The first rescue, lit for the viewer, at {SPEED_UP} times its speed.", first[0].film, "webp")
     for name, some in runs.items():
-        for metric, found in figures(some).items():
+        for metric, found in summarise_rescues(some).items():
             report.result(f"Rescue, {name}: {metric}", "simulated", found)
     with report.figure(
         "Figure 4j: the filmed rescue, before each grasp; and every estimate in every rescue.", 1, 3

@@ -20,7 +20,7 @@ def median_of(values: Array) -> Estimate:
     return Estimate(float(np.median(values)), float(ordered[max(rank - 1, 0)]), float(ordered[-max(rank, 1)]))
 
 
-def errors(runs: list[Lifted], name: str) -> Array:
+def relative_errors(runs: list[Lifted], name: str) -> Array:
     """In percent. What was not measured counts as wholly wrong."""
     return np.nan_to_num([100 * abs(run.found[name] / run.truth[name] - 1) for run in runs], nan=100.0)
 
@@ -37,12 +37,12 @@ def tell_properties(report: Report, runs: dict[str, list[Lifted]], model: Any) -
         report.result(f"Place, median error on {where}, mm", "simulated", median_of(misplaced))
         for name in UNITS:
             report.result(
-                f"{name.capitalize()}, median error on {where}, %", "simulated", median_of(errors(some, name))
+                f"{name.capitalize()}, median error on {where}, %", "simulated", median_of(relative_errors(some, name))
             )
         report.result(
             f"Carved within 3 mm and 15% on {where}, %",
             "simulated",
-            proportion((misplaced < 3) & (errors(some, "volume") < 15)),
+            proportion((misplaced < 3) & (relative_errors(some, "volume") < 15)),
         )
         votes = [np.log(model.predict_proba(run.windows)).sum(0).argmax() if len(run.windows) else None for run in some]
         said = ["_" if vote is None else model.classes_[vote] for vote in votes]
