@@ -7,7 +7,7 @@ from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
 from polysense.assets.geometry.colliders import Collider, hull_corners
-from polysense.assets.primitives import globe
+from polysense.assets.primitives import sphere_points
 from polysense.assets.rigid_object import Object
 from polysense.assets.shape import Shape
 from polysense.core.arrays import Array
@@ -38,7 +38,7 @@ def collider_points(piece: Collider) -> Array:
     elif piece.kind == "box":
         points = (CORNERS * 2 - 1) * piece.size
     else:
-        points = globe(8) * piece.size[0]
+        points = sphere_points(8) * piece.size[0]
         points[:, 2] += np.sign(points[:, 2].round(9)) * piece.size[1:].sum()
     return transform_points(piece.pose, points)
 

@@ -1,4 +1,4 @@
-"""An object: a shape at a scale, made of a material."""
+"""A rigid object: a shape at a scale, made of a material."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,24 +15,41 @@ from polysense.core.errors import InputError, check_positive, pick
 from polysense.core.seeding import SPLITS
 from polysense.core.transforms import CORNERS
 
-DENSEST = 23_000.0  # kg/m³: no metal is heavier
-PINCHED_TUBE = 1.37  # a thin cylinder under a point load has k = 1.37 E t^2.5 / R^1.5; assumed for every shell
+MAX_DENSITY = 23_000.0  # kg/m³: no metal is denser
+# A thin cylinder under a point load has the stiffness k = 1.37 E t^2.5 / R^1.5. Assumed for every shell.
+PINCHED_CYLINDER_FACTOR = 1.37
 
 
 @dataclass(frozen=True)
 class Object:
-    """Anything solid. No sense ever reads `name`."""
+    """A rigid body: its geometry, material and mass.
+
+    Attributes:
+        name: Its class label in datasets. No sensor ever reads it.
+        shape: Its geometry, in the shape's own units.
+        material: What it is made of.
+        scale: Metres for each unit of the shape.
+        mass: Its mass in kg, or None to derive that from the material's density. `kilograms` has it either way.
+        wall_thickness: In metres. It makes the object a hollow shell.
+        odour: Emission of each gas in µmol/(m² s), or None for the material's.
+        tint: Red, green and blue factors that multiply its colours.
+        split: `train`, `validation` or `test`, if the user has chosen one.
+        units_given: False if its mesh file was only assumed to be in metres.
+
+    Raises:
+        InputError: If a value is invalid, or so implausible that its unit must be wrong.
+    """
 
     name: str
     shape: Shape
     material: Material
-    scale: float = 1.0  # metres for each unit of the shape
-    mass: float | None = None  # kg; by default from the material's density
-    wall_thickness: float | None = None  # m; makes it a hollow shell
-    odour: Odour | None = None  # by default the material's
-    tint: Vector = (1.0, 1.0, 1.0)  # multiplies its colours
-    split: str | None = None  # train, validation or test, if the user has chosen
-    units_given: bool = True  # False if its file was only assumed to be in metres
+    scale: float = 1.0
+    mass: float | None = None
+    wall_thickness: float | None = None
+    odour: Odour | None = None
+    tint: Vector = (1.0, 1.0, 1.0)
+    split: str | None = None
+    units_given: bool = True
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name.strip():
@@ -45,71 +62,81 @@ class Object:
                 f"{self.name} is {self.size:.3g} m across, so its wall cannot be {self.wall_thickness:g} m "
                 "thick; give wall_thickness in metres"
             )
-        box = np.maximum(self.shape.extents * self.scale, 0.01 * self.size).prod()
-        if self.mass and self.mass > DENSEST * box:
+        box_volume = np.maximum(self.shape.extents * self.scale, 0.01 * self.size).prod()  # a sheet has some too
+        if self.mass and self.mass > MAX_DENSITY * box_volume:
             raise InputError(f"{self.name} is too small to weigh {self.mass:g} kg; give its mass in kilograms")
-        mixture(self.odour or {})
+        mixture(self.odour or {})  # refuses unknown gases and negative rates
         if self.split is not None:
             object.__setattr__(self, "split", pick("split", self.split, SPLITS))
 
     @property
     def size(self) -> float:
-        """The longest side of its box, in metres."""
+        """The longest side of its axis-aligned bounding box, in metres."""
         return float(self.shape.extents.max() * self.scale)
 
     @property
     def corners(self) -> Array:
-        """Of its box, in metres."""
+        """(8, 3) corners of its axis-aligned bounding box, in metres in its own frame."""
         return self.shape.bounds[CORNERS, range(3)] * self.scale
 
     @cached_property
     def wall(self) -> float | None:
-        """The wall's thickness in the shape's units, or None for a solid."""
+        """The wall thickness in the shape's units, or None for a solid. A mesh that encloses nothing is a shell."""
         if self.wall_thickness:
             return self.wall_thickness / self.scale
-        return None if self.shape.solid else float(SHEET_THICKNESS * self.shape.extents.max())
+        if self.shape.solid:
+            return None
+        return float(SHEET_THICKNESS * self.shape.extents.max())
 
     @cached_property
     def inertial(self) -> Inertial:
-        """Its volume, centre of mass and inertia per kilogram, in metres."""
-        unit = self.shape.wall(self.wall) if self.wall else self.shape.solid
-        assert unit is not None
-        volume = unit.amount * (self.wall or 1.0) * self.scale**3
-        return Inertial(volume, unit.centre * self.scale, unit.gyration * self.scale**2)
+        """Its volume (m³), centre of mass (m) and inertia tensor per unit mass (m²), in its own frame."""
+        unscaled = self.shape.wall(self.wall) if self.wall else self.shape.solid
+        assert unscaled is not None
+        volume = unscaled.amount * (self.wall or 1.0) * self.scale**3  # a shell's `amount` is its area
+        return Inertial(volume, unscaled.centre * self.scale, unscaled.gyration * self.scale**2)
 
     @property
     def kilograms(self) -> float:
-        """Its mass, given or derived."""
+        """Its mass in kg: `mass` if that was given, or else density times volume."""
         return self.mass or self.material.density * self.inertial.amount
 
     @cached_property
     def principal(self) -> tuple[Array, Array]:
+        """Its inertial frame (4, 4) and its principal moments of inertia (3,) in kg m²."""
         return self.inertial.principal(self.kilograms)
 
     @cached_property
     def stiffness(self) -> float:
-        """N/m under a finger, within what the engines hold to."""
+        """Its contact stiffness under a fingertip in N/m, clipped to the range that the engines reproduce."""
         if self.material.stiffness:
             return self.material.stiffness
-        stiffness = 2 * PRESS_RADIUS * self.material.contact_modulus
+        stiffness = 2 * PRESS_RADIUS * self.material.contact_modulus  # a flat punch on a half-space
         if self.wall_thickness:
             radius = np.median(self.shape.extents) * self.scale / 2
-            wall = PINCHED_TUBE * self.material.youngs * self.wall_thickness**2.5 / radius**1.5
-            stiffness = min(stiffness, wall)
-        return float(min(max(stiffness, STIFFNESS_RANGE[0]), STIFFNESS_RANGE[1]))
+            shell_stiffness = PINCHED_CYLINDER_FACTOR * self.material.youngs * self.wall_thickness**2.5 / radius**1.5
+            stiffness = min(stiffness, shell_stiffness)
+        softest, stiffest = STIFFNESS_RANGE
+        return float(min(max(stiffness, softest), stiffest))
 
     @property
     def emission(self) -> Array:
-        """µmol/s of each gas from its whole surface."""
+        """(gases,) emission rates from its whole surface in µmol/s, in the order of `GASES`."""
         odour = self.material.odour if self.odour is None else self.odour
         return mixture(odour) * self.shape.sheet.amount * self.scale**2
 
     def prepare(self) -> None:
-        """Derive now, and cache, all that the engines and senses will ask of it."""
-        _ = (self.shape.colliders, self.shape.sdf, self.inertial, self.shape.modes(self.material.poisson, self.wall))
+        """Derive and cache now what engines and sensors will ask for: colliders, SDF, inertia and vibration modes."""
+        _ = (self.shape.colliders, self.shape.sdf, self.inertial)
+        self.shape.modes(self.material.poisson, self.wall)
 
     def properties(self) -> dict[str, str | float]:
-        """The truth about it, for a dataset's index."""
+        """Collect its ground truth for a dataset's index.
+
+        Returns:
+            The material's name, size (m), mass (kg), stiffness (N/m), Young's modulus (Pa), friction coefficient
+            and RMS roughness (m).
+        """
         return {
             "material": self.material.name,
             "size": self.size,
@@ -123,7 +150,12 @@ class Object:
 
 @dataclass(frozen=True)
 class Family:
-    """Objects of one kind. `make(instance)` gives the same object for the same integer, always."""
+    """An object class whose instances vary.
+
+    Attributes:
+        name: The class label.
+        make: Builds an instance from its number. The same number always gives the same object.
+    """
 
     name: str
     make: Callable[[int], Object]

@@ -1,4 +1,4 @@
-"""A robot: a tree of links, each moved by at most one servo."""
+"""A robot: a kinematic tree of links, each moved by at most one joint with its position servo."""
 
 import hashlib
 import json
@@ -18,13 +18,20 @@ from polysense.core.errors import InputError, check_positive, check_range, pick
 from polysense.core.settings import describe
 from polysense.core.streams import ActionSpec
 
+FRAME_GYRATION = 1e-4  # m²: inertia per unit mass of a link that has no geometry; assumed
+
 
 @dataclass(frozen=True)
 class Mimic:
-    """A gearing: the joint that has it stays at `multiplier` x the position of `joint` + `offset`.
+    """A joint coupling, as URDF's <mimic>: position = multiplier x the leader's position + offset.
 
-    An `elastic` one is a tendon instead. The joint's own gain and damping draw it towards where the leader's
-    target would put it, so a finger can give way by itself. The leader's motor bears the load.
+    Attributes:
+        joint: The name of the leader joint.
+        multiplier: The gear ratio from leader to follower.
+        offset: The follower's position when the leader is at zero, in rad or m.
+        elastic: Makes it a tendon instead of a rigid gear. The follower's own `gain` and `damping` then draw it
+            towards where the leader's target would put it, so a finger can give way by itself. The leader's motor
+            bears the load.
     """
 
     joint: str
@@ -35,83 +42,132 @@ class Mimic:
 
 @dataclass(frozen=True)
 class Joint:
-    """A joint and its servo, in radians and N m, or metres and N if it slides.
+    """A joint with one degree of freedom, and its position servo.
 
-    The servo's set point moves towards the target at no more than `speed`. By default the servo is stiff, as
-    an industrial arm's is: it holds the set point against any load up to `effort`. Given a `gain`, it is
-    compliant, so that load shows as error; it pushes with
-    bias + clip(gain * (set point - position) - damping * velocity, +-effort).
-    That is stable while damping x the substep is below the joint's inertia, which `armature` adds to.
+    Units are rad and N m for a revolute joint, and m and N for a prismatic one.
+
+    The servo's setpoint moves towards the target at no more than `speed`. By default the servo is stiff, as an
+    industrial arm's is: it holds the setpoint against any load up to `effort`. Given a `gain`, it is a PD controller,
+    so that load shows as position error:
+
+        torque = bias + clip(gain * (setpoint - position) - damping * velocity, -effort, effort)
+
+    That is stable while `damping` times the physics time step is below the joint's inertia, which `armature` adds to.
+
+    Attributes:
+        name: Unique among the robot's joints.
+        kind: `revolute` or `prismatic`.
+        axis: Its direction in the link's frame. It is normalised.
+        limits: The lowest and highest position target (soft limits).
+        effort: The servo's torque limit.
+        speed: The setpoint's velocity limit, in rad/s.
+        gain: The servo's proportional gain (kp), in N m/rad. Infinite for a stiff servo.
+        damping: The servo's derivative gain (kd), in N m s/rad. It is part of the motor's torque, and is limited by
+            `effort`. It is not what URDF and MJCF call damping: that is `viscous_friction`.
+        armature: The rotor's inertia reflected through the gears, in kg m².
+        bias: A constant feed-forward torque, such as a counterweight's.
+        viscous_friction: The joint's passive damping, in N m s/rad: URDF's <dynamics damping>.
+        friction: The joint's dry (Coulomb) friction torque: URDF's <dynamics friction>.
+        home: Its position at reset.
+        travel: Its hard stops, if they lie beyond `limits`.
+        mimic: Its coupling to another joint. A mimic joint has no motor of its own, and takes no action.
+
+    Raises:
+        InputError: If a value is out of range, or an elastic mimic has no gain.
     """
 
     name: str
     kind: Literal["revolute", "prismatic"]
     axis: Vector
-    limits: tuple[float, float]  # of its targets
+    limits: tuple[float, float]
     effort: float
     speed: float
     gain: float = math.inf
     damping: float = 0.0
-    armature: float = 0.0  # the rotor's inertia, seen through the gears
-    bias: float = 0.0  # a counterweight
-    viscous_friction: float = 0.0  # the joint's own viscous loss
-    friction: float = 0.0  # and dry loss
+    armature: float = 0.0
+    bias: float = 0.0
+    viscous_friction: float = 0.0
+    friction: float = 0.0
     home: float = 0.0
-    travel: tuple[float, float] | None = None  # its hard stops, if they lie beyond `limits`
-    mimic: Mimic | None = None  # then it has no servo and no action
+    travel: tuple[float, float] | None = None
+    mimic: Mimic | None = None
 
     def __post_init__(self) -> None:
         pick(f"kind of joint for {self.name}", self.kind, ("revolute", "prismatic"))
         check_positive(f"the range of {self.name}", self.limits[1] - self.limits[0])
-        check_positive(f"the length of the axis of {self.name}", math.hypot(*self.axis))
+        axis_length = math.hypot(*self.axis)
+        check_positive(f"the length of the axis of {self.name}", axis_length)
         check_range(f"the home of {self.name}", self.home, *self.limits)
         for name in ("effort", "speed"):
             check_positive(f"the {name} of {self.name}", getattr(self, name))
         if self.mimic and self.mimic.elastic and math.isinf(self.gain):
             raise InputError(f"{self.name} is an elastic mimic, so it needs a gain")
-        object.__setattr__(self, "axis", tuple(float(part) / math.hypot(*self.axis) for part in self.axis))
+        object.__setattr__(self, "axis", tuple(float(component) / axis_length for component in self.axis))
 
     @property
     def gearing(self) -> Mimic | None:
-        """Its mimic, if that is rigid."""
+        """Its coupling if that is rigid (an equality constraint), or else None."""
         return self.mimic if self.mimic and not self.mimic.elastic else None
 
     @property
     def stops(self) -> tuple[float, float]:
+        """Its lower and upper hard limits."""
         return self.travel or self.limits
 
     @property
     def unit(self) -> str:
+        """The unit of its position: `rad` or `m`."""
         return "rad" if self.kind == "revolute" else "m"
 
 
 @dataclass(frozen=True, eq=False)
 class Link:
-    """A rigid part of a robot. One with no `solid` is only a frame with some mass."""
+    """A rigid body of a robot.
+
+    Attributes:
+        name: Unique among the robot's links.
+        parent: The parent link's name, or None for the root.
+        origin: (4, 4) pose in the parent's frame with the joint at zero. The root's is in the world.
+        joint: The joint to its parent, or None if it is fixed there.
+        solid: Its geometry and material. A link without any is only a frame with some mass.
+        mass: In kg. The mass of `solid` is not used.
+        spread: Its mass distribution: centre of mass and inertia tensor per unit mass. By default, that of `solid`.
+    """
 
     name: str
     parent: str | None = None
-    origin: Array = field(default_factory=lambda: np.eye(4))  # in the parent's frame, or the world's
+    origin: Array = field(default_factory=lambda: np.eye(4))
     joint: Joint | None = None
     solid: Object | None = None
     mass: float = 0.01
-    spread: Inertial | None = None  # centre of mass and inertia per kilogram; by default the solid's
+    spread: Inertial | None = None
 
     @property
     def inertial(self) -> Inertial:
-        return self.spread or (self.solid.inertial if self.solid else Inertial(0.0, np.zeros(3), 1e-4 * np.eye(3)))
+        """Its centre of mass (m) and inertia tensor per unit mass (m²), in its own frame."""
+        if self.spread:
+            return self.spread
+        if self.solid:
+            return self.solid.inertial
+        return Inertial(0.0, np.zeros(3), FRAME_GYRATION * np.eye(3))
 
     @cached_property
     def principal(self) -> tuple[Array, Array]:
+        """Its inertial frame (4, 4) and its principal moments of inertia (3,) in kg m²."""
         return self.inertial.principal(self.mass)
 
 
 @dataclass(frozen=True, eq=False)
 class Robot:
-    """A tree of links, whose root is fixed to the world. Its links do not collide with each other.
+    """A kinematic tree with a fixed base and no self-collision.
 
-    `links` are put in depth-first order, and that numbers the bodies and the joints. `files` are those that
-    it was read from, which datasets keep.
+    Attributes:
+        name: Its name in messages and manifests.
+        links: Given in any order. They are put in depth-first order, which numbers the links and the joints.
+        files: The files that it was read from, of which datasets keep a copy.
+
+    Raises:
+        InputError: If a name is repeated, the links do not form one tree, or a mimic joint follows another mimic.
     """
 
     name: str
@@ -120,49 +176,58 @@ class Robot:
 
     def __post_init__(self) -> None:
         limits.LINKS.check(self.name, len(self.links))
-        joint_names = [link.joint.name for link in self.links if link.joint]
-        for kind, names in (("link", [link.name for link in self.links]), ("joint", joint_names)):
-            if twice := [name for name in names if names.count(name) > 1]:
-                raise InputError(f"{self.name} has two {kind}s called {twice[0]!r}")
-        roots = [link for link in self.links if link.parent is None]
-        if len(roots) != 1 or roots[0].joint:
-            found = ", ".join(link.name for link in roots) or "none"
-            raise InputError(f"{self.name} needs one root link, with no parent and no joint, but has: {found}")
-
-        def below(link: Link) -> list[Link]:
-            return [link, *(each for child in self.links if child.parent == link.name for each in below(child))]
-
-        ordered = below(roots[0])
-        if adrift := [link for link in self.links if link not in ordered]:
-            raise InputError(f"link {adrift[0].name!r}, under {adrift[0].parent!r}, does not hang from the root")
-        object.__setattr__(self, "links", tuple(ordered))
+        self._check_unique("link", [link.name for link in self.links])
+        self._check_unique("joint", [link.joint.name for link in self.links if link.joint])
+        object.__setattr__(self, "links", self._sort_depth_first())
         for joint in self.joints:
             if joint.mimic and self.joints[self.joint_index(joint.mimic.joint)].mimic:
                 raise InputError(f"joint {joint.name!r} mimics {joint.mimic.joint!r}, which is itself a mimic")
+
+    def _check_unique(self, kind: str, names: list[str]) -> None:
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise InputError(f"{self.name} has two {kind}s called {repeated[0]!r}")
+
+    def _sort_depth_first(self) -> tuple[Link, ...]:
+        roots = [link for link in self.links if link.parent is None]
+        if len(roots) != 1 or roots[0].joint:
+            root_names = ", ".join(link.name for link in roots) or "none"
+            raise InputError(f"{self.name} needs one root link, with no parent and no joint, but has: {root_names}")
+        ordered = []
+        pending = roots
+        while pending:
+            parent = pending.pop()
+            ordered.append(parent)
+            pending += [link for link in reversed(self.links) if link.parent == parent.name]
+        if detached := [link for link in self.links if link not in ordered]:
+            raise InputError(f"link {detached[0].name!r}, under {detached[0].parent!r}, does not hang from the root")
+        return tuple(ordered)
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self
 
     def describe(self) -> dict[str, str]:
+        """Give its name and a hash of all its links, for a dataset's manifest."""
         content = json.dumps(describe(self.links)).encode()
         return {"name": self.name, "content": hashlib.sha256(content).hexdigest()[:16]}
 
     @cached_property
     def link_names(self) -> list[str]:
+        """The links' names, in the order of `links`."""
         return [link.name for link in self.links]
 
     @cached_property
     def joints(self) -> tuple[Joint, ...]:
+        """The movable joints, mimics included, in the order of their links."""
         return tuple(link.joint for link in self.links if link.joint)
 
     @cached_property
     def driven(self) -> list[int]:
-        """The joints that take actions: all but mimics."""
+        """Indices in `joints` of the actuated joints: all but the mimics."""
         return [i for i, joint in enumerate(self.joints) if not joint.mimic]
 
     @cached_property
     def actions(self) -> ActionSpec:
-        """One position target for each driven joint."""
+        """Its action space: one position target for each actuated joint."""
         joints = [self.joints[i] for i in self.driven]
         return ActionSpec(
             names=tuple(joint.name for joint in joints),
@@ -173,25 +238,57 @@ class Robot:
 
     @property
     def home(self) -> Array:
-        """Of every joint."""
+        """(joints,) positions at reset, in rad or m."""
         return np.array([joint.home for joint in self.joints], float)
 
     def index(self, link: str) -> int:
-        """A link's place in `links`, which is also its body number in a world."""
+        """Find a link's index in `links`.
+
+        Args:
+            link: Its name.
+
+        Raises:
+            InputError: If there is no such link.
+        """
         return self.link_names.index(pick("link", link, self.link_names))
 
     def joint_index(self, joint: str) -> int:
+        """Find a joint's index in `joints`.
+
+        Args:
+            joint: Its name.
+
+        Raises:
+            InputError: If there is no such joint.
+        """
         names = [each.name for each in self.joints]
         return names.index(pick("joint", joint, names))
 
     def chain(self, link: int) -> list[int]:
-        """The joints that move a link, from the root outwards."""
-        parent, joint = self.links[link].parent, self.links[link].joint
-        above = self.chain(self.index(parent)) if parent else []
-        return [*above, self.joint_index(joint.name)] if joint else above
+        """Find the kinematic chain that moves a link.
+
+        Args:
+            link: Its index in `links`.
+
+        Returns:
+            Indices in `joints`, from the root outwards.
+        """
+        parent = self.links[link].parent
+        joint = self.links[link].joint
+        chain = self.chain(self.index(parent)) if parent else []
+        if joint:
+            chain.append(self.joint_index(joint.name))
+        return chain
 
     def coupled(self, positions: Array) -> Array:
-        """Positions of all the joints, with each mimic put where its leader has it."""
+        """Apply the mimic couplings to joint positions.
+
+        Args:
+            positions: (joints,) in rad or m. The entries of mimic joints are ignored.
+
+        Returns:
+            (joints,) a copy, with each mimic joint where its leader puts it.
+        """
         positions = positions.copy()
         for i, joint in enumerate(self.joints):
             if mimic := joint.mimic:

@@ -1,4 +1,7 @@
-"""A shape: a mesh, and all that is derived from it on demand."""
+"""A shape: a triangle mesh, and all that is derived from it on demand.
+
+A change to how something cached is derived must raise the version number in its cache name.
+"""
 
 import hashlib
 from collections.abc import Sequence
@@ -9,40 +12,68 @@ from typing import Any, Self
 import numpy as np
 
 from polysense.assets.geometry import inertia, remeshing
-from polysense.assets.geometry.colliders import Collider, decompose
+from polysense.assets.geometry.colliders import Collider, cached_hulls, decompose_convex
 from polysense.assets.geometry.modes import Modes, outer_wall, shell_modes, solid_modes
-from polysense.assets.geometry.sdf import SignedDistanceField, sample_distances
+from polysense.assets.geometry.sdf import SignedDistanceField, sample_sdf
 from polysense.assets.io.cache import cached
 from polysense.core.arrays import Array
 
-PATCHES = 48
-FINEST = 60_000  # triangles: more would not show in a distance field, a mode or a hull
-SHEET_THICKNESS = 0.01  # share of its size given to a mesh that encloses nothing
+PATCHES = 48  # equal-area surface patches of a shape
+SAMPLES_PER_PATCH = 64
+FINEST = 60_000  # the most triangles to derive from: more would not show in an SDF, a mode or a hull
+SHEET_THICKNESS = 0.01  # wall thickness of a mesh that encloses nothing, as a fraction of its size; assumed
 
 
 @dataclass(frozen=True, eq=False)
 class Surface:
-    """Triangles as they are drawn. With neither colours nor a texture they take the material's colour."""
+    """A visual mesh. With neither colours nor a texture, it is drawn in the material's colour.
+
+    Attributes:
+        vertices: (vertices, 3) in the shape's units.
+        faces: (faces, 3) vertex indices, anticlockwise from outside.
+        colours: (vertices, 3) sRGB from 0 to 1.
+        uv: (vertices, 2) texture coordinates, with v pointing up the image.
+        texture: (height, width, 3) uint8 RGB.
+    """
 
     vertices: Array
     faces: Array
-    colours: Array | None = None  # (vertices, 3), sRGB from 0 to 1
-    uv: Array | None = None  # (vertices, 2), with v pointing up the picture
-    texture: Array | None = None  # (height, width, 3) uint8
+    colours: Array | None = None
+    uv: Array | None = None
+    texture: Array | None = None
 
 
 def join_surfaces(surfaces: Sequence[Surface]) -> tuple[Array, Array]:
-    """The vertices and faces of several surfaces as one mesh."""
-    starts = np.cumsum([0] + [len(surface.vertices) for surface in surfaces])
-    faces = [surface.faces + start for surface, start in zip(surfaces, starts, strict=False)]
-    return np.concatenate([surface.vertices for surface in surfaces]), np.concatenate(faces)
+    """Concatenate meshes into one, without merging any vertices.
+
+    Args:
+        surfaces: One or more meshes in the same frame.
+
+    Returns:
+        Vertices (n, 3) and faces (m, 3).
+    """
+    offsets = np.cumsum([0] + [len(surface.vertices) for surface in surfaces[:-1]])
+    vertices = [surface.vertices for surface in surfaces]
+    faces = [surface.faces + offset for surface, offset in zip(surfaces, offsets, strict=True)]
+    return np.concatenate(vertices), np.concatenate(faces)
 
 
 class Shape:
-    """Geometry that many objects share, each at its own scale. It never changes.
+    """Immutable geometry that many objects share, each at its own scale. Lengths are in the shape's own units.
 
-    `look` is what cameras draw. `solid` is the true surface for touch, sound and smell, and defaults to the
-    look. `colliders` default to a convex decomposition of the solid.
+    Args:
+        look: The visual meshes, which cameras draw.
+        solid: Vertices (n, 3) and faces (m, 3) of the physical surface, which touch, sound, smell and inertia use.
+            By default, the visual meshes together.
+        colliders: The collision geometry. By default, a convex decomposition of the physical surface.
+
+    Attributes:
+        look: The visual meshes.
+        vertices: (n, 3) of the physical surface, with coincident vertices merged.
+        faces: (m, 3) of the physical surface.
+        bounds: (2, 3) lower and upper corners of its axis-aligned bounding box.
+        extents: (3,) side lengths of that box.
+        key: A hash of the physical surface, which names its entries in the cache.
     """
 
     def __init__(
@@ -57,76 +88,101 @@ class Shape:
         self.faces = np.ascontiguousarray(faces, dtype=np.int64)
         self.bounds = np.array([self.vertices.min(0), self.vertices.max(0)])
         self.extents = self.bounds[1] - self.bounds[0]
-        self.key = _digest(self.vertices.astype(np.float32), self.faces)
+        self.key = _hash_arrays(self.vertices.astype(np.float32), self.faces)
         self._given_colliders = colliders
         self._modes: dict[str, Modes] = {}
-        self._walls: dict[float, inertia.Inertial] = {}
+        self._shell_inertials: dict[float, inertia.Inertial] = {}
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        """What is large stays behind: the other process reads it from the cache."""
-        return {**{name: value for name, value in vars(self).items() if name != "sdf"}, "_modes": {}}
+        """Pickle without the SDF and the modes: they are large, and another process reads them from the cache."""
+        state = dict(vars(self))
+        state.pop("sdf", None)
+        state["_modes"] = {}
+        return state
 
     def __repr__(self) -> str:
         return f"Shape({len(self.faces)} faces, {self.key[:8]})"
 
     def describe(self) -> str:
-        """A name for the content: geometry, colours and textures."""
-        drawn = (array for s in self.look for array in (s.vertices, s.faces, s.colours, s.uv, s.texture))
-        return _digest(self.vertices, self.faces, *(array for array in drawn if array is not None))
+        """Hash its geometry, colours and textures, for a dataset's manifest."""
+        arrays: list[Array | None] = [self.vertices, self.faces]
+        for surface in self.look:
+            arrays += [surface.vertices, surface.faces, surface.colours, surface.uv, surface.texture]
+        return _hash_arrays(*(array for array in arrays if array is not None))
 
     @cached_property
-    def _coarse(self) -> tuple[Array, Array]:
+    def _decimated(self) -> tuple[Array, Array]:
         return remeshing.simplify(self.vertices, self.faces, FINEST)
 
     @cached_property
     def colliders(self) -> tuple[Collider, ...]:
+        """Its collision geometry: the convex pieces that were given, or else a convex decomposition."""
         if self._given_colliders is not None:
             return tuple(self._given_colliders)
-        hulls = cached(
-            f"hulls-2-{self.key}", lambda: {f"{i:03}": hull for i, hull in enumerate(decompose(*self._coarse))}
-        )
-        return tuple(Collider("hull", hulls[name]) for name in sorted(hulls))
+        return cached_hulls(f"hulls-2-{self.key}", lambda: decompose_convex(*self._decimated))
 
     @cached_property
     def sdf(self) -> SignedDistanceField:
-        arrays = cached(f"distance-2-{self.key}", lambda: sample_distances(*self._coarse))
+        """The signed distance field (SDF) of its physical surface."""
+        arrays = cached(f"distance-2-{self.key}", lambda: sample_sdf(*self._decimated))
         return SignedDistanceField(arrays["values"], arrays["origin"], float(arrays["step"]))
 
     @cached_property
     def sheet(self) -> inertia.Inertial:
-        """The surface's area and spread."""
-        return inertia.sheet(self.vertices, self.faces)
+        """The mass properties of its whole surface as a thin shell. Their `amount` is the surface area."""
+        return inertia.integrate_surface(self.vertices, self.faces)
 
     @cached_property
     def solid(self) -> inertia.Inertial | None:
-        """The enclosed volume and its spread, or None for a bare sheet."""
-        least = 1e-4 * self.sheet.amount * self.extents.max()
-        if remeshing.is_closed(self.faces) and abs(np.linalg.det(self.vertices[self.faces]).sum()) > least:
-            return inertia.enclosed(self.vertices, self.faces)
-        values, origin, step = self.sdf
-        filled = origin + step * np.argwhere(values < -1e-3 * step)
-        return inertia.cubes(filled, step) if len(filled) * step**3 > least else None
+        """The mass properties of the volume that it encloses, or None if it encloses nothing."""
+        min_volume = 1e-4 * self.sheet.amount * self.extents.max()
+        if remeshing.is_closed(self.faces) and abs(np.linalg.det(self.vertices[self.faces]).sum()) > min_volume:
+            return inertia.integrate_solid(self.vertices, self.faces)
+        # An open mesh has no exact volume, so count the voxels inside its SDF.
+        distances, origin, step = self.sdf
+        voxel_centres = origin + step * np.argwhere(distances < -1e-3 * step)
+        if len(voxel_centres) * step**3 > min_volume:
+            return inertia.integrate_voxels(voxel_centres, step)
+        return None
 
     def wall(self, thickness: float) -> inertia.Inertial:
-        """The area and spread of a shell with walls this thick."""
-        thickness = _rounded(thickness)
-        if thickness not in self._walls:
-            self._walls[thickness] = inertia.sheet(*outer_wall(*self._coarse, thickness))
-        return self._walls[thickness]
+        """Compute its mass properties as a hollow shell, counting a wall once where the mesh has both its sides.
+
+        Args:
+            thickness: The wall thickness, in the shape's units.
+
+        Returns:
+            Mass properties whose `amount` is the wall's area.
+        """
+        thickness = _round_thickness(thickness)
+        if thickness not in self._shell_inertials:
+            vertices, faces = outer_wall(*self._decimated, thickness)
+            self._shell_inertials[thickness] = inertia.integrate_surface(vertices, faces)
+        return self._shell_inertials[thickness]
 
     def modes(self, poisson: float, wall: float | None = None) -> Modes:
-        """Free vibrations at unit modulus and density: of the solid, or of a shell with that `wall`."""
-        poisson, wall = min(round(poisson, 2), 0.49), wall and _rounded(wall)
+        """Compute its free vibration modes, or read them from the cache.
+
+        Args:
+            poisson: Poisson's ratio. It is rounded to two decimals, and capped at 0.49.
+            wall: The wall thickness of a shell in the shape's units, or None for a solid.
+
+        Returns:
+            The lowest modes at unit Young's modulus and density.
+        """
+        poisson = min(round(poisson, 2), 0.49)
+        if wall:
+            wall = _round_thickness(wall)
         name = f"modes-2-{self.key}-{poisson}-{wall}"
 
         def derive() -> dict[str, Array]:
             if wall:
-                return shell_modes(*self._coarse, poisson, wall)._asdict()
+                return shell_modes(*self._decimated, poisson, wall)._asdict()
             assert self.solid is not None
-            return solid_modes(*self._coarse, poisson, self.solid.amount)._asdict()
+            return solid_modes(*self._decimated, poisson, self.solid.amount)._asdict()
 
         if name not in self._modes:
             self._modes[name] = Modes(**cached(name, derive))
@@ -134,22 +190,24 @@ class Shape:
 
     @cached_property
     def patches(self) -> Array:
-        """Points on the surface, (PATCHES, 3), that each stand for an equal area."""
-        rng = np.random.default_rng(0)
-        areas = np.linalg.norm(remeshing.area_vectors(self.vertices, self.faces), axis=1)
-        chosen = np.searchsorted(np.cumsum(areas), (np.arange(PATCHES * 64) + 0.5) / (PATCHES * 64) * areas.sum())
-        points = np.einsum("nc,nci->ni", rng.dirichlet(np.ones(3), len(chosen)), self.vertices[self.faces[chosen]])
-        groups = remeshing.cluster_points(points, 64)
-        spread = np.linalg.norm(points[groups] - points[groups].mean(1, keepdims=True), axis=2)
-        return points[groups[np.arange(PATCHES), spread.argmin(1)]]
+        """(PATCHES, 3) points on its surface that each stand for an equal area."""
+        # Sample the surface evenly by area, cluster the samples, and keep the one nearest each cluster's mean.
+        count = PATCHES * SAMPLES_PER_PATCH
+        areas = remeshing.face_areas(self.vertices, self.faces)
+        sampled_faces = np.searchsorted(np.cumsum(areas), (np.arange(count) + 0.5) / count * areas.sum())
+        barycentric = np.random.default_rng(0).dirichlet(np.ones(3), count)
+        samples = np.einsum("nc,nci->ni", barycentric, self.vertices[self.faces[sampled_faces]])
+        clusters = samples[remeshing.cluster_points(samples, SAMPLES_PER_PATCH)]
+        distances = np.linalg.norm(clusters - clusters.mean(1, keepdims=True), axis=2)
+        return clusters[np.arange(PATCHES), distances.argmin(1)]
 
 
-def _rounded(thickness: float) -> float:
-    """Three digits, so that instances whose wall scales with their size share one entry."""
+def _round_thickness(thickness: float) -> float:
+    """Keep three digits, so that instances whose wall scales with their size share one cache entry."""
     return float(f"{thickness:.3g}")
 
 
-def _digest(*arrays: Array) -> str:
+def _hash_arrays(*arrays: Array) -> str:
     digest = hashlib.sha256()
     for array in arrays:
         digest.update(np.ascontiguousarray(array).data)

@@ -1,26 +1,33 @@
-"""The convex pieces that engines collide."""
+"""Collision geometry: convex primitives, convex hulls and convex decomposition."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 from scipy.spatial import ConvexHull
 
+from polysense.assets.geometry.remeshing import refine, simplify
+from polysense.assets.io.cache import cached
 from polysense.core.arrays import Array
 from polysense.core.transforms import Point, pose
 
-MOST_CORNERS = 120  # of one hull; PyBullet visits every corner in every query
-MOST_HULLS = 24
-NEARLY_CONVEX = 0.035  # one hull will do if it is nowhere farther from the mesh than this share of its size
-THINNEST = 0.002  # share of its size that a flat hull is thickened to
+MAX_HULL_VERTICES = 120  # PyBullet visits every vertex of a hull in every query
+MAX_HULLS = 24  # in one decomposition
+MAX_DECOMPOSED_FACES = 3000  # a finer mesh is decimated first
+CONVEXITY_TOLERANCE = 0.035  # one hull will do if it is nowhere farther from the mesh than this fraction of its size
+MIN_HULL_THICKNESS = 0.002  # the fraction of its size that a flat hull is thickened to
 
 
 @dataclass(frozen=True, eq=False)
 class Collider:
-    """A convex piece in its shape's frame.
+    """A convex collision geometry (a geom, in MuJoCo's terms), in its shape's units.
 
-    `size` is: for a hull, its corners (n, 3); a box, its half extents; a sphere, (radius,); a capsule,
-    (radius, half the length of its straight part along z); a plane, nothing (it is z = 0, without end).
+    Attributes:
+        kind: Which primitive it is, or `hull` for a convex hull.
+        size: For a hull, its vertices (n, 3). For a box, its half extents (3,). For a sphere, (radius,). For a capsule
+            along z, (radius, half the length of its cylinder). Empty for a plane, which is z = 0 and infinite.
+        pose: (4, 4) in the shape's frame.
     """
 
     kind: Literal["hull", "box", "sphere", "capsule", "plane"]
@@ -28,51 +35,95 @@ class Collider:
     pose: Array = field(default_factory=lambda: np.eye(4))
 
     def placed(self, frame: Array, scale: float = 1.0) -> "Collider":
-        """This piece scaled about the shape's origin, then moved by `frame`."""
-        scaled = self.pose.copy()
-        scaled[:3, 3] *= scale
-        return replace(self, size=self.size * scale, pose=frame @ scaled)
+        """Make a copy that is scaled about the shape's origin, then transformed.
+
+        Args:
+            frame: (4, 4) pose of the shape in the new frame.
+            scale: The uniform scale factor.
+        """
+        scaled_pose = self.pose.copy()
+        scaled_pose[:3, 3] *= scale
+        return replace(self, size=self.size * scale, pose=frame @ scaled_pose)
 
 
 def capsule(start: Point, end: Point, radius: float) -> Collider:
-    """A capsule between the centres of its two ends."""
-    x, y, z = along = np.subtract(end, start)
+    """Make a capsule between two points.
+
+    Args:
+        start: The centre of one hemispherical end.
+        end: The centre of the other.
+        radius: Its radius.
+    """
+    axis = np.subtract(end, start)
+    x, y, z = axis
     rpy = (0, np.arctan2(x, z), 0) if y == 0 else (0, np.arctan2(np.hypot(x, y), z), np.arctan2(y, x))
-    return Collider("capsule", np.array([radius, np.linalg.norm(along) / 2]), pose(np.add(start, end) / 2, rpy))
+    size = np.array([radius, np.linalg.norm(axis) / 2])
+    return Collider("capsule", size, pose(np.add(start, end) / 2, rpy))
 
 
-def hull_corners(points: Array, most: int = MOST_CORNERS) -> Array:
-    """The corners that matter most to the convex hull of `points`, which may be flat."""
+def hull_corners(points: Array, max_vertices: int = MAX_HULL_VERTICES) -> Array:
+    """Find the vertices of a simplified convex hull.
+
+    Args:
+        points: (n, 3). If they lie in one plane, the hull is given a little thickness.
+        max_vertices: How many to keep at most.
+
+    Returns:
+        (k, 3) the vertices that matter most to the hull.
+    """
     centred = points - points.mean(0)
-    normal = np.linalg.eigh(centred.T @ centred)[1][:, 0]
-    thinnest = THINNEST * np.ptp(points, axis=0).max()
-    if np.ptp(centred @ normal) < thinnest / 2:
-        points = np.concatenate([points + normal * thinnest / 2, points - normal * thinnest / 2])
-    # Qhull adds the farthest point first (Q9), so stopping early (TA) keeps the best corners.
-    return points[ConvexHull(points, qhull_options=f"Qt Q9 Q12 TA{most - 4}").vertices]
+    thinnest_axis = np.linalg.eigh(centred.T @ centred)[1][:, 0]
+    min_thickness = MIN_HULL_THICKNESS * np.ptp(points, axis=0).max()
+    if np.ptp(centred @ thinnest_axis) < min_thickness / 2:
+        offset = thinnest_axis * min_thickness / 2
+        points = np.concatenate([points + offset, points - offset])
+    # Qhull adds the farthest point first (Q9), so stopping early (TA) keeps the best vertices.
+    return points[ConvexHull(points, qhull_options=f"Qt Q9 Q12 TA{max_vertices - 4}").vertices]
 
 
-def decompose(vertices: Array, faces: Array) -> list[Array]:
-    """Corners of hulls that together follow a mesh, concave or not."""
+def decompose_convex(vertices: Array, faces: Array) -> list[Array]:
+    """Approximate a mesh by one convex hull if that is close enough, or else by CoACD's convex decomposition.
+
+    Args:
+        vertices: (n, 3).
+        faces: (m, 3). The mesh may be concave or open.
+
+    Returns:
+        The vertices (k, 3) of each hull.
+    """
     import coacd
     import point_cloud_utils as pcu
 
-    from polysense.assets.geometry.remeshing import refine, simplify
-
-    whole = hull_corners(vertices)
+    single_hull = hull_corners(vertices)
     size = np.ptp(vertices, axis=0).max()
-    probes = refine(whole, ConvexHull(whole).simplices, size / 20)[0]
-    vertices, faces = simplify(vertices, faces, 3000)
-    if pcu.closest_points_on_mesh(probes, vertices, faces)[0].max() < NEARLY_CONVEX * size:
-        return [whole]
+    hull_samples, _ = refine(single_hull, ConvexHull(single_hull).simplices, size / 20)
+    vertices, faces = simplify(vertices, faces, MAX_DECOMPOSED_FACES)
+    concavity = pcu.closest_points_on_mesh(hull_samples, vertices, faces)[0].max()
+    if concavity < CONVEXITY_TOLERANCE * size:
+        return [single_hull]
     coacd.set_log_level("off")
     pieces = coacd.run_coacd(
         coacd.Mesh(vertices, faces),
         threshold=0.06,
-        max_convex_hull=MOST_HULLS,
+        max_convex_hull=MAX_HULLS,
         resolution=1000,
         mcts_nodes=8,
         mcts_iterations=30,
         mcts_max_depth=2,
     )
-    return [hull_corners(corners, MOST_CORNERS // 2) for corners, _ in pieces if len(corners) >= 4] or [whole]
+    hulls = [hull_corners(points, MAX_HULL_VERTICES // 2) for points, _ in pieces if len(points) >= 4]
+    return hulls or [single_hull]
+
+
+def cached_hulls(name: str, derive: Callable[[], list[Array]]) -> tuple[Collider, ...]:
+    """Read a convex decomposition from the cache, deriving it first if need be.
+
+    Args:
+        name: The cache entry's name.
+        derive: Computes the vertices (k, 3) of each hull.
+
+    Returns:
+        A collider for each hull, in the order derived.
+    """
+    hulls = cached(name, lambda: {f"{i:03}": hull for i, hull in enumerate(derive())})
+    return tuple(Collider("hull", hulls[number]) for number in sorted(hulls))

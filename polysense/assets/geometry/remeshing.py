@@ -16,10 +16,10 @@ def weld(vertices: Array, faces: Array) -> tuple[Array, Array]:
     """The mesh with coincident vertices joined and empty triangles dropped."""
     points, index = merge_vertices(vertices)
     faces = index[faces]
-    return used(points, faces[(faces != np.roll(faces, 1, axis=1)).all(1)])
+    return drop_unused_vertices(points, faces[(faces != np.roll(faces, 1, axis=1)).all(1)])
 
 
-def used(vertices: Array, faces: Array) -> tuple[Array, Array]:
+def drop_unused_vertices(vertices: Array, faces: Array) -> tuple[Array, Array]:
     """The mesh without vertices that no triangle has."""
     kept, renumbered = np.unique(faces, return_inverse=True)
     return vertices[kept], renumbered.reshape(-1, 3)
@@ -31,7 +31,12 @@ def area_vectors(vertices: Array, faces: Array) -> Array:
     return np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]) / 2
 
 
-def edges_of(faces: Array) -> tuple[Array, Array]:
+def face_areas(vertices: Array, faces: Array) -> Array:
+    """Each triangle's area."""
+    return np.linalg.norm(area_vectors(vertices, faces), axis=1)
+
+
+def find_edges(faces: Array) -> tuple[Array, Array]:
     """Each edge's two vertices, lower first, and for each triangle the edge opposite each corner."""
     ends = np.sort(np.stack([np.roll(faces, -1, axis=1), np.roll(faces, -2, axis=1)], axis=2), axis=2)
     codes, index = np.unique(ends[..., 0].astype(np.int64) << 32 | ends[..., 1], return_inverse=True)
@@ -41,10 +46,10 @@ def edges_of(faces: Array) -> tuple[Array, Array]:
 def is_closed(faces: Array) -> bool:
     """Whether the mesh has no hole and its triangles all wind the same way."""
     direction = np.where(np.roll(faces, -1, axis=1) < np.roll(faces, -2, axis=1), 1, -1)
-    return not np.bincount(edges_of(faces)[1].ravel(), direction.ravel()).any()
+    return not np.bincount(find_edges(faces)[1].ravel(), direction.ravel()).any()
 
 
-def inside(vertices: Array, faces: Array, points: Array) -> Array:
+def contains_points(vertices: Array, faces: Array, points: Array) -> Array:
     """Which points the mesh encloses. The winding number makes sense of holes and overlaps too."""
     import point_cloud_utils as pcu
 
@@ -63,7 +68,7 @@ def simplify(vertices: Array, faces: Array, most_faces: int) -> tuple[Array, Arr
 def refine(vertices: Array, faces: Array, longest: float) -> tuple[Array, Array]:
     """The same surface with no edge longer than `longest`, and no vertex in the middle of an edge."""
     while True:
-        edges, opposite = edges_of(faces)
+        edges, opposite = find_edges(faces)
         lengths = np.linalg.norm(vertices[edges[:, 0]] - vertices[edges[:, 1]], axis=1)
         if lengths.max() <= longest:
             return vertices, faces
@@ -80,7 +85,7 @@ def refine(vertices: Array, faces: Array, longest: float) -> tuple[Array, Array]
         faces = np.concatenate([faces[~cut], np.column_stack([a, b, new]), np.column_stack([a, new, c])])
 
 
-def lattice(low: Array, step: Array | float, counts: Array) -> Array:
+def make_grid(low: Array, step: Array | float, counts: Array) -> Array:
     """The points of a regular grid, (n, 3), with z running fastest."""
     return np.ascontiguousarray(low + np.indices(tuple(counts)).reshape(3, -1).T * step)
 

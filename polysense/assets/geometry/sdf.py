@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polysense.assets.geometry.remeshing import inside, lattice
+from polysense.assets.geometry.remeshing import contains_points, make_grid
 from polysense.core.arrays import Array
 
 CELLS = 64**3
@@ -19,7 +19,7 @@ class SignedDistanceField(NamedTuple):
     step: float
 
 
-def sample_distances(vertices: Array, faces: Array) -> dict[str, Array]:
+def sample_sdf(vertices: Array, faces: Array) -> dict[str, Array]:
     """The arrays of a mesh's `DistanceField`."""
     import point_cloud_utils as pcu
 
@@ -27,7 +27,7 @@ def sample_distances(vertices: Array, faces: Array) -> dict[str, Array]:
     step = np.cbrt(np.maximum(extents, 0.05 * extents.max()).prod() / CELLS) * 1.1
     counts = np.ceil(extents / step).astype(int) + 1 + 2 * BORDER
     origin = vertices.min(0) + extents / 2 - step * (counts - 1) / 2
-    points = lattice(origin, step, counts)
+    points = make_grid(origin, step, counts)
     distances = pcu.closest_points_on_mesh(points, vertices, faces)[0]
-    distances[inside(vertices, faces, points)] *= -1
+    distances[contains_points(vertices, faces, points)] *= -1
     return {"values": distances.reshape(counts).astype(np.float32), "origin": origin, "step": np.array(step)}

@@ -8,7 +8,7 @@ thickness in the hundreds) come out too stiff.
 import numpy as np
 
 from polysense.assets.geometry.modes.eigen import Modes, assembled, lowest_modes
-from polysense.assets.geometry.remeshing import area_vectors, edges_of, refine, simplify, used
+from polysense.assets.geometry.remeshing import area_vectors, drop_unused_vertices, find_edges, refine, simplify
 from polysense.core.arrays import Array
 
 MOST_FACES = 6000
@@ -30,9 +30,9 @@ def outer_wall(vertices: Array, faces: Array, thickness: float) -> tuple[Array, 
     keep = (areas > 1e-10 * areas.sum()) & ~(doubled & (facing_out < facing_out[behind]))
     faces, areas = faces[keep], areas[keep]
     # Loose scraps would each add rigid motions of their own, so keep the main piece.
-    on_edge = sparse.csr_matrix((np.ones(faces.size), (np.arange(faces.size) // 3, edges_of(faces)[1].ravel())))
+    on_edge = sparse.csr_matrix((np.ones(faces.size), (np.arange(faces.size) // 3, find_edges(faces)[1].ravel())))
     piece = sparse.csgraph.connected_components(on_edge @ on_edge.T, directed=False)[1]
-    return used(vertices, faces[piece == np.bincount(piece, areas).argmax()])
+    return drop_unused_vertices(vertices, faces[piece == np.bincount(piece, areas).argmax()])
 
 
 def _energy(strains: Array, poisson: float) -> Array:
@@ -68,7 +68,7 @@ def shell_modes(vertices: Array, faces: Array, poisson: float, thickness: float)
     sense = np.where(starts < ends, 1.0, -1.0)[..., None, None]
     bend = np.concatenate([by_corner.reshape(-1, 9, 3, 3), sense * by_edge], axis=1)
 
-    edges, opposite = edges_of(faces)
+    edges, opposite = find_edges(faces)
     moves = (3 * faces[:, :, None] + np.arange(3)).reshape(-1, 9)
     elements = thickness * _energy(stretch, poisson) + thickness**3 / 12 * _energy(bend, poisson)
     stiffness = assembled(areas[:, None, None] * elements, np.hstack([moves, vertices.size + opposite]))

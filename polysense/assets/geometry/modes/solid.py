@@ -8,7 +8,7 @@ size) are smeared: a thin-walled object needs a wall thickness, and `shell_modes
 import numpy as np
 
 from polysense.assets.geometry.modes.eigen import Modes, assembled, lowest_modes
-from polysense.assets.geometry.remeshing import inside, lattice
+from polysense.assets.geometry.remeshing import contains_points, make_grid
 from polysense.core.arrays import Array
 from polysense.core.transforms import CORNERS, transform_points
 
@@ -47,8 +47,8 @@ def solid_modes(vertices: Array, faces: Array, poisson: float, volume: float) ->
     side = np.cbrt(max(volume / BRICKS, extents.prod() / MOST_IN_BOX))
     counts = np.maximum(np.round(extents / side), 1).astype(int)
     sides = extents / counts
-    probes = lattice((sides / PROBES - extents) / 2, sides / PROBES, counts * PROBES)
-    within = inside(vertices, faces, transform_points(from_box, probes))
+    probes = make_grid((sides / PROBES - extents) / 2, sides / PROBES, counts * PROBES)
+    within = contains_points(vertices, faces, transform_points(from_box, probes))
     fill = within.reshape(counts[0], PROBES, counts[1], PROBES, counts[2], PROBES).mean((1, 3, 5))
     # Bricks that hang on by an edge or not at all would swing freely, so keep the main piece.
     pieces = ndimage.label(fill > 0)[0]

@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from polysense.assets.geometry.colliders import Collider, hull_corners
 from polysense.assets.objects.instances import Kind, families, like
-from polysense.assets.primitives import assemble, box, ellipsoid, turned
+from polysense.assets.primitives import assemble, box, ellipsoid, revolve
 from polysense.assets.rigid_object import Family, Object
 from polysense.assets.shape import Shape
 from polysense.core import seeding
@@ -29,7 +29,7 @@ def _ball(rng: Generator) -> Shape:
 
 def _cylinder(rng: Generator) -> Shape:
     radius, height = rng.uniform(0.027, 0.032), rng.uniform(0.05, 0.07)
-    return assemble([turned([(radius, 0), (radius, height)], _CLAY, 54)])
+    return assemble([revolve([(radius, 0), (radius, height)], _CLAY, 54)])
 
 
 def _cube(rng: Generator) -> Shape:
@@ -39,15 +39,15 @@ def _cube(rng: Generator) -> Shape:
 def _cone(rng: Generator) -> Shape:
     """Cut short, and standing on its narrow end, as a cup does."""
     radius, height = rng.uniform(0.024, 0.027), rng.uniform(0.055, 0.065)
-    return assemble([turned([(radius, 0), (radius + 0.14 * height, height)], _CLAY, 54)])
+    return assemble([revolve([(radius, 0), (radius + 0.14 * height, height)], _CLAY, 54)])
 
 
 def _ribbed(rng: Generator) -> Shape:
     radius, pitch = rng.uniform(0.027, 0.032), rng.uniform(0.005, 0.0065)
-    rib = turned(
+    rib = revolve(
         [(radius - 0.002, 0), (radius, 0.4 * pitch), (radius, 0.6 * pitch), (radius - 0.002, pitch)], _CLAY, 54
     )
-    core, outer = (turned([(r, 0), (r, 10 * pitch)], _CLAY, 54) for r in (radius - 0.0018, radius))
+    core, outer = (revolve([(r, 0), (r, 10 * pitch)], _CLAY, 54) for r in (radius - 0.0018, radius))
     ribs = [rib.at((0, 0, i * pitch)) for i in range(10)]
     return assemble([core, *ribs], [Collider("hull", hull_corners(outer.points))])
 

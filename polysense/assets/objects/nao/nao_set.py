@@ -13,7 +13,7 @@ from numpy.random import Generator
 from polysense.assets.geometry.colliders import Collider, hull_corners
 from polysense.assets.objects.instances import Kind, families, like
 from polysense.assets.objects.painting import mottled, waves
-from polysense.assets.primitives import Part, assemble, decoration, ellipsoid, globe, hull_mesh, limb, slab
+from polysense.assets.primitives import Part, assemble, decoration, ellipsoid, hull_mesh, limb, slab, sphere_points
 from polysense.assets.shape import Shape, Surface
 from polysense.core.arrays import Array, Vector
 
@@ -23,7 +23,7 @@ Painter = Callable[[Array], Array]
 
 
 def _ball(radius: float, paint: Painter) -> Shape:
-    return assemble([ellipsoid(radius, paint, rings=56)], [Collider("sphere", np.array([radius]))], detail=1)
+    return assemble([ellipsoid(radius, paint, rings=56)], [Collider("sphere", np.array([radius]))], max_edge=1)
 
 
 def softball(colour: Vector, rng: Generator) -> Shape:
@@ -40,13 +40,13 @@ def softball(colour: Vector, rng: Generator) -> Shape:
 
 def mesh_sponge(colour: Vector, rng: Generator) -> Shape:
     """A puff of netting. Its folds give way at once, so it collides as a ball."""
-    directions, faces = hull_mesh(globe(48))
+    directions, faces = hull_mesh(sphere_points(48))
     folds = np.abs(waves(rng, 0.6)(directions)).clip(0, 1.6) / 1.6
     shade = (1.03 - 0.45 * folds + 0.04 * rng.standard_normal(len(folds)))[:, None]
     puff = Surface(directions * (0.047 - 0.013 * folds)[:, None], faces, (shade * colour).clip(0, 1))
     loop = [(0.02 + 0.016 * np.cos(t), 0.007 * np.sin(t), 0.04 - 0.008 * np.cos(t)) for t in np.arange(11) * np.pi / 5]
     cord = [limb((loop[i], 0.002), (loop[i + 1], 0.002), paint=WHITE, rings=4).surface(1) for i in range(10)]
-    return Shape([puff, *cord], hull_mesh(globe(16) * 0.042), [Collider("sphere", np.array([0.042]))])
+    return Shape([puff, *cord], hull_mesh(sphere_points(16) * 0.042), [Collider("sphere", np.array([0.042]))])
 
 
 def footbag(colour: Vector, mouth: Vector, rng: Generator) -> Shape:
@@ -64,7 +64,7 @@ def footbag(colour: Vector, mouth: Vector, rng: Generator) -> Shape:
 
     bag = ellipsoid(radii, faced, rings=56)
     bag.points[:, 2] = np.maximum(bag.points[:, 2], -0.9 * radii[2])
-    return assemble([bag], detail=1)
+    return assemble([bag], max_edge=1)
 
 
 def toy_corn(rng: Generator) -> Shape:
@@ -81,13 +81,13 @@ def toy_corn(rng: Generator) -> Shape:
         paint=kernels,
     )
     cob.points[:, 2] = np.maximum(cob.points[:, 2], -0.92 * girth)  # it lies on two rows of kernels
-    return assemble([cob], detail=0.0028)
+    return assemble([cob], max_edge=0.0028)
 
 
 def sponge(rng: Generator) -> Shape:
     extents, pores = np.array([rng.uniform(0.12, 0.135), 0.042, 0.046]), waves(rng, 0.007)
     block = slab(extents, paint=lambda points: np.outer(1 - 0.3 * (pores(points) - 0.8).clip(0, 1), YELLOW))
-    return assemble([block], [Collider("box", extents / 2)], detail=0.0035)
+    return assemble([block], [Collider("box", extents / 2)], max_edge=0.0035)
 
 
 def apple(rng: Generator) -> Shape:
@@ -98,17 +98,17 @@ def apple(rng: Generator) -> Shape:
         ripe = (0.3 + 0.3 * blush(points)).clip(0, 1)[:, None]
         return ((1 - ripe) * (0.3, 0.45, 0.08) + ripe * (0.42, 0.33, 0.08)) * (1 + 0.07 * specks(points))[:, None]
 
-    points = globe(48) * radius
+    points = sphere_points(48) * radius
     points[:, :2] *= 1 + 0.07 * points[:, 2:] / radius
     points[:, 2] = points[:, 2].clip(-0.9 * radius, 0.93 * radius)
     stalk = limb(((0, 0, 0.035), 0.002), ((0.003, 0, 0.044), 0.0015), paint=(0.2, 0.13, 0.07), rings=4)
-    return assemble([Part(points, skin), decoration(stalk)], [Collider("hull", hull_corners(points))], detail=0.01)
+    return assemble([Part(points, skin), decoration(stalk)], [Collider("hull", hull_corners(points))], max_edge=0.01)
 
 
 def styrofoam_piece(rng: Generator) -> Shape:
     extents = np.array([rng.uniform(0.075, 0.085), 0.06, rng.uniform(0.046, 0.052)])
     return assemble(
-        [slab(extents, paint=mottled(rng, WHITE, 0.005, 0.015))], [Collider("box", extents / 2)], detail=0.004
+        [slab(extents, paint=mottled(rng, WHITE, 0.005, 0.015))], [Collider("box", extents / 2)], max_edge=0.004
     )
 
 

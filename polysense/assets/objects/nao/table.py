@@ -7,7 +7,7 @@ import numpy as np
 
 from polysense.assets.geometry.colliders import Collider
 from polysense.assets.materials import MATERIALS
-from polysense.assets.primitives import assemble, hull_mesh, slab, turned
+from polysense.assets.primitives import assemble, hull_mesh, revolve, slab
 from polysense.assets.rigid_object import Object
 from polysense.assets.shape import Shape, Surface
 from polysense.core.arrays import Array
@@ -32,7 +32,7 @@ def _plank(extents: tuple[float, float, float], shade: Array, colour: tuple[int,
 
 
 def _microphone(x: float, z: float) -> Surface:
-    return turned([(0.009, 0), (0.009, 0.008), (0.007, 0.01)], _BLACK, 16).at((x, 0, z)).surface(1)
+    return revolve([(0.009, 0), (0.009, 0.008), (0.007, 0.01)], _BLACK, 16).at((x, 0, z)).surface(1)
 
 
 @cache

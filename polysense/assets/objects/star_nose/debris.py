@@ -26,21 +26,21 @@ def _broken_slab(rng: Generator) -> Shape:
     turns = (np.arange(5) + rng.uniform(-0.25, 0.25, 5)) * 2 * np.pi / 5
     outline = np.column_stack([np.cos(turns), np.sin(turns)]) * (0.066, 0.043)
     faces = [np.column_stack([outline + rng.normal(0, 0.002, (5, 2)), np.full(5, z)]) for z in (-0.0115, 0.0115)]
-    return assemble([Part(np.concatenate(faces), mottled(rng, (0.66, 0.65, 0.62), 0.03, 0.06))], detail=0.014)
+    return assemble([Part(np.concatenate(faces), mottled(rng, (0.66, 0.65, 0.62), 0.03, 0.06))], max_edge=0.014)
 
 
 def _half_brick(rng: Generator) -> Shape:
     size = rng.uniform((0.085, 0.055, 0.036), (0.105, 0.065, 0.044))
     body = slab(size, paint=mottled(rng, (0.62, 0.32, 0.23), 0.025, 0.1))
     mortar = Part(rng.uniform(-0.48, 0.48, (14, 3)) * (*size[:2], 0.003), (0.72, 0.7, 0.65)).at((0, 0, size[2] / 2))
-    return assemble([body, decoration(mortar)], [Collider("box", size / 2)], detail=0.016)
+    return assemble([body, decoration(mortar)], [Collider("box", size / 2)], max_edge=0.016)
 
 
 def _rock(rng: Generator) -> Shape:
     ways = np.concatenate([rng.normal(size=(9, 3)), slab((2, 2, 2)).points + rng.normal(0, 0.3, (8, 3))])
     corners = ways / np.linalg.norm(ways, axis=1, keepdims=True) * (0.053, 0.038, 0.032)
     corners[:, 2] = corners[:, 2].clip(-0.017, 0.024)
-    return assemble([Part(corners, mottled(rng, (0.47, 0.46, 0.44), 0.02, 0.1))], detail=0.012)
+    return assemble([Part(corners, mottled(rng, (0.47, 0.46, 0.44), 0.02, 0.1))], max_edge=0.012)
 
 
 def _batten(rng: Generator) -> Shape:
@@ -51,7 +51,7 @@ def _batten(rng: Generator) -> Shape:
         for end in (-1, 1)
         for y, z, reach in rng.uniform((-0.014, -0.009, 0.004), (0.014, 0.009, 0.016), (5, 3))
     ]
-    return assemble([body, *map(decoration, ends)], [Collider("box", size / 2)], detail=0.02)
+    return assemble([body, *map(decoration, ends)], [Collider("box", size / 2)], max_edge=0.02)
 
 
 def _bundle(rng: Generator) -> Shape:
@@ -60,7 +60,7 @@ def _bundle(rng: Generator) -> Shape:
     cloth = mottled(rng, tuple(rng.uniform(0.25, 0.7, 3)), (0.04, 0.2, 0.2), 0.12)
     roll = limb(((-half, 0, 0), girth), ((half, 0, 0), 0.8 * girth), paint=cloth, rings=16)
     roll.points[:, 2] = np.maximum(roll.points[:, 2], -0.7 * girth)
-    return assemble([roll], [Collider("hull", hull_corners(roll.points))], detail=0.012)
+    return assemble([roll], [Collider("hull", hull_corners(roll.points))], max_edge=0.012)
 
 
 DEBRIS = families(

@@ -16,11 +16,11 @@ from polysense.assets.primitives import (
     assemble,
     decoration,
     ellipsoid,
-    globe,
     hull_mesh,
     limb,
+    revolve,
     slab,
-    turned,
+    sphere_points,
     union,
 )
 from polysense.assets.shape import Shape, Surface
@@ -43,7 +43,7 @@ def orange(rng: Generator) -> Shape:
     # It sits on a small flat, as a soft fruit does.
     fruit.points[:, 2] = np.maximum(fruit.points[:, 2], -0.97 * radius * squat)
     stalk = ellipsoid((0.004, 0.004, 0.002), (0.3, 0.38, 0.12), rings=6).at((0, 0, radius * squat))
-    return assemble([fruit, decoration(stalk)], detail=0.005)
+    return assemble([fruit, decoration(stalk)], max_edge=0.005)
 
 
 def towel(rng: Generator) -> Shape:
@@ -60,15 +60,15 @@ def towel(rng: Generator) -> Shape:
     ]
     fold = slab((length - 0.006, 3.1 * layer, 3.1 * layer), 1.4 * layer, striped)
     parts = [*layers, fold.at((0, width / 2 - 1.3 * layer, layer))]
-    return assemble(parts, [_around(parts)], detail=0.009)
+    return assemble(parts, [_around(parts)], max_edge=0.009)
 
 
 def stone(rng: Generator) -> Shape:
     directions = rng.normal(size=(26, 3))
     corners = directions / np.linalg.norm(directions, axis=1, keepdims=True) * (0.05, 0.04, 0.03)
     corners[:, 2] = np.maximum(corners[:, 2], -0.02)
-    worn = (corners[:, None] + globe(6) * 0.005).reshape(-1, 3)
-    return assemble([Part(worn, mottled(rng, (0.53, 0.52, 0.5), 0.015, 0.09))], detail=0.006)
+    worn = (corners[:, None] + sphere_points(6) * 0.005).reshape(-1, 3)
+    return assemble([Part(worn, mottled(rng, (0.53, 0.52, 0.5), 0.015, 0.09))], max_edge=0.006)
 
 
 def can(rng: Generator) -> Shape:
@@ -76,12 +76,12 @@ def can(rng: Generator) -> Shape:
     profile = [(radius - 0.006, 0), (radius, 0.007), (radius, height - 0.013), (radius - 0.005, height)]
     metal = (0.8, 0.81, 0.83)
     trim = [
-        turned([(radius + 2e-4, 0.008), (radius + 2e-4, height - 0.014)], _any(rng, _DYES)),
-        turned([(radius + 4e-4, 0.45 * height), (radius + 4e-4, 0.6 * height)], _WHITE),
-        turned([(radius - 0.008, height - 0.001), (radius - 0.008, height + 2e-4)], (0.62, 0.63, 0.66)),
+        revolve([(radius + 2e-4, 0.008), (radius + 2e-4, height - 0.014)], _any(rng, _DYES)),
+        revolve([(radius + 4e-4, 0.45 * height), (radius + 4e-4, 0.6 * height)], _WHITE),
+        revolve([(radius - 0.008, height - 0.001), (radius - 0.008, height + 2e-4)], (0.62, 0.63, 0.66)),
         slab((0.022, 0.011, 0.0016), 0.0007, metal).at((0.005, 0, height + 0.0006)),
     ]
-    return assemble([turned(profile, metal), *map(decoration, trim)])
+    return assemble([revolve(profile, metal), *map(decoration, trim)])
 
 
 def clothes(rng: Generator) -> Shape:
@@ -101,7 +101,7 @@ def clothes(rng: Generator) -> Shape:
         slab((0.045, 0.04, 0.002), 0.0009, hem).at((0.0, 0.055, top)),
         *(ellipsoid((0.004, 0.004, 0.002), _WHITE, 6).at((x, 0, top + 0.001)) for x in (-0.09, -0.045, 0, 0.04)),
     ]
-    return assemble([body, *collar, *map(decoration, trim)], detail=0.014)
+    return assemble([body, *collar, *map(decoration, trim)], max_edge=0.014)
 
 
 def carton(rng: Generator) -> Shape:
@@ -136,7 +136,7 @@ def mug(rng: Generator) -> Shape:
         )
     )
     pieces = [[stave.at(rpy=(0, 0, i * turns[-1]))] for i in range(staves)]
-    pieces += [[turned([(radius - wall, 0), (radius, wall)], sides=16)], grips[:3], grips[3:]]
+    pieces += [[revolve([(radius - wall, 0), (radius, wall)], sides=16)], grips[:3], grips[3:]]
     look = Surface(vertices, faces, np.tile(glaze, (len(vertices), 1)))
     return Shape([look], colliders=[_around(parts) for parts in pieces])
 
@@ -173,13 +173,13 @@ def hair(rng: Generator) -> Shape:
     face = limb(
         ((0.012, 0, 0.1), (0.072, width - 0.009, 0.062)), ((0.045, 0, 0.035), (0.028, 0.028, 0.024)), paint=skin
     )
-    neck = turned([(0.062, 0.0), (0.045, 0.05)], skin, sides=24).at((-0.008, 0, 0))
+    neck = revolve([(0.062, 0.0), (0.045, 0.05)], skin, sides=24).at((-0.008, 0, 0))
     trim = [
         limb(((0.08, 0, 0.1), 0.004), ((0.084, 0, 0.073), (0.011, 0.011, 0.007)), paint=skin, rings=6),
         ellipsoid((0.006, 0.016, 0.003), (0.6, 0.35, 0.32), 6).at((0.0725, 0, 0.053)),
         *(ellipsoid((0.005, 0.01, 0.002), _DARK, 6).at((0.074, s * 0.027, 0.1), (0, 0, s * 0.45)) for s in (-1, 1)),
     ]
-    return assemble([scalp, face, neck, *map(decoration, trim)], detail=0.009)
+    return assemble([scalp, face, neck, *map(decoration, trim)], max_edge=0.009)
 
 
 def leg(rng: Generator) -> Shape:

@@ -14,7 +14,7 @@ import numpy as np
 
 from polysense.assets.geometry.colliders import Collider
 from polysense.assets.materials import MATERIALS
-from polysense.assets.primitives import Part, assemble, decoration, ellipsoid, rod, slab, turned
+from polysense.assets.primitives import Part, assemble, decoration, ellipsoid, revolve, rod, slab
 from polysense.assets.rigid_object import Object
 from polysense.assets.robot import Joint, Link, Robot
 from polysense.core.arrays import Array, Vector
@@ -91,7 +91,7 @@ def _phalanx(name: str) -> Object:
 @cache
 def nine_fingers() -> Robot:
     """Its joints are the wrist's x, y, z and yaw, then three for each finger."""
-    disc = turned([(0.06, 0.004), (0.06, 0.016), (0.045, 0.024)], _SHELL, 36)
+    disc = revolve([(0.06, 0.004), (0.06, 0.016), (0.045, 0.024)], _SHELL, 36)
     trim = [rod((0, 0, 0.02), (0, 0, 0.045), 0.02, _JOINT), rod((0, 0, 0.045), (0, 0, 0.2), 0.012, _SHELL)]
     trim += _markers("palm", np.array([1, 1, 0.5]))
     under = Collider("box", np.array([0.042, 0.042, 0.006]), pose((0, 0, 0.01)))

@@ -8,7 +8,7 @@ import numpy as np
 
 from polysense.assets.geometry.colliders import Collider, capsule
 from polysense.assets.materials import MATERIALS
-from polysense.assets.primitives import Part, assemble, decoration, ellipsoid, limb, slab, turned
+from polysense.assets.primitives import Part, assemble, decoration, ellipsoid, limb, revolve, slab
 from polysense.assets.rigid_object import Object
 from polysense.core.arrays import Vector
 from polysense.core.transforms import pose
@@ -23,7 +23,7 @@ Built = tuple[list[Part], list[Collider]]
 
 def _disc(radius: float, height: float, paint: Vector, at: Vector, rpy: Vector) -> Part:
     profile = [(0.85 * radius, -height), (radius, -0.6 * height), (radius, 0.6 * height), (0.85 * radius, height)]
-    return turned(profile, paint, sides=20).at(at, rpy)
+    return revolve(profile, paint, sides=20).at(at, rpy)
 
 
 def _trimmed(main: Part, *trim: Part) -> list[Part]:
@@ -50,14 +50,14 @@ def _torso(side: int) -> Built:
             for s in (-1, 1)
             for x, y, z in ((0.0545, 0.028, 0.06), (0.0525, 0.036, 0.042))
         ),
-        turned([(0.036, -0.06), (0.033, -0.02)], GREY, 24),
+        revolve([(0.036, -0.06), (0.033, -0.02)], GREY, 24),
         limb(((0, 0, -0.0895), (0.066, 0.075, 0.0005)), ((0, 0, -0.066), (0.05, 0.056, 0.014)), paint=WHITE),
     ]
     return _trimmed(body, *plates, *trim), [Collider("box", np.array([0.052, 0.06, 0.1]), pose((0.003, 0, 0.012)))]
 
 
 def _neck(side: int) -> Built:
-    return [turned([(0.02, -0.022), (0.017, 0.012)], GREY, 16)], []
+    return [revolve([(0.02, -0.022), (0.017, 0.012)], GREY, 16)], []
 
 
 def _head(side: int) -> Built:

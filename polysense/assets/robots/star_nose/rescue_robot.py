@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 
 from polysense.assets.materials import MATERIALS
-from polysense.assets.primitives import assemble, turned
+from polysense.assets.primitives import assemble, revolve
 from polysense.assets.rigid_object import Object
 from polysense.assets.robot import Link, Robot
 from polysense.assets.robots import ur5
@@ -41,8 +41,8 @@ def arm_angles(place: Sequence[float]) -> Array:
 @cache
 def rescue_robot() -> Robot:
     """Its joints are the arm's six, then four each for the index, middle and ring fingers and the thumb."""
-    stand = turned([(0.12, 0), (0.12, 0.015), (0.075, 0.03), (0.075, PEDESTAL + 0.02)], (0.85, 0.6, 0.1), 32)
-    sensor = turned([(0.036, 0), (0.036, 0.025), (0.028, 0.045)], (0.35, 0.36, 0.4), 24)
+    stand = revolve([(0.12, 0), (0.12, 0.015), (0.075, 0.03), (0.075, PEDESTAL + 0.02)], (0.85, 0.6, 0.1), 32)
+    sensor = revolve([(0.036, 0), (0.036, 0.025), (0.028, 0.045)], (0.35, 0.36, 0.4), 24)
     links = [
         Link("pedestal", solid=Object("pedestal", assemble([stand], []), MATERIALS["steel"]), mass=20.0),
         *ur5.ur5_links("pedestal", _BASE, arm_angles(HOME)),

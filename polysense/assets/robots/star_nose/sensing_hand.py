@@ -10,7 +10,7 @@ import numpy as np
 
 from polysense.assets.geometry.colliders import Collider, capsule
 from polysense.assets.materials import MATERIALS
-from polysense.assets.primitives import Part, assemble, decoration, ellipsoid, limb, slab, turned
+from polysense.assets.primitives import Part, assemble, decoration, ellipsoid, limb, revolve, slab
 from polysense.assets.rigid_object import Object
 from polysense.assets.robot import Joint, Link, Robot
 from polysense.assets.robots.digits import Digit, tip_frame
@@ -40,7 +40,7 @@ _MASSES = {"carriage": 0.1, "palm": 0.35, "proximal": 0.02, "tip": 0.02}
 def _knuckle(radius: float) -> Part:
     width = FINGER_RADIUS + 0.0007
     profile = [(0.6 * radius, -width), (radius, -0.6 * width), (radius, 0.6 * width), (0.6 * radius, width)]
-    return decoration(turned(profile, _JOINT, sides=16).at(rpy=_ALONG_Y))
+    return decoration(revolve(profile, _JOINT, sides=16).at(rpy=_ALONG_Y))
 
 
 def _digit(digit: Digit) -> list[Link]:
@@ -94,9 +94,9 @@ def _palm() -> Object:
     heel = [((-0.04, side * 0.019, 0.013), 0.013) for side in (-1, 1)]
     ball = (np.add(DIGITS[0].root, (0.006, -0.004, 0.009)), 0.013)
     arm = pose((-0.046, 0, 0.018), (0, -np.pi / 2 + 0.3, 0))
-    cuff = turned([(0.019, 0.0), (0.019, 0.022)], _JOINT, sides=24)
-    forearm = turned([(0.02, 0.018), (0.024, 0.024), (0.031, 0.13), (0.028, 0.135)], _SHELL, sides=24)
-    cans = [turned([(0.0035, -0.0005), (0.0035, 0.003)], _GOLD, 12).at(place) for place in GAS_SENSORS]
+    cuff = revolve([(0.019, 0.0), (0.019, 0.022)], _JOINT, sides=24)
+    forearm = revolve([(0.02, 0.018), (0.024, 0.024), (0.031, 0.13), (0.028, 0.135)], _SHELL, sides=24)
+    cans = [revolve([(0.0035, -0.0005), (0.0035, 0.003)], _GOLD, 12).at(place) for place in GAS_SENSORS]
     body = limb(*knuckles, *heel, ball, paint=_SHELL, rings=10)
     parts = [
         body,
