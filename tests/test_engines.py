@@ -45,7 +45,7 @@ def test_a_thrown_block_slides_as_far_as_coulomb_says(engine):
     run(world, 0.1, ())
     contacts = world.contacts
     assert contacts["friction"][:, 0].sum() / contacts["force"].sum() == pytest.approx(-0.4, rel=0.03)
-    twist, lever = world.twists[-2, 1], contacts["position"][-1] - world.paths[-2, 1, :3, 3]
+    twist, lever = world.twists[-2, 1], contacts["position"][-1] - world.substep_poses[-2, 1, :3, 3]
     assert contacts["velocity"][-1] == pytest.approx(twist[:3] + np.cross(twist[3:], lever))
     assert twist[0] == pytest.approx(1 - 0.4 * 9.81 * 0.095, rel=0.03)
     run(world, 0.5, ())

@@ -42,12 +42,12 @@ def run(options: Namespace) -> None:
     from polysense.sim.sensors.vision.pyrender_renderer import describe_opengl
 
     print(f"polysense {metadata.version('polysense')}, Python {platform.python_version()}, {platform.machine()}")
-    for name, engine in ENGINES.items():
+    for name in ENGINES:
         try:
             engine_class(name)
-            print(f"{name}: {metadata.version(engine.package)}")
+            print(f"{name}: {metadata.version(name)}")
         except ImportError as error:
-            print(f"{name}: cannot be loaded ({error}); run `pip install {engine.package}`")
+            print(f"{name}: cannot be loaded ({error}); run `pip install {name}`")
     try:
         print(f"OpenGL, for renderer='pyrender': {describe_opengl()}")
     except PolysenseError as error:

@@ -22,7 +22,6 @@ from polysense.datasets import layout
 from polysense.datasets.recorder import Recorder
 from polysense.envs.config import ARGUMENTS
 from polysense.envs.env import RigEnv
-from polysense.sim.physics.engines import ENGINES
 
 
 def make_env(name: str, arguments: Mapping[str, Any]) -> RigEnv:
@@ -110,7 +109,7 @@ class Job:
         """Everything that decides the data, with defaults filled in."""
         env, kept = self.env, self.stored.specs
         sources = self.stored.sources
-        packages = "polysense", ENGINES[env.engine].package
+        packages = "polysense", env.engine
         return {
             "environment": self.full_name,
             "seed": self.seed,

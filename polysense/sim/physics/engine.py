@@ -7,21 +7,8 @@ import numpy as np
 from polysense.core.arrays import Array, lean
 from polysense.core.transforms import quaternion
 from polysense.sim.physics.scene import Scene
+from polysense.sim.state import POSITION, VELOCITY
 
-CONTACT = np.dtype(
-    [
-        ("substep", "i4"),
-        ("a", "i4"),  # body numbers, a < b
-        ("b", "i4"),
-        ("position", "f8", 3),
-        ("normal", "f8", 3),  # from b into a
-        ("depth", "f8"),
-        ("force", "f8"),  # along the normal, on a
-        ("friction", "f8", 3),  # on a
-        ("velocity", "f8", 3),  # of a past b, before the force acted; the world fills this in
-    ],
-    align=True,
-)
 _GIVEN = ("gain", "damping", "effort", "speed", "bias", "viscous_friction", "friction")
 # `drive` sets `push`. A stiff servo, whose gain is infinite, goes at `pace` instead, with at most `push`.
 # `given` is the mean effort of its motor over the period: `drive` sums it, or for a stiff servo the engine does.
@@ -32,7 +19,6 @@ _HOLD = ("weight", "spring", "damper", "drag", "reach")
 CRADLE = np.dtype([("index", "i8"), *((n, "f8") for n in _HOLD), *((n, "f8", 3) for n in ("home", "force", "torque"))])
 CATCHING_UP = 0.5  # share of its error that a stiff servo makes good in a substep
 CONTACT_TIME = 0.004  # s: a contact's damping is its stiffness times this
-POSITION, VELOCITY = range(2)
 
 
 class Engine(ABC):

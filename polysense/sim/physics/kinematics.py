@@ -6,8 +6,8 @@ import numpy as np
 
 from polysense.core.arrays import Array, Vector, inlined, kernel
 from polysense.core.vectors import add_scaled, cross, rotate, translation
-from polysense.sim.physics.engine import POSITION, VELOCITY
 from polysense.sim.physics.scene import Scene
+from polysense.sim.state import POSITION, VELOCITY, velocity_at
 
 FIXED, REVOLUTE, PRISMATIC, FREE = range(4)
 NODE = np.dtype([("parent", "i8"), ("kind", "i8"), ("index", "i8"), ("axis", "f8", 3), ("origin", "f8", (4, 4))])
@@ -54,12 +54,6 @@ def _set_pose(w: float, x: float, y: float, z: float, position: Vector, out: Arr
     out[1, 0], out[1, 1], out[1, 2] = 2 * (x * y + w * z), 1 - 2 * (x * x + z * z), 2 * (y * z - w * x)
     out[2, 0], out[2, 1], out[2, 2] = 2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)
     out[0, 3], out[1, 3], out[2, 3] = position
-
-
-@inlined
-def velocity_at(pose: Array, twist: Array, point: Array | Vector) -> Vector:
-    """How fast the point of a body that is now at `point` moves."""
-    return add_scaled(twist, cross((twist[3], twist[4], twist[5]), add_scaled(point, translation(pose), -1.0)), 1.0)
 
 
 @kernel

@@ -1,7 +1,8 @@
 """What is in a world at the start of an episode."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import Literal
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from polysense.assets.rigid_object import Object
 from polysense.assets.robot import Robot
 from polysense.core.arrays import Array
 from polysense.core.errors import InputError, check_positive, check_range
+from polysense.sim.layout import Body, JointSpec, Layout
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,27 @@ class Scene:
         links, placed = self.robot.links, self.placements
         return np.array([link.mass for link in links] + [each.object.kilograms for each in placed])
 
+    @cached_property
+    def layout(self) -> Layout:
+        """The scene as sensors know it. `"object"` names the first placement, whose label counts only if no other
+        body has it."""
+        bodies, joints = _describe_robot(self.robot)
+        objects = tuple(self._describe_placement(placement) for placement in self.placements)
+        aliases = {"object": self.body(0)} if objects else {}
+        for index in reversed(range(len(self.names))):
+            if index != self.body(0):
+                aliases[self.names[index]] = index
+        return Layout(bodies + objects, joints, (0.0, 0.0, -self.gravity), aliases)
+
+    def _describe_placement(self, placement: Placement) -> Body:
+        return Body(
+            placement.object.name,
+            placement.object,
+            "fixed" if placement.fixed else "free",
+            exposed=placement.exposed,
+            fastened_to=None if placement.fastened_to is None else self.body(placement.fastened_to),
+        )
+
     def body(self, placement: int) -> int:
         """A placement's body number."""
         return len(self.robot.links) + placement
@@ -123,3 +146,21 @@ class Scene:
         """A body's convex pieces in metres, in its own frame or in a `frame` given in that."""
         solid, into = self.solids[body], np.eye(4) if frame is None else np.linalg.inv(frame)
         return [piece.placed(into, solid.scale) for piece in solid.shape.colliders] if solid else []
+
+
+@lru_cache(maxsize=8)
+def _describe_robot(robot: Robot) -> tuple[tuple[Body, ...], tuple[JointSpec, ...]]:
+    bodies: list[Body] = []
+    joints = []
+    for index, link in enumerate(robot.links):
+        parent = None if link.parent is None else robot.index(link.parent)
+        moves = link.joint is not None or (parent is not None and bodies[parent].mobility == "jointed")
+        mobility: Literal["jointed", "fixed"] = "jointed" if moves else "fixed"
+        bodies.append(Body(link.name, link.solid, mobility, parent, link.mass, link.inertial, is_robot=True))
+        if joint := link.joint:
+            unit: Literal["rad", "m"] = "rad" if joint.kind == "revolute" else "m"
+            driven = joint.mimic is None
+            joints.append(
+                JointSpec(joint.name, index, unit, joint.limits, joint.effort, joint.speed, driven, joint.bias)
+            )
+    return tuple(bodies), tuple(joints)

@@ -1,172 +1,148 @@
-"""One physical state on one clock. Every sense reads this, and nothing else."""
+"""A simulation that polysense builds and steps."""
 
 import numpy as np
 
 from polysense.core.arrays import Array, kernel, lean
 from polysense.core.errors import PolysenseError
 from polysense.core.streams import Actuator
-from polysense.sim.conditions import Coating, Conditions
-from polysense.sim.physics.engine import CONTACT, VELOCITY
-from polysense.sim.physics.engines import engine_class
-from polysense.sim.physics.kinematics import place_bodies, tree, velocity_at
+from polysense.sim.conditions import Conditions
+from polysense.sim.physics.engines import DEFAULT_ENGINE, engine_class
+from polysense.sim.physics.kinematics import place_bodies, tree
 from polysense.sim.physics.scene import Scene
+from polysense.sim.state import VELOCITY, State, StateArrays, accumulate_contacts, read_only
 
-RUNAWAY = 99.0  # rad/s or m/s in a joint; PyBullet would hide anything worse by clamping it at 100
-_AS_GIVEN = ("relaxation", "relaxation_time", "grain", "ridge_spacing", "alpha", "beta", "contact_modulus")
-# What kernels need of each body's material, with any coating applied.
-MATTER = np.dtype([(name, "f8") for name in (*_AS_GIVEN, "friction", "roughness", "ridge_height", "loss")])
+RUNAWAY_SPEED = 99.0  # rad/s or m/s in a joint; PyBullet would hide anything worse by clamping it at 100
 
 
-class World(Actuator):
+class World(State, Actuator):
     """A scene in motion, for one episode. As an actuator, it moves one control period for each `send`.
 
-    - `poses` (bodies, 4, 4): where each body is now. `paths` has the same for the start of each substep and,
-      last, for now; `twists` (velocity, then spin) and `joints` have rows to match.
-    - `efforts`: the mean torque or force of each joint's motor over the last period.
-    - `contacts`: every point that pushed in the last period, as `CONTACT` records.
-    - `forces[a, b]`: the mean normal force between two bodies over that period.
-    - `signals`: what the agent last said to the task, beside its targets.
-    - `relaxed[a, b]`, for a < b: the share of their stiffness that a held press has taken away.
+    Sensors and tasks read it as the `State` that it is. A robot's link and another body meet with the stiffness of
+    the softer. Other pairs are rigid: an object lies on a broad face, which is far stiffer than the spot under a
+    finger.
 
-    A robot's link and another body meet with the stiffness of the softer. Other pairs are rigid: an object
-    lies on a broad face, which is far stiffer than the spot under a finger.
+    Args:
+        scene: The robot and the objects.
+        engine: `"mujoco"` or `"pybullet"`.
+        rate: Control periods a second.
+        substeps: Physics steps in each period.
+        conditions: The air, the light and any coating. By default a still, lit room.
+        seed: What every random generator of the episode derives from.
+
+    Attributes:
+        signals: What the agent last said to the task beside its targets, each from -1 to 1.
     """
 
     def __init__(
         self,
         scene: Scene,
-        engine: str = "mujoco",
+        engine: str = DEFAULT_ENGINE,
         rate: float = 50.0,
         substeps: int = 4,
         conditions: Conditions | None = None,
         seed: int = 0,
     ) -> None:
-        self.scene, self.rate, self.substeps, self.seed = scene, rate, substeps, seed
-        self.spec, self.dt, self.tick = scene.robot.actions, 1 / rate, 0
-        self.engine = engine_class(engine)(scene, self.dt / substeps, substeps)
-        self.joints, self._targets = self.engine.joints, self.engine.servos["target"]
-        self.efforts = self.engine.servos["given"]
-        self._arrivals: dict[int, list[tuple[int, Array]]] = {}
-        for i, placement in enumerate(scene.placements):
-            if arrival := placement.arrival:
-                self._arrivals.setdefault(max(round(arrival.time * rate), 1), []).append((scene.body(i), arrival.pose))
+        self._scene = scene
+        self.spec = scene.robot.actions
         self.signals = np.zeros(0)
-        self._covered = [scene.body(i) for i, each in enumerate(scene.placements) if each.exposed]
+        self.engine = engine_class(engine)(scene, 1 / rate / substeps, substeps)
+        efforts = self.engine.servos["given"]
+        super().__init__(scene.layout, rate, substeps, conditions, seed, self.engine.joints, efforts)
+        self._targets = self.engine.servos["target"]
         self._driven = np.array(scene.robot.driven, int)
-        bodies, links = len(scene.solids), len(scene.robot.links)
+        self._arrivals: dict[int, list[tuple[int, Array]]] = {}
+        for index, placement in enumerate(scene.placements):
+            if placement.arrival:
+                tick = max(round(placement.arrival.time * rate), 1)
+                self._arrivals.setdefault(tick, []).append((scene.body(index), placement.arrival.pose))
+        links = len(scene.robot.links)
+        body_stiffness = np.array([solid.stiffness if solid else np.inf for solid in scene.solids])
+        self.engine.stiffness[:links, links:] = np.minimum.outer(body_stiffness[:links], body_stiffness[links:])
         self.nodes = tree(scene)
-        self.paths = np.tile(np.eye(4), (substeps + 1, bodies, 1, 1))
-        self.poses = self.paths[-1]
-        self.twists = np.zeros((substeps + 1, bodies, 6))
-        self.contacts = np.zeros(0, CONTACT)
-        self.forces, self.relaxed = np.zeros((2, bodies, bodies))
-        own = np.array([solid.stiffness if solid else np.inf for solid in scene.solids])
-        self.engine.stiffness[:links, links:] = np.minimum.outer(own[:links], own[links:])
-        self.matter = np.zeros(bodies, MATTER)
-        self.conditions = conditions or Conditions()
-        self._apply_coating()
-        place_bodies(self.nodes, self.joints, self.engine.free, self.paths, self.twists)
-        motion = self.nodes, self.joints, self.engine.free, self.paths, self.twists
-        self._followed = *motion, self.forces, self.matter, own, self.dt, self.relaxed, self.engine.stiffness
+        motion = (self.nodes, self.engine.joints, self.engine.free)
+        place_bodies(*motion, self._arrays.substep_poses, self._arrays.twists)
+        self._follow_arguments = (*motion, self._arrays, self.dt, body_stiffness, self.engine.stiffness)
 
     @property
-    def time(self) -> float:
-        return self.tick / self.rate
-
-    def coating(self, body: int) -> Coating:
-        return self.conditions.coating if body in self.scene.free or body in self._covered else Coating()
+    def scene(self) -> Scene:
+        """The robot and the objects, as the episode began."""
+        return self._scene
 
     def set_conditions(self, conditions: Conditions) -> None:
-        """Change the air, light or coating, at any time."""
-        self.conditions = conditions
-        self._apply_coating()
+        """Change the air, light or coating, at any time. A coating changes the engine's friction too.
+
+        Args:
+            conditions: The new conditions.
+        """
+        super().set_conditions(conditions)
+        self.engine.set_friction(self._arrays.materials["friction"])
 
     def send(self, targets: Array) -> None:
-        engine = self.engine
+        """Simulate one control period.
+
+        Args:
+            targets: (driven joints,): where each servo should go, in rad or m.
+
+        Raises:
+            PolysenseError: The simulation has diverged.
+        """
         self._targets[self._driven] = targets
-        for body, pose in self._arrivals.get(self.tick + 1, ()):
-            engine.place(body, pose)
-        self.contacts = engine.step()
-        self.tick += 1
-        if not _follow(self.contacts, *self._followed):
+        for body, pose in self._arrivals.get(self._tick + 1, ()):
+            self.engine.place(body, pose)
+        contacts = self.engine.step()
+        self.contacts = read_only(contacts)
+        self._tick += 1
+        if not _follow_engine(contacts, *self._follow_arguments):
             raise PolysenseError(
                 f"the simulation blew up at {self.time:g} s; a compliant servo may be too stiff for its link: "
                 "lower its gain and damping, or raise its armature or the rig's substeps"
             )
 
     def settle(self, seconds: float = 0.2) -> None:
-        """Let objects bed down before time zero, so that an episode does not open with their thump."""
+        """Let objects come to rest before time zero, so that an episode does not open with their impacts.
+
+        Args:
+            seconds: How long to simulate, with the robot holding its first posture.
+        """
         for _ in range(round(seconds * self.rate)):
-            self.tick = -1  # so that nothing arrives
+            self._tick = -1  # so that nothing arrives
             self.send(self.scene.start[self._driven])
-        self.tick = 0
+        self._tick = 0
 
     def close(self) -> None:
+        """Free whatever the engine holds."""
         self.engine.close()
-
-    def _apply_coating(self) -> None:
-        for body, solid in enumerate(self.scene.solids):
-            if solid:
-                material, coat = solid.material, self.coating(body)
-                self.matter[body] = (
-                    *(getattr(material, name) for name in _AS_GIVEN),
-                    material.friction * coat.friction,
-                    material.roughness * coat.relief,
-                    material.ridge_height * coat.relief,
-                    material.loss + coat.loss,
-                )
-        self.engine.set_friction(self.matter["friction"])
 
 
 @kernel
-def _follow(
+def _follow_engine(
     contacts: Array,
     nodes: Array,
     joints: Array,
     free: Array,
-    paths: Array,
-    twists: Array,
-    forces: Array,
-    matter: Array,
-    own: Array,
+    arrays: StateArrays,
     dt: float,
-    relaxed: Array,
-    stiffness: Array,
+    body_stiffness: Array,
+    pair_stiffness: Array,
 ) -> bool:
-    """Bring the world up to date with its engine. Gives whether the motion is believable."""
-    place_bodies(nodes, joints, free, paths, twists)
-    _sum_contacts(contacts, paths, twists, forces)
-    _relax(forces, matter, own, dt, relaxed, stiffness)
-    believable = np.isfinite(twists[-1].sum())
+    """Bring the state up to date with its engine, in one call. Gives whether the motion is believable."""
+    place_bodies(nodes, joints, free, arrays.substep_poses, arrays.twists)
+    accumulate_contacts(contacts, arrays, dt)
+    _soften_pairs(arrays.relaxation, body_stiffness, pair_stiffness)
+    believable = np.isfinite(arrays.twists[-1].sum())
     for row in range(len(joints)):
         for speed in joints[row, VELOCITY]:
-            believable &= abs(speed) < RUNAWAY
+            believable &= abs(speed) < RUNAWAY_SPEED
     return believable
 
 
 @lean
-def _sum_contacts(contacts: Array, paths: Array, twists: Array, forces: Array) -> None:
-    forces[:] = 0.0
-    for contact in contacts:
-        s, a, b = contact.substep, contact.a, contact.b
-        first = velocity_at(paths[s, a], twists[s, a], contact.position)
-        second = velocity_at(paths[s, b], twists[s, b], contact.position)
-        for k in range(3):
-            contact.velocity[k] = first[k] - second[k]
-        forces[a, b] += contact.force / (len(paths) - 1)
-        forces[b, a] = forces[a, b]
+def _soften_pairs(relaxation: Array, body_stiffness: Array, pair_stiffness: Array) -> None:
+    """Take relaxation off the stiffness of each compliant pair whose object is the softer.
 
-
-@lean
-def _relax(forces: Array, matter: Array, own: Array, dt: float, relaxed: Array, stiffness: Array) -> None:
-    """The softer of a pair gives way while it is pressed, and recovers when it is let go."""
-    for a in range(len(own)):
-        for b in range(a + 1, len(own)):
-            if np.isinf(stiffness[a, b]) or (forces[a, b] == 0 and relaxed[a, b] == 0):
-                continue
-            # Where the engine's limit has stiffened or softened a body, relaxation still shows in the print.
-            soft = matter[a if matter[a].contact_modulus < matter[b].contact_modulus else b]
-            goal = soft.relaxation if forces[a, b] > 0 else 0.0
-            relaxed[a, b] += (goal - relaxed[a, b]) * -np.expm1(-dt / soft.relaxation_time)
-            lost = relaxed[a, b] if own[b] < own[a] else 0.0
-            stiffness[a, b] = min(own[a], own[b]) * (1 - lost)
+    Where the engine's limit has stiffened or softened a body, relaxation still shows in the pressure distribution.
+    """
+    for a in range(len(body_stiffness)):
+        for b in range(a + 1, len(body_stiffness)):
+            if body_stiffness[b] < body_stiffness[a] and not np.isinf(pair_stiffness[a, b]):
+                pair_stiffness[a, b] = body_stiffness[b] * (1 - relaxation[a, b])

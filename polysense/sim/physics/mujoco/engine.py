@@ -11,9 +11,10 @@ from functools import cache
 import numpy as np
 
 from polysense.core.arrays import Array, lean
-from polysense.sim.physics.engine import CONTACT, CONTACT_TIME, POSITION, VELOCITY, Engine, carry, drive
+from polysense.sim.physics.engine import CONTACT_TIME, Engine, carry, drive
 from polysense.sim.physics.mujoco.model import compile_scene, mujoco
 from polysense.sim.physics.scene import Scene
+from polysense.sim.state import CONTACT, POSITION, VELOCITY
 
 RIGID = 2e5  # N/m at each point of a rigid contact
 STICKING = 1000.0  # kg: a gripped surface creeps at friction force x dt / this

@@ -25,9 +25,10 @@ import numpy as np
 from polysense.core import limits
 from polysense.core.arrays import Array, kernel
 from polysense.core.transforms import pose
-from polysense.sim.physics.engine import CONTACT, CONTACT_TIME, Engine, carry, drive
+from polysense.sim.physics.engine import CONTACT_TIME, Engine, carry, drive
 from polysense.sim.physics.pybullet.urdf import robot_files, urdf_files
 from polysense.sim.physics.scene import Scene
+from polysense.sim.state import CONTACT
 
 
 def _import_quietly() -> Any:

@@ -48,7 +48,7 @@ class ContactMicrophones(Sensor):
         sounds, gears = Vibrations(world, self.rate or world.rate, ringing), motors(world)
         taps, rows = np.zeros((bodies, 2, count, MODES), np.float32), np.tile(np.arange(count), (bodies, 1))
         passed, parents = np.zeros((2, count, bodies)), world.nodes["parent"].copy()
-        exciting = world.paths, sounds.pulses, sounds.slopes, world.dt / world.substeps, sounds.dt, sounds.block
+        exciting = world.substep_poses, sounds.pulses, sounds.slopes, world.dt / world.substeps, sounds.dt, sounds.block
         routes = mounts, parents, passed, taps, rows
         fixed = sounds.ringing, exciting, routes, (gears, world.joints, float(self.motor_noise))
         return lambda: _hear(world.contacts, *fixed)

@@ -4,9 +4,9 @@ import numpy as np
 
 from polysense.core.arrays import Array, kernel
 from polysense.core.simd import WIDTH, lane_indices, load, store, to_float
-from polysense.sim.physics.engine import POSITION
 from polysense.sim.physics.world import World
 from polysense.sim.sensors.audio.excitation import wave
+from polysense.sim.state import POSITION
 
 TOP_PITCH = 2400.0  # Hz at a joint's top speed
 DETUNE = 0.037  # from one joint to the next, since no two gearboxes are alike

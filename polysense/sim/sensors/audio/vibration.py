@@ -108,8 +108,10 @@ class Vibrations:
         """The drives and forces of the control period that has just passed."""
         world = self.world
         step = world.dt / world.substeps
-        find_impacts(world.contacts, world.paths, self.bodies, world.matter, self.pairs, self.slots, step, self.pulses)
-        return draw_forces(self.pairs, self.pulses, world.poses, world.matter, self.slopes, self.dt, self.block)
+        find_impacts(
+            world.contacts, world.substep_poses, self.bodies, world.materials, self.pairs, self.slots, step, self.pulses
+        )
+        return draw_forces(self.pairs, self.pulses, world.poses, world.materials, self.slopes, self.dt, self.block)
 
     @property
     def ringing(self) -> tuple[Array, ...]:
@@ -121,7 +123,7 @@ class Vibrations:
             self.pairs,
             self.slots,
             self.world.poses,
-            self.world.matter,
+            self.world.materials,
             self._states,
         )
 

@@ -12,9 +12,9 @@ from polysense.core.arrays import Array, kernel
 from polysense.core.errors import check_positive
 from polysense.core.streams import StreamSpec
 from polysense.core.vectors import add_scaled, cross, rotate, rotate_inverse, row, to_world, translation
-from polysense.sim.physics.kinematics import velocity_at
 from polysense.sim.physics.world import World
 from polysense.sim.sensors.sensor import Probe, Sensor
+from polysense.sim.state import velocity_at
 
 CARRIED = np.dtype([("body", "i8"), ("mass", "f8"), ("centre", "f8", 3), ("inertia", "f8", (3, 3))])
 AXES = ("fx", "fy", "fz", "tx", "ty", "tz")
@@ -45,7 +45,7 @@ class ForceTorque(Sensor):
             [(i, scene.masses[i], scene.inertial(i).centre, scene.inertial(i).gyration * scene.masses[i]) for i in own],
             CARRIED,
         )
-        fixed = link, beyond, carried, world.paths, world.twists, float(scene.gravity), world.dt
+        fixed = link, beyond, carried, world.substep_poses, world.twists, float(scene.gravity), world.dt
         return lambda: _wrench(world.contacts, *fixed)
 
 

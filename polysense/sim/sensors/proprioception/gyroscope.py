@@ -43,7 +43,7 @@ class Gyroscope(Sensor):
         places = np.arange(1, block + 1) / block * world.substeps
         shares = np.maximum(0, 1 - np.abs(places[:, None] - np.arange(world.substeps + 1)))
         shape = (block, *each) if block > 1 else each
-        return lambda: _rates(world.paths, world.twists, bodies, shares).reshape(shape)
+        return lambda: _rates(world.substep_poses, world.twists, bodies, shares).reshape(shape)
 
 
 @kernel

@@ -7,9 +7,9 @@ import numpy as np
 
 from polysense.assets.robot import Robot
 from polysense.core.streams import StreamSpec
-from polysense.sim.physics.engine import POSITION
 from polysense.sim.physics.world import World
 from polysense.sim.sensors.sensor import Probe, Sensor
+from polysense.sim.state import POSITION
 
 OVERTRAVEL = 0.5  # rad or m: a joint can be forced a little past its limit
 

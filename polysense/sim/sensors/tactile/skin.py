@@ -77,7 +77,9 @@ class Skin(Sensor):
         def probe() -> Array:
             out = np.empty(rows, np.float32)
             out.fill(gain * offset)
-            compute_taxel_pressure(*fixed, world.contacts, world.paths, world.forces, world.relaxed, world.matter, out)
+            compute_taxel_pressure(
+                *fixed, world.contacts, world.substep_poses, world.forces, world.relaxation, world.materials, out
+            )
             return out.reshape(shape)
 
         return probe
