@@ -117,7 +117,7 @@ def test_randomised_values_are_drawn_used_and_stored(tmp_path):
         ({"faults": ["fog"]}, "unknown fault 'fog'.*blur"),
         ({"faults": ["blur"]}, "needs stream="),
         ({"faults": ["blur:camera"]}, "KIND:name=value"),
-        ({"faults": ["blur:stream=smell"]}, "needs a picture"),
+        ({"faults": ["blur:stream=smell"]}, "needs an image"),
         ({"faults": ["blur:stream=depth"]}, "unknown stream"),
         ({"faults": ["dead:stream=touch,share=20"]}, "0 to 1"),
         ({"faults": ["delay:stream=touch,seconds=soon"]}, "must be a number"),

@@ -38,7 +38,7 @@ def png_header(width, height):
 def test_the_manual_states_every_limit():
     page = (Path(__file__).parents[1] / "docs/limits.md").read_text()
     stated = {name: each for name, each in vars(limits).items() if isinstance(each, limits.Limit)}
-    assert stated and [name for name, each in stated.items() if f"| {each.most:,.0f} " not in page] == []
+    assert stated and [name for name, each in stated.items() if f"| {each.maximum:,.0f} " not in page] == []
 
 
 def test_meshes(tmp_path):
@@ -83,7 +83,7 @@ def test_environments(arguments, cause):
 
 
 def test_skins_and_robots():
-    with pytest.raises(InputError, match="25,000,000 cells"):
+    with pytest.raises(InputError, match="25,000,000 taxels"):
         polysense.flat_patch("palm", (0.1, 0.1), (5000, 5000))
     with pytest.raises(InputError, match="501 links"):
         Robot("snake", tuple(Link(f"link{i}") for i in range(501)))

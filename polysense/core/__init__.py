@@ -1,1 +1,1 @@
-"""What every layer shares: streams, errors, limits, seeding, settings, transforms, files, signals and kernels."""
+"""What every layer shares: streams, errors, limits, seeding, settings, transforms, files and the numba helpers."""

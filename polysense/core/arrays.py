@@ -1,4 +1,4 @@
-"""Array types, and the one way that hot loops are compiled."""
+"""Array types, and the decorators with which hot loops are compiled by numba."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -10,28 +10,40 @@ if TYPE_CHECKING:
 else:
     Array = Any
 
-Record = Any  # one element of a record array, as a kernel sees it
+Record = Any  # one element of a structured array, as a kernel sees it
 Vector = tuple[float, float, float]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def _compile(function: _Function, **options: Any) -> _Function:
+    # Imported here, so that a module that needs only the types does not load numba.
     from polysense.core.compiling import compiled
 
     return cast(_Function, compiled(function, **options))
 
 
 def kernel(function: _Function) -> _Function:
-    """Compile on first use, and keep the machine code on disk."""
+    """Compile a function on first use, and cache its machine code on disk.
+
+    Args:
+        function: A module-level function that numba can compile in nopython mode.
+    """
     return _compile(function)
 
 
 def lean(function: _Function) -> _Function:
-    """A kernel that makes no arrays, and so need not count references to them: that would cost more than
-    the arithmetic."""
+    """Compile a kernel without numba's reference counting, which can cost more than the arithmetic.
+
+    Args:
+        function: As for `kernel`, but it must allocate no arrays.
+    """
     return _compile(function, _nrt=False)
 
 
 def inlined(function: _Function) -> _Function:
-    """A piece of a kernel, pasted into its callers so that it costs no call. It makes no arrays either."""
+    """Compile a helper that is inlined into the kernels that call it, so that it costs no call.
+
+    Args:
+        function: As for `kernel`, but it must allocate no arrays.
+    """
     return _compile(function, forceinline=True, _nrt=False)

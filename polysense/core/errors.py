@@ -1,8 +1,9 @@
-"""Errors that a user can act on. Each message is one line and names the cause."""
+"""Errors that a user can act on, and the checks that raise them. Each message is one line and names the cause."""
 
 import math
 from collections.abc import Iterable
 from numbers import Real
+from typing import TypeGuard
 
 
 class PolysenseError(Exception):
@@ -26,34 +27,77 @@ class DeviceError(PolysenseError):
 
 
 def pick(kind: str, name: object, known: Iterable[str]) -> str:
-    """The member of `known` that `name` means, whatever its letter case."""
-    names = list(known)
+    """Look up a name that a user gave. An exact match wins; otherwise letter case and outer spaces are ignored.
+
+    Args:
+        kind: What is being named, for the error: "stream", "material".
+        name: What the user gave.
+        known: The valid names.
+
+    Returns:
+        The name as `known` spells it.
+
+    Raises:
+        InputError: If it matches no valid name, or several. The message lists them all.
+    """
+    valid = list(known)
     if isinstance(name, str):
-        matches = [name] if name in names else [n for n in names if n.lower() == name.strip().lower()]
+        if name in valid:
+            return name
+        matches = [each for each in valid if each.lower() == name.strip().lower()]
         if len(matches) == 1:
             return matches[0]
-    raise InputError(f"unknown {kind} {name!r}; choose from: {', '.join(names) or '(none)'}")
+    raise InputError(f"unknown {kind} {name!r}; choose from: {', '.join(valid) or '(none)'}")
 
 
 def pick_all(kind: str, names: Iterable[str], known: Iterable[str]) -> tuple[str, ...]:
-    """`pick` for each of `names`, or for just one, without repeats."""
+    """Look up several names, as `pick` does one.
+
+    Args:
+        kind: What is being named, for the error.
+        names: What the user gave: several names, or a single one.
+        known: The valid names.
+
+    Returns:
+        The names as `known` spells them, in the order given and without repeats.
+    """
     if not isinstance(names, Iterable):
         raise InputError(f"expected a list of {kind} names, not {names!r}")
-    return tuple(dict.fromkeys(pick(kind, name, known) for name in ([names] if isinstance(names, str) else names)))
+    if isinstance(names, str):
+        names = [names]
+    return tuple(dict.fromkeys(pick(kind, name, known) for name in names))
 
 
 def check_range(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> None:
-    """Refuse anything but a finite number from `low` to `high`."""
-    if not _is_number(value) or not low <= value <= high:  # type: ignore[operator]
-        bounds = f" from {low:g} to {high:g}" if high < math.inf else f" of at least {low:g}"
-        raise InputError(f"{name} must be a number{bounds if low > -math.inf else ''}, not {value!r}")
+    """Raise an `InputError` for anything but a finite number within bounds.
+
+    Args:
+        name: What the value is, for the error.
+        value: What the user gave. A bool is not a number.
+        low: The smallest value allowed.
+        high: The largest value allowed.
+    """
+    if _is_finite_number(value) and low <= value <= high:
+        return
+    if low == -math.inf:
+        bounds = ""
+    elif high == math.inf:
+        bounds = f" of at least {low:g}"
+    else:
+        bounds = f" from {low:g} to {high:g}"
+    raise InputError(f"{name} must be a number{bounds}, not {value!r}")
 
 
 def check_positive(name: str, value: object) -> None:
-    """Refuse anything but a finite number above zero."""
-    if not _is_number(value) or value <= 0:  # type: ignore[operator]
+    """Raise an `InputError` for anything but a finite number above zero.
+
+    Args:
+        name: What the value is, for the error.
+        value: What the user gave. A bool is not a number.
+    """
+    if not (_is_finite_number(value) and value > 0):
         raise InputError(f"{name} must be a number above 0, not {value!r}")
 
 
-def _is_number(value: object) -> bool:
+def _is_finite_number(value: object) -> TypeGuard[float]:
     return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)

@@ -1,4 +1,4 @@
-"""Libraries that only an extra installs."""
+"""Optional dependencies: libraries that only an extra installs."""
 
 from importlib import import_module
 from typing import Any
@@ -7,7 +7,18 @@ from polysense.core.errors import PolysenseError
 
 
 def require_module(module: str, extra: str = "learn") -> Any:
-    """The module, or else an error that says how to get it."""
+    """Import an optional dependency.
+
+    Args:
+        module: Its import name.
+        extra: The extra of polysense that installs it.
+
+    Returns:
+        The module.
+
+    Raises:
+        PolysenseError: If it is not installed. The message gives the command that installs it.
+    """
     try:
         return import_module(module)
     except ModuleNotFoundError as error:

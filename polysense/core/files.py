@@ -1,4 +1,4 @@
-"""Files that appear whole or not at all, and files that may be damaged or a stranger's."""
+"""Atomic writes, and safe reading of files that may be damaged or untrusted."""
 
 import os
 import re
@@ -15,12 +15,19 @@ from polysense.core import limits
 from polysense.core.arrays import Array
 from polysense.core.errors import InputError
 
-PARTIAL = ".partial"
+PARTIAL = ".partial"  # the suffix of a file that is still being written
 
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[Path]:
-    """Give a scratch path to write to, and move it to `path` once it is complete and on disk."""
+    """Write a file so that it appears whole or not at all.
+
+    Args:
+        path: Where the finished file goes. One that is already there is replaced.
+
+    Yields:
+        A scratch path to write to. It is flushed to disk and renamed when the block ends, or removed on an error.
+    """
     scratch = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL}")
     try:
         scratch.unlink(missing_ok=True)  # a link left there would be written through
@@ -33,7 +40,16 @@ def atomic_write(path: Path) -> Iterator[Path]:
 
 
 def check_inside(folder: Path, path: Path, error: type[Exception] = InputError) -> Path:
-    """`path`, unless it is a link that leads out of `folder`, or a pipe or device, which would never end."""
+    """Refuse a symbolic link that leads out of a folder, and a pipe or device, whose reading would never end.
+
+    Args:
+        folder: The folder that the user named.
+        path: A path in it, which need not exist.
+        error: The exception to raise.
+
+    Returns:
+        `path`, unchanged.
+    """
     if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder)):
         raise error(f"{path} is a link that leads out of {folder}; if you trust it, copy the folder with `cp -rL`")
     if path.exists() and not (path.is_file() or path.is_dir()):
@@ -42,11 +58,27 @@ def check_inside(folder: Path, path: Path, error: type[Exception] = InputError) 
 
 
 def unzipped_size(archive: zipfile.ZipFile) -> int:
-    return sum(each.file_size for each in archive.infolist())
+    """Return the bytes that an archive would take once decompressed, from its directory alone.
+
+    Args:
+        archive: An open zip file.
+    """
+    return sum(member.file_size for member in archive.infolist())
 
 
 def read_arrays(path: Path, damaged: str) -> dict[str, Array]:
-    """All that an .npz holds, checked against its checksums. Nothing is unpickled. `damaged` ends the error."""
+    """Read every array of an .npz file, verifying its checksums. Nothing is unpickled.
+
+    Args:
+        path: The file.
+        damaged: The end of the error's message, after "is damaged, or": what else the file might be.
+
+    Returns:
+        The arrays by name.
+
+    Raises:
+        InputError: If the file is missing, damaged or larger than `limits.ARRAYS`.
+    """
     try:
         file = path.open("rb")
     except OSError as error:
@@ -64,13 +96,21 @@ def read_arrays(path: Path, damaged: str) -> dict[str, Array]:
 
 
 def count_pixels(file: BinaryIO) -> int:
-    """Of a picture, from its header alone; 0 if it is not one."""
+    """Count an image's pixels from its header, without decoding it.
+
+    Args:
+        file: The image, opened for reading bytes.
+
+    Returns:
+        Width times height, or 0 if the file is not an image.
+    """
     from PIL import Image
 
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(file) as picture:
-            return picture.width * picture.height
+        with warnings.catch_warnings(action="ignore"), Image.open(file) as image:
+            return image.width * image.height
     except Image.DecompressionBombError as error:
+        # Pillow refuses to open it, and gives its size only as the first number in the message.
         return int(re.findall(r"\d+", str(error))[0])
     except (OSError, ValueError):
         return 0

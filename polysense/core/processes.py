@@ -1,7 +1,8 @@
-"""Sharing work among processes."""
+"""Sharing work among worker processes, and limiting the threads of numerical libraries."""
 
 import multiprocessing
 import os
+import pickle
 import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -17,42 +18,68 @@ from polysense.core.errors import PolysenseError
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
-_work: Callable[[Any], Any]
+_QUEUED_PER_WORKER = 2  # items: one in progress and one waiting, so that no worker idles
+_worker_function: Callable[[Any], Any]  # set in each worker process as it starts
 
 
 def count_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Return the number of processor cores that this process may use."""
+    if hasattr(os, "sched_getaffinity"):  # Linux only
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 @cache
-def _pools() -> ThreadpoolController:
+def _get_thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
 def one_thread() -> Any:
-    """A context in which numpy's sums come out the same on any number of cores."""
-    return _pools().limit(limits=1, user_api="blas")
+    """Return a context that limits BLAS to one thread, so that its sums are the same on any number of cores."""
+    return _get_thread_pools().limit(limits=1, user_api="blas")
 
 
 def map_in_parallel(
     work: Callable[[_Item], _Result], items: Sequence[_Item], workers: int
 ) -> Iterator[tuple[int, _Result]]:
-    """Each item's position and result, as they finish. `work` goes to each worker once, and may keep state."""
+    """Apply a function to items in worker processes.
+
+    Args:
+        work: The function. It is sent to each worker once, so it may keep state from one item to the next.
+        items: Its arguments.
+        workers: The most processes to start. With one, the work is done in this process.
+
+    Yields:
+        Each item's index and result, in the order in which they finish.
+
+    Raises:
+        PolysenseError: If a worker dies.
+    """
     workers = min(workers, len(items))
     if workers <= 1:
         yield from enumerate(map(work, items))
         return
     import cloudpickle
 
-    # Forking would copy OpenGL contexts and thread pools, which do not survive it.
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start, (cloudpickle.dumps(work),))
+    pool = ProcessPoolExecutor(
+        workers,
+        # Forking would copy OpenGL contexts and thread pools, which do not survive it.
+        mp_context=multiprocessing.get_context("spawn"),
+        initializer=_start_worker,
+        initargs=(cloudpickle.dumps(work),),
+    )
     waiting = enumerate(items)
+
+    def submit(count: int) -> set[Any]:
+        return {pool.submit(_run_item, index, item) for index, item in islice(waiting, count)}
+
     try:
-        running = {pool.submit(_run, *each) for each in islice(waiting, 2 * workers)}
+        running = submit(_QUEUED_PER_WORKER * workers)
         while running:
             done, running = wait(running, return_when=FIRST_COMPLETED)
-            running |= {pool.submit(_run, *each) for each in islice(waiting, len(done))}
-            yield from (future.result() for future in done)
+            running |= submit(len(done))
+            for future in done:
+                yield future.result()
     except BrokenProcessPool:
         raise PolysenseError(
             "a worker died (out of memory, or a script with no `if __name__ == '__main__':`); "
@@ -62,23 +89,21 @@ def map_in_parallel(
         pool.shutdown(cancel_futures=True)
 
 
-def _start(pickled: bytes) -> None:
-    import pickle
-
-    global _work
+def _start_worker(pickled_function: bytes) -> None:
+    global _worker_function
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides how to stop
-    threading.Thread(target=_die_with_parent, daemon=True).start()
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
     os.environ["OMP_NUM_THREADS"] = "1"  # for libraries that load later
-    _work = pickle.loads(pickled)
+    _worker_function = pickle.loads(pickled_function)
     threadpool_limits(1)
 
 
-def _die_with_parent() -> None:
+def _exit_with_parent() -> None:
     parent = multiprocessing.parent_process()
     assert parent is not None
     parent.join()
     os._exit(1)
 
 
-def _run(position: int, item: Any) -> tuple[int, Any]:
-    return position, _work(item)
+def _run_item(index: int, item: Any) -> tuple[int, Any]:
+    return index, _worker_function(item)

@@ -1,24 +1,41 @@
-"""Randomness by hashing, so that neighbouring seeds share nothing and separate jobs agree."""
+"""Seeds derived by hashing, so that neighbouring seeds are uncorrelated and separate jobs agree."""
 
 import hashlib
 
 import numpy as np
 
-SPLITS = {"train": 0.7, "validation": 0.15, "test": 0.15}
+SPLITS = {"train": 0.7, "validation": 0.15, "test": 0.15}  # the expected share of each
 
 
 def derive(*parts: int | str) -> int:
-    """A 63-bit seed that depends on every part, and on nothing else."""
+    """Derive a 63-bit seed that depends on every part, and on nothing else.
+
+    Args:
+        *parts: What the seed is for, such as an episode's seed and a stream's name.
+    """
     text = "\x1f".join(str(part) for part in parts)
-    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), "little") >> 1
+    digest = hashlib.blake2b(text.encode(), digest_size=8).digest()
+    return int.from_bytes(digest, "little") >> 1
 
 
 def generator(*parts: int | str) -> np.random.Generator:
-    """A random generator of its own for whatever `parts` name."""
+    """Make an independent random generator.
+
+    Args:
+        *parts: What it is for, as for `derive`. The same parts give the same draws.
+    """
     return np.random.default_rng(derive(*parts))
 
 
 def split_of(*parts: int | str) -> str:
-    """The split that a thing belongs to, the same in every run."""
-    shares = np.cumsum(list(SPLITS.values()))[:-1]
-    return list(SPLITS)[int(np.searchsorted(shares, derive("split", *parts) / 2**63))]
+    """Assign something to a split, the same one in every run.
+
+    Args:
+        *parts: What identifies it, such as an object's name.
+
+    Returns:
+        A key of `SPLITS`.
+    """
+    boundaries = np.cumsum(list(SPLITS.values()))[:-1]
+    uniform = derive("split", *parts) / 2**63
+    return list(SPLITS)[int(np.searchsorted(boundaries, uniform))]

@@ -13,7 +13,12 @@ _Settings = TypeVar("_Settings")
 
 
 def describe(value: Any) -> Any:
-    """Plain data for JSON that differs whenever the settings do."""
+    """Convert settings to plain data for JSON, which differs whenever the settings do.
+
+    Args:
+        value: A dataclass, container, array or scalar. An object with a `describe` method describes itself. Anything
+            else is given by its qualified name, or by its type's.
+    """
     if value is None or isinstance(value, str | bool | int):
         return value
     if isinstance(value, float):
@@ -34,38 +39,63 @@ def describe(value: Any) -> Any:
 
 
 def replace_settings(settings: _Settings, changes: Mapping[str, Any]) -> _Settings:
-    """A copy with some fields replaced. A mapping given for a nested dataclass changes that in turn."""
+    """Copy settings with some fields replaced.
+
+    Args:
+        settings: A dataclass.
+        changes: New values by field name. A mapping given for a nested dataclass changes its fields in turn, and a
+            list becomes a tuple.
+
+    Raises:
+        InputError: If a name is unknown, or a plain value is given for a nested dataclass.
+    """
     if not isinstance(changes, Mapping):
         raise InputError(f"expected settings of {type(settings).__name__} by name, not {changes!r}")
     fields = {}
     for key, value in changes.items():
-        name = _field(settings, key)
+        name = _pick_field(settings, key)
         old = getattr(settings, name)
-        nested = dataclasses.is_dataclass(old) and isinstance(value, Mapping)
-        if dataclasses.is_dataclass(old) and isinstance(value, str | int | float | list):
+        is_nested = dataclasses.is_dataclass(old)
+        if is_nested and isinstance(value, str | int | float | list):
             raise InputError(f"expected settings of {type(old).__name__} by name for {name}, not {value!r}")
-        fields[name] = replace_settings(old, value) if nested else tuple(value) if isinstance(value, list) else value
+        if is_nested and isinstance(value, Mapping):
+            value = replace_settings(old, value)
+        elif isinstance(value, list):
+            value = tuple(value)
+        fields[name] = value
     return dataclasses.replace(settings, **fields)  # type: ignore[type-var]
 
 
 def replace_setting_at(settings: Any, path: list[str], value: Any) -> Any:
-    """A copy with the one number at `path` replaced, through dataclasses, mappings and sequences."""
+    """Copy nested settings with one number replaced.
+
+    Args:
+        settings: Dataclasses, mappings and sequences, nested in any way.
+        path: The field name, key or index at each level. The last may be a key that its mapping does not have yet.
+        value: The new number.
+
+    Raises:
+        InputError: If the path leads nowhere, or to something that is not a number.
+    """
     if not path:
         if not isinstance(settings, int | float | None):
             raise InputError(f"it is a {type(settings).__name__}, not a number")
         return value
-    key, rest = path[0], path[1:]
+    key, *rest = path
     if dataclasses.is_dataclass(settings):
-        name = _field(settings, key)
-        return replace_settings(settings, {name: replace_setting_at(getattr(settings, name), rest, value)})
+        name = _pick_field(settings, key)
+        changed = replace_setting_at(getattr(settings, name), rest, value)
+        return replace_settings(settings, {name: changed})
     if isinstance(settings, Mapping):
         name = pick("setting", key, settings) if rest else key
-        return {**settings, name: replace_setting_at(settings.get(name), rest, value)}
-    count = len(settings) if isinstance(settings, list | tuple) else 0
-    index = int(pick("position", key, map(str, range(count))))
-    return (*settings[:index], replace_setting_at(settings[index], rest, value), *settings[index + 1 :])
+        changed = replace_setting_at(settings.get(name), rest, value)
+        return {**settings, name: changed}
+    length = len(settings) if isinstance(settings, list | tuple) else 0
+    index = int(pick("position", key, map(str, range(length))))
+    changed = replace_setting_at(settings[index], rest, value)
+    return (*settings[:index], changed, *settings[index + 1 :])
 
 
-def _field(settings: Any, key: str) -> str:
-    names = [field.name for field in dataclasses.fields(settings)] if dataclasses.is_dataclass(settings) else []
-    return pick(f"setting of {type(settings).__name__}", key, names)
+def _pick_field(settings: Any, key: str) -> str:
+    fields = dataclasses.fields(settings) if dataclasses.is_dataclass(settings) else ()
+    return pick(f"setting of {type(settings).__name__}", key, [field.name for field in fields])

@@ -1,14 +1,18 @@
-"""Sixteen numbers at once, for the kernels whose loops the compiler will not vectorise by itself.
+"""A SIMD vector type for numba, for the kernels whose loops the compiler will not vectorise by itself.
 
-Lanes hold float32, int32 or truth values. They take the usual operators, with each other or with plain numbers, and
-LLVM splits them to fit whatever processor there is. `least`, `most`, `where`, `floor`, `root`, `whole`, `real` and
-`gather` also take plain numbers, so that one function can serve one point or sixteen.
+A vector has 16 lanes of float32, int32 or bool (a mask). Vectors take the usual operators, with each other or with
+scalars, and LLVM splits them to fit whatever processor there is. `minimum`, `maximum`, `where`, `floor`, `sqrt`,
+`to_int`, `to_float` and `gather` also take scalars, so that one function can serve one point or sixteen.
 
-An index is into an array's flat, contiguous data. Nothing checks it, so arrays are padded to a whole number of lanes.
+The public functions are numba intrinsics, which only compiled code can call. Python runs each one's body at compile
+time, on the types of its arguments, to get a signature and a code generator. The first parameter, numba's typing
+context, is left out of a call.
+
+An index is into an array's flat, C-contiguous data. No bounds are checked, so pad arrays with `pad_to_width`.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir
@@ -16,249 +20,408 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-WIDTH = 16
-_HELD = {types.float32: ir.FloatType(), types.int32: ir.IntType(32), types.boolean: ir.IntType(1)}
+WIDTH = 16  # lanes in a vector
+
+_INT32 = ir.IntType(32)
+_INT64 = ir.IntType(64)
+_LLVM_ELEMENT_TYPES = {types.float32: ir.FloatType(), types.int32: _INT32, types.boolean: ir.IntType(1)}
+# For each of Python's operators, the IRBuilder methods for floats and for integers. None where there is none.
+_BINARY_INSTRUCTIONS = {
+    "add": ("fadd", "add"),
+    "sub": ("fsub", "sub"),
+    "mul": ("fmul", "mul"),
+    "truediv": ("fdiv", None),
+    "and": (None, "and_"),
+    "or": (None, "or_"),
+    "xor": (None, "xor"),
+    "lshift": (None, "shl"),
+    "rshift": (None, "lshr"),
+}
+_COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
 def pad_to_width(count: int) -> int:
+    """Round a length up to a whole number of vectors.
+
+    Args:
+        count: The number of elements.
+    """
     return count + -count % WIDTH
 
 
 class SimdVector(types.Type):
+    """The numba type of a vector of `WIDTH` lanes."""
+
     def __init__(self, dtype: Any) -> None:
+        """Make the type.
+
+        Args:
+            dtype: The numba type of one lane: float32, int32 or boolean.
+        """
         self.dtype = dtype
-        super().__init__(f"Lanes({dtype})")
+        super().__init__(f"SimdVector({dtype})")
+
+
+def _llvm_vector_type(dtype: Any) -> Any:
+    return ir.VectorType(_LLVM_ELEMENT_TYPES[dtype], WIDTH)
 
 
 @register_model(SimdVector)
-class _Model(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: SimdVector) -> None:
-        super().__init__(manager, kind, ir.VectorType(_HELD[kind.dtype], WIDTH))
+class _SimdModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector_type: SimdVector) -> None:
+        super().__init__(manager, vector_type, _llvm_vector_type(vector_type.dtype))
 
 
-def _element(kind: Any) -> Any:
-    return kind.dtype if isinstance(kind, SimdVector) else types.unliteral(kind)
+def _element_type(numba_type: Any) -> Any:
+    return numba_type.dtype if isinstance(numba_type, SimdVector) else types.unliteral(numba_type)
 
 
-def _is_real(*kinds: Any) -> bool:
-    return any(isinstance(_element(kind), types.Float) for kind in kinds)
+def _any_float(*numba_types: Any) -> bool:
+    return any(isinstance(_element_type(each), types.Float) for each in numba_types)
 
 
-def _common(*kinds: Any) -> Any:
-    """The type that operands are brought to."""
-    wide = [kind for kind in kinds if isinstance(kind, SimdVector)]
-    if not wide:
-        return types.float64 if _is_real(*kinds) else types.int64
-    return SimdVector(types.float32) if _is_real(*kinds) else wide[0]
+def _promote(*numba_types: Any) -> Any:
+    """Return the type to which operands are converted: a vector if any is one, and of floats if any is."""
+    vectors = [each for each in numba_types if isinstance(each, SimdVector)]
+    if not vectors:
+        return types.float64 if _any_float(*numba_types) else types.int64
+    return SimdVector(types.float32) if _any_float(*numba_types) else vectors[0]
 
 
-def _numbered(order: Any) -> Any:
-    return ir.Constant(ir.VectorType(ir.IntType(32), len(order)), list(order))
+def _constant_indices(indices: Sequence[int]) -> Any:
+    return ir.Constant(ir.VectorType(_INT32, len(indices)), list(indices))
 
 
-def _spread(builder: Any, value: Any) -> Any:
-    one = builder.insert_element(ir.Constant(ir.VectorType(value.type, WIDTH), None), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(one, one, _numbered([0] * WIDTH))
+def _shuffle(builder: Any, vector: Any, indices: Sequence[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, _constant_indices(indices))
 
 
-def _cast(context: Any, builder: Any, value: Any, kind: Any, to: Any) -> Any:
-    if isinstance(kind, SimdVector):
-        return value if kind == to else builder.sitofp(value, context.get_value_type(to))
-    value = context.cast(builder, value, kind, _element(to))
-    return _spread(builder, value) if isinstance(to, SimdVector) else value
+def _broadcast(builder: Any, scalar: Any) -> Any:
+    zeros = ir.Constant(ir.VectorType(scalar.type, WIDTH), None)
+    first_lane = builder.insert_element(zeros, scalar, _INT32(0))
+    return _shuffle(builder, first_lane, [0] * WIDTH)
 
 
-def _llvm(builder: Any, name: str, gives: Any, *values: Any) -> Any:
-    kind = ir.FunctionType(gives, [value.type for value in values])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}"), values)
+def _cast(context: Any, builder: Any, value: Any, from_type: Any, to_type: Any) -> Any:
+    if isinstance(from_type, SimdVector):
+        if from_type == to_type:
+            return value
+        return builder.sitofp(value, context.get_value_type(to_type))
+    scalar = context.cast(builder, value, from_type, _element_type(to_type))
+    return _broadcast(builder, scalar) if isinstance(to_type, SimdVector) else scalar
 
 
-def _operator(function: Any, on_reals: str, on_integers: str) -> None:
-    comparing = not on_integers.isidentifier()
-
-    def typer(a: Any, b: Any) -> Any:
-        if isinstance(a, SimdVector) or isinstance(b, SimdVector):
-            return SimdVector(types.boolean) if comparing else _common(a, b)
-
-    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        to = _common(*signature.args)
-        a, b = (_cast(context, builder, *each, to) for each in zip(values, signature.args, strict=True))
-        if comparing:
-            return (builder.fcmp_ordered if _is_real(to) else builder.icmp_signed)(on_integers, a, b)
-        return getattr(builder, on_reals if _is_real(to) else on_integers)(a, b)
-
-    type_callable(function)(lambda context: typer)
-    for kinds in ((SimdVector, SimdVector), (SimdVector, types.Number), (types.Number, SimdVector)):
-        lower_builtin(function, *kinds)(build)
+def _compare(builder: Any, symbol: str, is_float: bool, a: Any, b: Any) -> Any:
+    """Emit a comparison. One with a NaN is false."""
+    if is_float:
+        return builder.fcmp_ordered(symbol, a, b)
+    return builder.icmp_signed(symbol, a, b)
 
 
-for _name, *_instructions in (
-    ("add", "fadd", "add"),
-    ("sub", "fsub", "sub"),
-    ("mul", "fmul", "mul"),
-    ("truediv", "fdiv", "none"),
-    ("and", "none", "and_"),
-    ("or", "none", "or_"),
-    ("xor", "none", "xor"),
-    ("lshift", "none", "shl"),
-    ("rshift", "none", "lshr"),
-):
-    for _form in (f"__{_name}__", f"__i{_name}__"):
-        _operator(getattr(operator, _form), *_instructions)
-for _name, _sign in (("lt", "<"), ("le", "<="), ("gt", ">"), ("ge", ">=")):
-    _operator(getattr(operator, _name), _sign, _sign)
+def _register_operator(function: Any, emit: Callable[..., Any], gives_mask: bool) -> None:
+    """Teach numba a binary operator on vectors. `emit(builder, is_float, a, b)` gets the promoted operands."""
 
-
-def _typed(gives: Any, takes: tuple[Any, ...], to: tuple[Any, ...], build: Callable[..., Any]) -> Any:
-    """An intrinsic's signature and code. `build` gets the builder, then each argument as its type in `to`; an array
-    comes as a pointer to its data."""
+    def infer_type(a: Any, b: Any) -> Any:
+        if not (isinstance(a, SimdVector) or isinstance(b, SimdVector)):
+            return None
+        return SimdVector(types.boolean) if gives_mask else _promote(a, b)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        given = [
-            context.make_array(kind)(context, builder, value).data
-            if isinstance(kind, types.Array)
-            else _cast(context, builder, value, kind, wanted)
-            for value, kind, wanted in zip(values, takes, to, strict=True)
-        ]
-        found = build(builder, *given)
-        return context.get_dummy_value() if gives is types.none else found
+        common = _promote(*signature.args)
+        a = _cast(context, builder, values[0], signature.args[0], common)
+        b = _cast(context, builder, values[1], signature.args[1], common)
+        return emit(builder, _any_float(common), a, b)
 
-    if all(kind.layout == "C" for kind in takes if isinstance(kind, types.Array)):
-        return gives(*takes), generate
+    type_callable(function)(lambda context: infer_type)
+    for operand_types in ((SimdVector, SimdVector), (SimdVector, types.Number), (types.Number, SimdVector)):
+        lower_builtin(function, *operand_types)(generate)
 
 
-def _at(builder: Any, data: Any, index: Any, kind: Any) -> Any:
-    return builder.bitcast(builder.gep(data, [index]), kind.as_pointer())
+def _register_arithmetic(name: str, float_instruction: str | None, integer_instruction: str | None) -> None:
+    def emit(builder: Any, is_float: bool, a: Any, b: Any) -> Any:
+        instruction = float_instruction if is_float else integer_instruction
+        if instruction is None:
+            raise TypeError(f"SIMD vectors of {'floats' if is_float else 'integers'} have no operator {name}")
+        return getattr(builder, instruction)(a, b)
+
+    _register_operator(getattr(operator, f"__{name}__"), emit, gives_mask=False)
+    _register_operator(getattr(operator, f"__i{name}__"), emit, gives_mask=False)
+
+
+def _register_comparison(symbol: str, function: Any) -> None:
+    def emit(builder: Any, is_float: bool, a: Any, b: Any) -> Any:
+        return _compare(builder, symbol, is_float, a, b)
+
+    _register_operator(function, emit, gives_mask=True)
+
+
+for _name, _instructions in _BINARY_INSTRUCTIONS.items():
+    _register_arithmetic(_name, *_instructions)
+for _symbol, _function in _COMPARISONS.items():
+    _register_comparison(_symbol, _function)
+
+
+def _define(
+    return_type: Any, argument_types: tuple[Any, ...], cast_types: tuple[Any, ...], emit: Callable[..., Any]
+) -> Any:
+    """Return an intrinsic's signature and code generator, or None (no match) if an array is not C-contiguous.
+
+    `emit` gets the IRBuilder, then each argument converted to its type in `cast_types`. An array comes as a pointer to
+    its data.
+    """
+    if any(isinstance(each, types.Array) and each.layout != "C" for each in argument_types):
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        arguments = []
+        for value, from_type, to_type in zip(values, argument_types, cast_types, strict=True):
+            if isinstance(from_type, types.Array):
+                arguments.append(context.make_array(from_type)(context, builder, value).data)
+            else:
+                arguments.append(_cast(context, builder, value, from_type, to_type))
+        result = emit(builder, *arguments)
+        return context.get_dummy_value() if return_type is types.none else result
+
+    return return_type(*argument_types), generate
+
+
+def _vector_pointer(builder: Any, data: Any, offset: Any, llvm_type: Any) -> Any:
+    return builder.bitcast(builder.gep(data, [offset]), llvm_type.as_pointer())
 
 
 @intrinsic
 def lane_indices(_: Any) -> Any:
-    """0 to 15."""
-    return _typed(SimdVector(types.int32), (), (), lambda builder: _numbered(range(WIDTH)))
+    """Return the int32 vector 0, 1, ..., 15."""
+    return _define(SimdVector(types.int32), (), (), lambda builder: _constant_indices(range(WIDTH)))
 
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    def build(builder: Any, data: Any, at: Any) -> Any:
-        return builder.load(_at(builder, data, at, ir.VectorType(_HELD[array.dtype], WIDTH)), align=4)
+    """Load consecutive elements as a vector.
 
-    return _typed(SimdVector(array.dtype), (array, index), (array, types.intp), build)
+    Args:
+        array: A C-contiguous array of float32 or int32.
+        index: The flat index of the first element.
+    """
+
+    def emit(builder: Any, data: Any, offset: Any) -> Any:
+        return builder.load(_vector_pointer(builder, data, offset, _llvm_vector_type(array.dtype)), align=4)
+
+    return _define(SimdVector(array.dtype), (array, index), (array, types.intp), emit)
 
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, values: Any) -> Any:
-    def build(builder: Any, data: Any, at: Any, lanes: Any) -> None:
-        builder.store(lanes, _at(builder, data, at, lanes.type), align=4)
+    """Store a vector in consecutive elements.
 
-    return _typed(types.none, (array, index, values), (array, types.intp, SimdVector(array.dtype)), build)
+    Args:
+        array: A C-contiguous array of float32 or int32.
+        index: The flat index of the first element.
+        values: A vector, or a scalar for every lane.
+    """
+
+    def emit(builder: Any, data: Any, offset: Any, vector: Any) -> None:
+        builder.store(vector, _vector_pointer(builder, data, offset, vector.type), align=4)
+
+    return _define(types.none, (array, index, values), (array, types.intp, SimdVector(array.dtype)), emit)
 
 
 @intrinsic
-def store_colours(_: Any, image: Any, pixel: Any, colours: Any, wanted: Any) -> Any:
-    """The low three bytes of each wanted lane, as a pixel of an image of bytes. The other pixels are rewritten."""
+def store_colours(_: Any, image: Any, pixel: Any, colours: Any, mask: Any) -> Any:
+    """Store packed colours in consecutive pixels. Pixels that are masked off are rewritten with their own value.
 
-    def build(builder: Any, data: Any, at: Any, lanes: Any, mask: Any) -> None:
-        octets = builder.bitcast(lanes, ir.VectorType(ir.IntType(8), 4 * WIDTH))
-        new = builder.shuffle_vector(octets, octets, _numbered([i for i in range(4 * WIDTH) if i % 4 < 3]))
-        mask = builder.shuffle_vector(mask, mask, _numbered([i // 3 for i in range(3 * WIDTH)]))
-        place = _at(builder, data, builder.mul(at, at.type(3)), new.type)
-        builder.store(builder.select(mask, new, builder.load(place, align=1)), place, align=1)
+    Args:
+        image: (..., 3) C-contiguous uint8.
+        pixel: The flat index of the first pixel.
+        colours: An int32 vector. The low three bytes of a lane are a pixel's channels, the lowest first.
+        mask: A mask of the lanes to store.
+    """
 
-    return _typed(types.none, (image, pixel, colours, wanted), (image, types.intp, colours, wanted), build)
+    def emit(builder: Any, data: Any, first_pixel: Any, packed: Any, lane_mask: Any) -> None:
+        four_bytes = builder.bitcast(packed, ir.VectorType(ir.IntType(8), 4 * WIDTH))
+        new = _shuffle(builder, four_bytes, [i for i in range(4 * WIDTH) if i % 4 < 3])
+        byte_mask = _shuffle(builder, lane_mask, [i // 3 for i in range(3 * WIDTH)])
+        offset = builder.mul(first_pixel, first_pixel.type(3))
+        pointer = _vector_pointer(builder, data, offset, new.type)
+        old = builder.load(pointer, align=1)
+        builder.store(builder.select(byte_mask, new, old), pointer, align=1)
+
+    return _define(types.none, (image, pixel, colours, mask), (image, types.intp, colours, mask), emit)
 
 
 @intrinsic
 def gather(_: Any, array: Any, indices: Any) -> Any:
-    def build(builder: Any, data: Any, at: Any) -> Any:
-        if not isinstance(indices, SimdVector):
-            return builder.load(builder.gep(data, [at]))
-        found = ir.Constant(ir.VectorType(_HELD[array.dtype], WIDTH), None)
-        for lane in map(ir.IntType(32), range(WIDTH)):
-            place = builder.zext(builder.extract_element(at, lane), ir.IntType(64))
-            found = builder.insert_element(found, builder.load(builder.gep(data, [place])), lane)
-        return found
+    """Load one element for each index.
 
-    gives = SimdVector(array.dtype) if isinstance(indices, SimdVector) else array.dtype
-    return _typed(gives, (array, indices), (array, _common(indices)), build)
+    Args:
+        array: A C-contiguous array, of float32 or int32 if `indices` is a vector.
+        indices: An int32 vector of flat indices, none negative; or one index, which gives a scalar.
+    """
+
+    def emit_scalar(builder: Any, data: Any, offset: Any) -> Any:
+        return builder.load(builder.gep(data, [offset]))
+
+    def emit_vector(builder: Any, data: Any, offsets: Any) -> Any:
+        result = ir.Constant(_llvm_vector_type(array.dtype), None)
+        for lane in map(_INT32, range(WIDTH)):
+            offset = builder.zext(builder.extract_element(offsets, lane), _INT64)
+            result = builder.insert_element(result, emit_scalar(builder, data, offset), lane)
+        return result
+
+    cast_types = (array, _promote(indices))
+    if isinstance(indices, SimdVector):
+        return _define(SimdVector(array.dtype), (array, indices), cast_types, emit_vector)
+    return _define(array.dtype, (array, indices), cast_types, emit_scalar)
 
 
 @intrinsic
-def where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
-    to = _common(chosen, otherwise, *[SimdVector(types.int32)] * isinstance(mask, SimdVector))
-    return _typed(to, (mask, chosen, otherwise), (mask, to, to), ir.IRBuilder.select)
+def where(_: Any, mask: Any, if_true: Any, if_false: Any) -> Any:
+    """Select between two values in each lane, as `numpy.where` does.
+
+    Args:
+        mask: A mask, or one bool.
+        if_true, if_false: Vectors or scalars. Both are evaluated.
+    """
+    if isinstance(mask, SimdVector):  # the result is then a vector, even of two scalars
+        common = _promote(if_true, if_false, SimdVector(types.int32))
+    else:
+        common = _promote(if_true, if_false)
+    return _define(common, (mask, if_true, if_false), (mask, common, common), ir.IRBuilder.select)
 
 
-def _extreme(sign: str, a: Any, b: Any) -> Any:
-    def build(builder: Any, x: Any, y: Any) -> Any:
-        return builder.select((builder.fcmp_ordered if _is_real(a, b) else builder.icmp_signed)(sign, x, y), x, y)
+def _define_extremum(symbol: str, a_type: Any, b_type: Any) -> Any:
+    common = _promote(a_type, b_type)
 
-    return _typed(to := _common(a, b), (a, b), (to, to), build)
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        return builder.select(_compare(builder, symbol, _any_float(common), a, b), a, b)
+
+    return _define(common, (a_type, b_type), (common, common), emit)
 
 
 @intrinsic
 def minimum(_: Any, a: Any, b: Any) -> Any:
-    """`b`, where `a` is NaN. So does `most`."""
-    return _extreme("<", a, b)
+    """Return the smaller value in each lane, or `b` where either is NaN.
+
+    Args:
+        a, b: Vectors or scalars.
+    """
+    return _define_extremum("<", a, b)
 
 
 @intrinsic
 def maximum(_: Any, a: Any, b: Any) -> Any:
-    return _extreme(">", a, b)
+    """Return the larger value in each lane, or `b` where either is NaN.
+
+    Args:
+        a, b: Vectors or scalars.
+    """
+    return _define_extremum(">", a, b)
 
 
-def _maths(name: str, kind: Any) -> Any:
-    to, suffix = _common(kind, types.float32), f"v{WIDTH}f32" if isinstance(kind, SimdVector) else "f64"
-    return _typed(to, (kind,), (to,), lambda builder, x: _llvm(builder, f"{name}.{suffix}", x.type, x))
+def _define_llvm_function(name: str, argument_type: Any) -> Any:
+    """Define a call of one of LLVM's own float functions: in float32 for a vector, and float64 for a scalar."""
+    float_type = _promote(argument_type, types.float32)
+    suffix = f"v{WIDTH}f32" if isinstance(argument_type, SimdVector) else "f64"
+
+    def emit(builder: Any, x: Any) -> Any:
+        function_type = ir.FunctionType(x.type, [x.type])
+        function = cgutils.get_or_insert_function(builder.module, function_type, f"llvm.{name}.{suffix}")
+        return builder.call(function, [x])
+
+    return _define(float_type, (argument_type,), (float_type,), emit)
 
 
 @intrinsic
 def floor(_: Any, x: Any) -> Any:
-    return _maths("floor", x)
+    """Round each lane down. The result is still a float.
+
+    Args:
+        x: A vector or a scalar.
+    """
+    return _define_llvm_function("floor", x)
 
 
 @intrinsic
 def sqrt(_: Any, x: Any) -> Any:
-    return _maths("sqrt", x)
+    """Return the square root of each lane.
+
+    Args:
+        x: A vector or a scalar.
+    """
+    return _define_llvm_function("sqrt", x)
 
 
 @intrinsic
 def to_int(_: Any, x: Any) -> Any:
-    """As an integer, rounded towards zero."""
-    wide = isinstance(x, SimdVector)
-    gives, held = (
-        (SimdVector(types.int32), ir.VectorType(ir.IntType(32), WIDTH)) if wide else (types.int64, ir.IntType(64))
-    )
-    return _typed(gives, (x,), (x,), lambda builder, value: builder.fptosi(value, held))
+    """Convert floats to integers, rounding towards zero.
+
+    Args:
+        x: A float vector, which gives int32 lanes; or a float, which gives an int64.
+    """
+    if isinstance(x, SimdVector):
+        return_type = SimdVector(types.int32)
+        llvm_type = _llvm_vector_type(types.int32)
+    else:
+        return_type = types.int64
+        llvm_type = _INT64
+    return _define(return_type, (x,), (x,), lambda builder, value: builder.fptosi(value, llvm_type))
 
 
 @intrinsic
 def to_float(_: Any, x: Any) -> Any:
-    return _typed(to := _common(x, types.float32), (x,), (to,), lambda builder, value: value)
+    """Convert integers to floats.
+
+    Args:
+        x: A vector, which gives float32 lanes; or a scalar, which gives a float64.
+    """
+    float_type = _promote(x, types.float32)
+    return _define(float_type, (x,), (float_type,), lambda builder, converted: converted)
 
 
-def _folded(x: Any, join: Callable[[Any, Any, Any], Any]) -> Any:
-    def build(builder: Any, lanes: Any) -> Any:
-        while half := lanes.type.count // 2:
-            halves = (builder.shuffle_vector(lanes, lanes, _numbered(range(at, at + half))) for at in (0, half))
-            lanes = join(builder, *halves)
-        return builder.extract_element(lanes, ir.IntType(32)(0))
+def _define_reduction(vector_type: Any, combine: Callable[[Any, Any, Any], Any]) -> Any:
+    """Define a tree reduction, which combines a vector's two halves until one lane is left."""
 
-    return _typed(types.float32, (x,), (x,), build)
+    def emit(builder: Any, vector: Any) -> Any:
+        while vector.type.count > 1:
+            half = vector.type.count // 2
+            lower = _shuffle(builder, vector, range(half))
+            upper = _shuffle(builder, vector, range(half, 2 * half))
+            vector = combine(builder, lower, upper)
+        return builder.extract_element(vector, _INT32(0))
+
+    return _define(types.float32, (vector_type,), (vector_type,), emit)
 
 
 @intrinsic
 def reduce_sum(_: Any, x: Any) -> Any:
-    return _folded(x, ir.IRBuilder.fadd)
+    """Return the sum of the lanes, as a float32.
+
+    Args:
+        x: A float vector.
+    """
+    return _define_reduction(x, ir.IRBuilder.fadd)
 
 
 @intrinsic
 def reduce_min(_: Any, x: Any) -> Any:
-    return _folded(x, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+    """Return the smallest of the lanes, as a float32.
+
+    Args:
+        x: A float vector.
+    """
+    return _define_reduction(x, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 
 
 @intrinsic
 def reduce_any(_: Any, mask: Any) -> Any:
-    def build(builder: Any, lanes: Any) -> Any:
-        return builder.icmp_unsigned("!=", builder.bitcast(lanes, ir.IntType(WIDTH)), ir.IntType(WIDTH)(0))
+    """Return whether any lane is true.
 
-    return _typed(types.boolean, (mask,), (mask,), build)
+    Args:
+        mask: A mask, as a comparison of vectors gives.
+    """
+
+    def emit(builder: Any, lanes: Any) -> Any:
+        bits = ir.IntType(WIDTH)
+        return builder.icmp_unsigned("!=", builder.bitcast(lanes, bits), bits(0))
+
+    return _define(types.boolean, (mask,), (mask,), emit)

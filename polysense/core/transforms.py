@@ -1,4 +1,4 @@
-"""Poses. A pose is a 4 x 4 matrix from a local frame to its parent; quaternions are wxyz."""
+"""Rigid transforms. A pose is a 4 x 4 homogeneous matrix from a local frame to its parent; quaternions are wxyz."""
 
 import math
 from collections.abc import Sequence
@@ -9,32 +9,64 @@ from polysense.core.arrays import Array, Vector
 from polysense.core.errors import InputError
 
 Point = Sequence[float] | Array
-CORNERS = np.indices((2, 2, 2)).reshape(3, -1).T  # of the unit cube
+CORNERS = np.indices((2, 2, 2)).reshape(3, -1).T  # (8, 3): of the unit cube
 
 
 def pose(position: Point = (0.0, 0.0, 0.0), rpy: Point = (0.0, 0.0, 0.0)) -> Array:
-    """A pose from metres and roll, pitch and yaw in radians about fixed axes, as in URDF."""
-    (x, y, z), (cr, cp, cy), (sr, sp, sy) = position, map(math.cos, rpy), map(math.sin, rpy)
+    """Build a pose as URDF's `origin` does: R = Rz(yaw) Ry(pitch) Rx(roll).
+
+    Args:
+        position: (3,) the local origin in the parent frame, in metres.
+        rpy: (3,) roll, pitch and yaw about the parent's fixed x, y and z axes, in radians.
+
+    Returns:
+        (4, 4) homogeneous transform from the local frame to its parent.
+    """
+    x, y, z = position
+    cr, cp, cy = map(math.cos, rpy)
+    sr, sp, sy = map(math.sin, rpy)
     return np.array(
         [
             [cy * cp, cy * sp * sr - sy * cr, cy * sp * cr + sy * sr, x],
             [sy * cp, sy * sp * sr + cy * cr, sy * sp * cr - cy * sr, y],
-            [0.0 - sp, cp * sr, cp * cr, z],
+            [0.0 - sp, cp * sr, cp * cr, z],  # -sp would give a negative zero
             [0, 0, 0, 1],
         ]
     )
 
 
 def rpy_of(pose: Array) -> Vector:
-    """Roll, pitch and yaw. Roll is found last, so that it makes up for whatever yaw is taken at the poles."""
+    """Extract Euler angles. Roll is found last, so that at gimbal lock it makes up for whatever yaw was taken.
+
+    Args:
+        pose: (4, 4) pose, or (3, 3) rotation matrix.
+
+    Returns:
+        Roll, pitch and yaw in radians, in URDF's convention.
+    """
     (xx, xy, xz), (yx, yy, yz), (zx, _, _) = pose[:3, :3].tolist()
     yaw = math.atan2(yx, xx)
-    c, s = math.cos(yaw), math.sin(yaw)
-    return math.atan2(s * xz - c * yz, c * yy - s * xy), math.atan2(-zx, math.hypot(xx, yx)), yaw
+    pitch = math.atan2(-zx, math.hypot(xx, yx))
+    cos_yaw = math.cos(yaw)
+    sin_yaw = math.sin(yaw)
+    roll = math.atan2(sin_yaw * xz - cos_yaw * yz, cos_yaw * yy - sin_yaw * xy)
+    return roll, pitch, yaw
 
 
 def look_at(eye: Point, target: Point, up: Point = (0.0, 0.0, 1.0)) -> Array:
-    """The pose of a camera at `eye`, with OpenCV's axes: x right, y down, z forward."""
+    """Build the pose of a camera that looks at a point.
+
+    Args:
+        eye: (3,) the camera's position, in metres.
+        target: (3,) a point on its optical axis, in metres.
+        up: (3,) the direction that is up in the image. If the camera looks along it, another is taken.
+
+    Returns:
+        (4, 4) pose with OpenCV's axes: x right, y down, z forward.
+
+    Raises:
+        InputError: If `target` is at `eye`.
+    """
     forward = np.subtract(target, eye, dtype=float)
     if not np.linalg.norm(forward) > 0:
         raise InputError("a camera's target must differ from its position")
@@ -43,24 +75,41 @@ def look_at(eye: Point, target: Point, up: Point = (0.0, 0.0, 1.0)) -> Array:
     if np.linalg.norm(right) < 1e-6:
         right = np.cross(forward, np.roll(up, 1))
     right /= np.linalg.norm(right)
+    down = np.cross(forward, right)
     matrix = np.eye(4)
-    matrix[:3] = np.column_stack([right, np.cross(forward, right), forward, eye])
+    matrix[:3] = np.column_stack([right, down, forward, eye])
     return matrix
 
 
 def transform_points(by: Array, points: Array) -> Array:
-    """Points (n, 3) of a local frame, in its parent."""
+    """Express points of a local frame in its parent.
+
+    Args:
+        by: (4, 4) the local frame's pose.
+        points: (n, 3) points in the local frame.
+
+    Returns:
+        (n, 3) points in the parent frame.
+    """
     return points @ by[:3, :3].T + by[:3, 3]
 
 
 def quaternion(pose: Array) -> Array:
-    """A pose's rotation, with its largest part positive."""
+    """Convert a rotation to a unit quaternion.
+
+    Args:
+        pose: (4, 4) pose, or (3, 3) rotation matrix.
+
+    Returns:
+        (4,) w, x, y, z, with the component of largest magnitude positive.
+    """
     (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = pose[:3, :3].tolist()
-    outer = (  # 4 q q'
+    # The outer product 4 q q'. Each row is a multiple of q, and that with the largest diagonal is best conditioned.
+    outer = (
         (1 + xx + yy + zz, zy - yz, xz - zx, yx - xy),
         (zy - yz, 1 + xx - yy - zz, xy + yx, xz + zx),
         (xz - zx, xy + yx, 1 - xx + yy - zz, yz + zy),
         (yx - xy, xz + zx, yz + zy, 1 - xx - yy + zz),
     )
-    row = max((outer[i][i], outer[i]) for i in range(4))[1]
+    _, row = max((outer[i][i], outer[i]) for i in range(4))
     return np.array(row) / math.hypot(*row)

@@ -2,9 +2,9 @@
 
     x -> response -> hysteresis -> creep -> lag -> gain and offset -> drift -> noise -> quantise -> clip
 
-Drift is a first-order Markov process. Spreads are drawn for each channel at the start of an episode, as if a
-new unit were fitted. White noise is the sum of eight uniform bytes: Gaussian for any practical purpose, but
-never beyond 4.9 standard deviations.
+Hysteresis is a play (backlash) operator, creep and lag are first-order, and drift is a first-order Gauss-Markov
+process. Spreads are drawn for each channel at the start of an episode, as if a new unit were fitted. White noise is
+the sum of eight uniform bytes: Gaussian for any practical purpose, but never beyond 4.9 standard deviations.
 """
 
 import math
@@ -16,27 +16,49 @@ from polysense.core.arrays import Array, inlined, kernel
 from polysense.core.errors import check_positive, check_range
 from polysense.core.streams import StreamSpec
 
+_BYTE_SUM_MEAN = 1020.0  # of eight uniform bytes: 8 * 255 / 2
+_BYTE_SUM_SD = 209.0215  # of the same: sqrt(8 * (256**2 - 1) / 12)
+
 
 @dataclass(frozen=True)
 class Transducer:
-    """An instrument's flaws, in the stream's unit and in seconds. The default has none."""
+    """An instrument's error model. The default is ideal. "Unit" below is the stream's unit.
+
+    Attributes:
+        gain: The factor on the signal.
+        offset: A constant bias, in the unit.
+        gain_spread: The standard deviation of the gain between channels, as a fraction.
+        offset_spread: The standard deviation of a constant bias between channels, in the unit.
+        noise: The standard deviation of white noise on each sample, in the unit.
+        noise_density: White noise in the unit per root hertz, which holds at any sample rate.
+        shot_noise: Extra variance for each unit of signal.
+        drift: The steady-state standard deviation of a wandering bias, in the unit.
+        drift_time: That bias's correlation time, in seconds.
+        rise_time: The lag's time constant while the reading climbs, in seconds.
+        fall_time: The lag's time constant while it drops, in seconds.
+        creep: The fraction of a step that arrives late.
+        creep_time: The time constant with which it arrives, in seconds.
+        hysteresis: The width of the hysteresis loop, as a fraction of the reading.
+        step: The quantisation step, in the unit. Zero is none.
+        response: The exponent of a power law on the signal's magnitude.
+    """
 
     gain: float = 1.0
     offset: float = 0.0
-    gain_spread: float = 0.0  # SD between channels, as a share
-    offset_spread: float = 0.0  # SD between channels: a constant bias
-    noise: float = 0.0  # SD of each sample
-    noise_density: float = 0.0  # the same for each root hertz, so that it holds at any rate
-    shot_noise: float = 0.0  # extra variance for each unit of signal
-    drift: float = 0.0  # SD that the wandering bias settles to
+    gain_spread: float = 0.0
+    offset_spread: float = 0.0
+    noise: float = 0.0
+    noise_density: float = 0.0
+    shot_noise: float = 0.0
+    drift: float = 0.0
     drift_time: float = 100.0
-    rise_time: float = 0.0  # time constant while the reading climbs
-    fall_time: float = 0.0  # and while it drops
-    creep: float = 0.0  # share of a step that arrives late
+    rise_time: float = 0.0
+    fall_time: float = 0.0
+    creep: float = 0.0
     creep_time: float = 1.0
-    hysteresis: float = 0.0  # width of the loop, as a share of the reading
-    step: float = 0.0  # of quantisation
-    response: float = 1.0  # the power that the signal's size is raised to
+    hysteresis: float = 0.0
+    step: float = 0.0
+    response: float = 1.0
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -48,90 +70,166 @@ class Transducer:
 
 
 class Instrument:
-    """A transducer at work on one stream for one episode."""
+    """A transducer at work on one stream for one episode. Call it with each new sample, or block of samples."""
+
+    # The kernels take their parameters packed in arrays, since numba dispatches on those faster than on tuples.
 
     def __init__(self, transducer: Transducer, spec: StreamSpec, rng: np.random.Generator) -> None:
-        t, dt = transducer, 1 / spec.rate
+        """Draw this unit's errors.
+
+        Args:
+            transducer: The error model.
+            spec: The stream's spec, which gives the shape, type, rate and range of the readings.
+            rng: The stream's random generator. It is used only here.
+        """
         self._dtype = np.dtype(spec.dtype)
-        self._counter = int(rng.integers(2**61))
-        variance = t.noise**2 + t.noise_density**2 * spec.rate
-        step = max(t.step, 1.0) if self._dtype.kind in "iu" else t.step
-        self._readout = np.array([t.gain, t.offset, variance, t.shot_noise, step, spec.low, spec.high])
-        self._response = t.response
-        self._memory: Array | None = None
-        if any((t.gain_spread, t.offset_spread, t.drift, t.rise_time, t.fall_time, t.creep, t.hysteresis)):
-            spreads = np.array([[t.gain_spread], [t.offset_spread], [t.drift]])
-            drawn = spreads * rng.standard_normal((3, math.prod(spec.shape))) + [[1], [0], [0]]
-            self._memory = np.concatenate([drawn, np.full_like(drawn, np.nan)])
-            times = (t.creep_time, t.rise_time, t.fall_time, t.drift_time)
-            *shares, forgetting = (-math.expm1(-dt / time) if time else 1.0 for time in times)
-            kick = t.drift * math.sqrt(1 - (1 - forgetting) ** 2)
-            self._rates = np.array([t.hysteresis, t.creep, *shares, forgetting, kick])
+        self._noise_counter = int(rng.integers(2**61))
+        self._response = transducer.response
+        self._readout = _pack_readout(transducer, spec)
+        self._state: Array | None = None
+        if _needs_channel_state(transducer):
+            self._state = _draw_channel_state(transducer, math.prod(spec.shape), rng)
+            self._dynamics = _pack_dynamics(transducer, 1 / spec.rate)
 
     def __call__(self, ideal: Array) -> Array:
-        """What the instrument reports for one sample, or for a block of them."""
-        signal, reported = ideal.ravel(), np.empty(ideal.shape, self._dtype)
+        """Convert an ideal signal to readings.
+
+        Args:
+            ideal: One sample of the spec's shape, or a block of them with time first, in the stream's unit.
+
+        Returns:
+            A new array of the same shape, in the spec's dtype.
+        """
+        signal = ideal.ravel()
+        readings = np.empty(ideal.shape, self._dtype)
         if self._response != 1:
             signal = np.sign(signal) * np.abs(signal) ** self._response
-        if self._memory is None:
-            _read_out(signal, self._readout, self._counter, reported.ravel())
+        if self._state is None:
+            _read_out(signal, self._readout, self._noise_counter, readings.ravel())
         else:
-            _remember_and_read(signal, self._memory, self._rates, self._readout, self._counter, reported.ravel())
-        self._counter += 2 * signal.size
-        return reported
+            _filter_and_read_out(
+                signal, self._state, self._dynamics, self._readout, self._noise_counter, readings.ravel()
+            )
+        self._noise_counter += 2 * signal.size  # one draw a value for noise, and one for drift
+        return readings
+
+
+def _needs_channel_state(transducer: Transducer) -> bool:
+    has_spread = transducer.gain_spread or transducer.offset_spread
+    has_lag = transducer.rise_time or transducer.fall_time
+    return bool(has_spread or has_lag or transducer.drift or transducer.creep or transducer.hysteresis)
+
+
+def _draw_channel_state(transducer: Transducer, channels: int, rng: np.random.Generator) -> Array:
+    """Return (6, channels): gain, offset, drift, and the outputs of hysteresis, creep and lag, NaN until first used."""
+    normal = rng.standard_normal((3, channels))
+    state = np.full((6, channels), np.nan)
+    state[0] = 1 + transducer.gain_spread * normal[0]
+    state[1] = transducer.offset_spread * normal[1]
+    state[2] = transducer.drift * normal[2]
+    return state
+
+
+def _pack_dynamics(transducer: Transducer, dt: float) -> Array:
+    """Return the parameters of `_filter`, in the order in which it unpacks them."""
+
+    def smoothing(time_constant: float) -> float:
+        """The fraction of the way to its input that a first-order filter goes in one sample."""
+        return -math.expm1(-dt / time_constant) if time_constant else 1.0
+
+    drift_decay = smoothing(transducer.drift_time)
+    drift_step = transducer.drift * math.sqrt(1 - (1 - drift_decay) ** 2)  # keeps the drift's variance steady
+    creep_alpha = smoothing(transducer.creep_time)
+    rise_alpha = smoothing(transducer.rise_time)
+    fall_alpha = smoothing(transducer.fall_time)
+    return np.array(
+        [transducer.hysteresis, transducer.creep, creep_alpha, rise_alpha, fall_alpha, drift_decay, drift_step]
+    )
+
+
+def _pack_readout(transducer: Transducer, spec: StreamSpec) -> Array:
+    """Return the parameters of `_read_out`, in the order in which it unpacks them."""
+    variance = transducer.noise**2 + transducer.noise_density**2 * spec.rate
+    is_integer = np.dtype(spec.dtype).kind in "iu"
+    step = max(transducer.step, 1.0) if is_integer else transducer.step
+    return np.array([transducer.gain, transducer.offset, variance, transducer.shot_noise, step, spec.low, spec.high])
 
 
 @inlined
 def hashed_normal(counter: int) -> float:
-    """Unit white noise that depends only on `counter` (SplitMix64), so loops over it vectorise."""
-    u = np.uint64
-    bits = u(counter) * u(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> u(30))) * u(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> u(27))) * u(0x94D049BB133111EB)
-    bits ^= bits >> u(31)
-    pairs = (bits & u(0x00FF00FF00FF00FF)) + ((bits >> u(8)) & u(0x00FF00FF00FF00FF))
-    total = np.int32((pairs * u(0x0001000100010001)) >> u(48))
-    return (np.float32(total) - np.float32(1020.0)) * np.float32(1 / 209.0215)  # type: ignore[return-value]
+    """Draw white noise from a counter (by SplitMix64). There is no state, so loops over it vectorise.
+
+    Args:
+        counter: Any integer. The same one gives the same draw.
+
+    Returns:
+        A float32 with zero mean and unit variance.
+    """
+    u64 = np.uint64
+    bits = u64(counter) * u64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> u64(30))) * u64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> u64(27))) * u64(0x94D049BB133111EB)
+    bits ^= bits >> u64(31)
+    # Add the eight bytes: in pairs, and then the four pairs by a multiplication that gathers them in the top 16 bits.
+    pair_sums = (bits & u64(0x00FF00FF00FF00FF)) + ((bits >> u64(8)) & u64(0x00FF00FF00FF00FF))
+    byte_sum = np.int32((pair_sums * u64(0x0001000100010001)) >> u64(48))
+    centred = np.float32(byte_sum) - np.float32(_BYTE_SUM_MEAN)
+    return centred * np.float32(1 / _BYTE_SUM_SD)  # type: ignore[return-value]
 
 
 @kernel
-def _remember_and_read(signal: Array, memory: Array, rates: Array, readout: Array, counter: int, out: Array) -> None:
-    _read_out(_remember(signal, memory, rates, counter + signal.size), readout, counter, out)
+def _filter_and_read_out(
+    signal: Array, state: Array, dynamics: Array, readout: Array, counter: int, out: Array
+) -> None:
+    filtered = _filter(signal, state, dynamics, counter + signal.size)
+    _read_out(filtered, readout, counter, out)
 
 
 @kernel
-def _remember(signal: Array, memory: Array, rates: Array, counter: int) -> Array:
-    hysteresis, creep, creeping, rising, falling, forgetting, kick = rates
-    gain, offset, drift, held, crept, lagged = (memory[0], memory[1], memory[2], memory[3], memory[4], memory[5])
+def _filter(signal: Array, state: Array, dynamics: Array, counter: int) -> Array:
+    """Apply what differs between channels or has memory, to a flat (samples * channels,) signal. Updates `state`."""
+    hysteresis, creep, creep_alpha, rise_alpha, fall_alpha, drift_decay, drift_step = dynamics
+    gain = state[0]
+    offset = state[1]
+    drift = state[2]
+    held = state[3]
+    crept = state[4]
+    lagged = state[5]
+    channels = gain.size
     out = np.empty(signal.size)
-    if not (hysteresis or creep or kick or rising < 1 or falling < 1):  # nothing to remember
-        for first in range(0, signal.size, gain.size):
-            for c in range(gain.size):
-                out[np.uint64(first + c)] = gain[c] * signal[np.uint64(first + c)] + offset[c]
+    if not (hysteresis or creep or drift_step or rise_alpha < 1 or fall_alpha < 1):  # no memory
+        for first in range(0, signal.size, channels):
+            for c in range(channels):
+                i = np.uint64(first + c)  # unsigned, which spares numba's check for a negative index
+                out[i] = gain[c] * signal[i] + offset[c]
         return out
-    for first in range(0, signal.size, gain.size):
-        for c in range(gain.size):
+    for first in range(0, signal.size, channels):
+        for c in range(channels):
             x = float(signal[first + c])
             if np.isnan(held[c]):  # an instrument starts settled
-                held[c] = crept[c] = lagged[c] = x
+                held[c] = x
+                crept[c] = x
+                lagged[c] = x
             play = 0.5 * hysteresis * abs(x)
             held[c] = min(max(held[c], x - play), x + play)
-            crept[c] += creeping * (held[c] - crept[c])
+            crept[c] += creep_alpha * (held[c] - crept[c])
             change = held[c] + creep * (crept[c] - held[c]) - lagged[c]
-            lagged[c] += change * (rising if change > 0 else falling)
-            drift[c] += kick * hashed_normal(counter + first + c) - forgetting * drift[c]
+            lagged[c] += change * (rise_alpha if change > 0 else fall_alpha)
+            drift[c] += drift_step * hashed_normal(counter + first + c) - drift_decay * drift[c]
             out[first + c] = gain[c] * lagged[c] + offset[c] + drift[c]
     return out
 
 
 @kernel
 def _read_out(signal: Array, readout: Array, counter: int, out: Array) -> None:
-    gain, offset, variance, shot, step, low, high = readout.astype(np.float32)
-    noisy, per_step = variance > 0 or shot > 0, np.float32(1) / step
+    """Apply the common gain and offset, noise, quantisation and clipping to a flat signal, in float32."""
+    gain, offset, variance, shot_noise, step, low, high = readout.astype(np.float32)
+    is_noisy = variance > 0 or shot_noise > 0
+    inverse_step = np.float32(1) / step
     for i in range(signal.size):
         x = np.float32(signal[i]) * gain + offset
-        if noisy:
-            x += np.sqrt(variance + shot * abs(x)) * hashed_normal(counter + i)
+        if is_noisy:
+            x += np.sqrt(variance + shot_noise * abs(x)) * hashed_normal(counter + i)
         if step > 0:
-            x = np.rint(x * per_step) * step
+            x = np.rint(x * inverse_step) * step
         out[i] = min(max(x, low), high)
