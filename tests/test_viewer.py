@@ -12,7 +12,7 @@ import pytest
 import polysense
 from polysense.assets.objects.star_nose.families import FAMILIES
 from polysense.cli import main
-from polysense.viewer.panels import panel
+from polysense.viewer.panels import build_panel
 from tests.helpers import in_browser
 from validation.episodes import hand
 
@@ -53,8 +53,8 @@ def test_a_browser_draws_every_kind_of_stream_and_labels_stay_text(tmp_path):
 
 def test_pads_are_drawn_as_a_row_each(tmp_path):
     episode = polysense.generate("ShapeHandling-v0", tmp_path, 1, streams=["pads"], duration=2.0, objects=["lat05"])[0]
-    drawn = panel(episode["pads"])
+    drawn = build_panel(episode["pads"])
     picture = cv2.imdecode(
-        np.frombuffer(base64.b64decode(drawn["picture"].partition(",")[2]), np.uint8), cv2.IMREAD_GRAYSCALE
+        np.frombuffer(base64.b64decode(drawn["image"].partition(",")[2]), np.uint8), cv2.IMREAD_GRAYSCALE
     )
     assert episode["pads"].values.any() and ((picture[::-1].T < 255) == episode["pads"].values).all()

@@ -1,4 +1,4 @@
-"""From recordings to a profile."""
+"""Calibration: fitting sensors and materials to recordings, and collecting the result in a profile."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -12,49 +12,10 @@ from polysense.core.errors import InputError
 from polysense.datasets import Episode
 from polysense.envs.env import RigEnv
 from polysense.envs.profile import Profile
-from polysense.sim2real import features, materials, sensors
+from polysense.sim2real import features, materials, transducers
 
-
-def _series(episode: Episode, stream: str, times: Array | None = None) -> Array:
-    """(samples, channels), at its own times or at others. `clean:NAME` is a simulated stream's ideal signal."""
-    if stream.startswith("clean:"):
-        if not (stored := episode.truth.get("clean", {}).get(stream[6:])):
-            raise InputError(f"episode {episode.meta['episode']} has no ideal signal; generate it with --truth clean")
-        own, values = episode[stream[6:]].times, stored["values"]
-    else:
-        own, values = episode[stream].times, episode[stream].values
-    values = values.reshape(len(values), -1).astype(float)
-    if times is None or (len(own) == len(values) and np.array_equal(times, own)):
-        return values
-    if len(own) != len(values):
-        raise InputError("an ideal signal can be the reference only if no sample was lost")
-    return np.column_stack([np.interp(times, own, column) for column in values.T])
-
-
-def _with(profile: Profile | None, episodes: Sequence[Episode], **changes: dict[str, dict[str, Any]]) -> Profile:
-    profile = profile or Profile()
-    merged = {
-        part: {
-            **getattr(profile, part),
-            **{name: _merged(getattr(profile, part).get(name, {}), new) for name, new in own.items()},
-        }
-        for part, own in changes.items()
-    }
-    return replace(
-        profile, **merged, fitted_to=tuple(sorted({*profile.fitted_to, *(each.fingerprint for each in episodes)}))
-    )
-
-
-def _merged(old: Any, new: Any) -> Any:
-    if isinstance(old, dict) and isinstance(new, dict):
-        return {**old, **{key: _merged(old.get(key), value) for key, value in new.items()}}
-    return float(f"{new:.4g}") if isinstance(new, float) else _merged({}, new) if isinstance(new, dict) else new
-
-
-def _some(episodes: Sequence[Episode]) -> Sequence[Episode]:
-    if not len(episodes):
-        raise InputError("there are no recordings to fit to")
-    return episodes
+IDEAL_PREFIX = "clean:"  # before a simulated stream's name, it means that stream's ideal signal
+MAX_ECHO = 1.0  # s
 
 
 def calibrate_sensor(
@@ -67,60 +28,100 @@ def calibrate_sensor(
     echo: bool = False,
     profile: Profile | None = None,
 ) -> Profile:
-    """Fit a stream's transducer, and add it to `profile`. `reference` is the stream that holds the true signal, or
-    `clean`. Without one, `rest` is the true value while nothing happens, and `pulses` says that each recording is
-    one. `echo` fits an air microphone's room to knocks."""
-    spec, readings = _some(episodes)[0][stream].spec, [_series(each, stream) for each in episodes]
+    """Fit a stream's transducer to recordings of it.
+
+    Args:
+        episodes: The recordings.
+        stream: The stream's name.
+        reference: The stream that holds the true signal, or `clean` for a simulated stream's ideal signal. It gives
+            gain, offset, lag and response as well as noise and drift.
+        rest: Without a reference, the true value while nothing happens, in the stream's unit. It gives the offsets.
+        pulses: Without a reference, says that each recording is one pulse, on and off. It gives the lag.
+        echo: Also fit an air microphone's reverberation, to recordings of impacts.
+        profile: A profile to add to.
+
+    Returns:
+        A new profile, which remembers the recordings that it was fitted to.
+
+    Raises:
+        InputError: If the recordings cannot give what is asked for.
+    """
+    _require_episodes(episodes)
+    first = episodes[0][stream]
+    spec = first.spec
     if spec.kind in ("image", "depth", "mask", "switches"):
         raise InputError(
             f"a transducer cannot be fitted to {spec.kind} samples; tune one of the sensor's settings instead"
         )
+    readings = [_read_series(episode, stream) for episode in episodes]
+
     if reference:
-        truths = [
-            _series(each, f"clean:{stream}" if reference == "clean" else reference, each[stream].times)
-            for each in episodes
-        ]
-        if truths[0].shape[1] not in (1, readings[0].shape[1]):
-            raise InputError(f"{reference} has {truths[0].shape[1]} channels, and {stream} has {readings[0].shape[1]}")
-        found = sensors.against(
-            [np.broadcast_to(x, y.shape) for x, y in zip(truths, readings, strict=True)], readings, spec
-        )
+        references = _read_references(episodes, stream, reference, readings)
+        parameters = transducers.fit_to_reference(references, readings, spec)
     else:
-        found = sensors.at_rest(readings, spec.rate, rest) | (sensors.of_pulses(readings, spec.rate) if pulses else {})
-    found |= sensors.quantised(readings, found["noise"])
-    if not episodes[0][stream].timed:  # its seconds are only counts of samples
-        found = {name: value for name, value in found.items() if "time" not in name and name != "drift"}
-    # A gyroscope's noise is a density, which holds at any rate.
-    density = spec.unit == "rad/s" and episodes[0][stream].timed
-    found |= {
-        "noise": found["noise"] * (not density),
-        "noise_density": found["noise"] / spec.rate**0.5 * density,
-        "shot_noise": 0.0,
-    }
-    room = {"echo": min(materials.echo_of([each[:, 0] for each in readings], spec.rate), 1.0)} if echo else {}
-    return _with(profile, episodes, sensors={stream: {"transducer": found, **room}})
+        parameters = transducers.fit_at_rest(readings, spec.rate, rest)
+        if pulses:
+            parameters |= transducers.fit_pulse_response(readings, spec.rate)
+    parameters |= transducers.fit_quantisation(readings, parameters["noise"])
+    if not first.timed:  # its seconds are only counts of samples
+        parameters = {name: value for name, value in parameters.items() if "time" not in name and name != "drift"}
+
+    if spec.unit == "rad/s" and first.timed:  # a gyroscope's noise is given as a density, which holds at any rate
+        parameters |= {"noise": 0.0, "noise_density": parameters["noise"] / spec.rate**0.5}
+    else:
+        parameters["noise_density"] = 0.0
+    parameters["shot_noise"] = 0.0
+
+    settings: dict[str, Any] = {"transducer": parameters}
+    if echo:
+        sounds = [reading[:, 0] for reading in readings]
+        settings["echo"] = min(materials.fit_reverberation(sounds, spec.rate), MAX_ECHO)
+    return _extend_profile(profile, episodes, "sensors", stream, settings)
 
 
 def calibrate_material(
     episodes: Sequence[Episode], name: str, stream: str, *, travel: str | None = None, profile: Profile | None = None
 ) -> Profile:
-    """Fit the material, or the object, called `name`: to knocks in a `stream` of sound, or to presses in a `stream` of
-    newtons and one of `travel` in metres. Of several channels, the one that varies most is used."""
+    """Fit a material's damping to impact sounds, or its stiffness and relaxation to presses.
 
-    def strongest(episode: Episode, key: str) -> Array:
-        values = _series(episode, key, episode[stream].times)
+    Of a stream's channels, the one that varies most is used.
+
+    Args:
+        episodes: The recordings.
+        name: The material, or the object, that the result applies to.
+        stream: A stream of sound, or with `travel` one of force in N.
+        travel: For presses, the stream of the indenter's travel in m.
+        profile: A profile to add to.
+
+    Returns:
+        A new profile, which remembers the recordings that it was fitted to.
+
+    Raises:
+        InputError: If the streams are neither sound nor a timed press, or nothing can be fitted to them.
+    """
+
+    def read_strongest_channel(episode: Episode, source: str) -> Array:
+        values = _read_series(episode, source, episode[stream].times)
         return values[:, np.nanvar(values, axis=0).argmax()]
 
-    first = _some(episodes)[0][stream]
+    _require_episodes(episodes)
+    first = episodes[0][stream]
     if travel:
         if not first.timed:
             raise InputError("a press needs its times; import it with --rate")
-        found = materials.of_presses([(e[stream].times, strongest(e, travel), strongest(e, stream)) for e in episodes])
+        presses = [
+            materials.Press(
+                episode[stream].times, read_strongest_channel(episode, travel), read_strongest_channel(episode, stream)
+            )
+            for episode in episodes
+        ]
+        parameters = materials.fit_viscoelasticity(presses)
     elif first.spec.kind == "audio":
-        found = materials.of_knocks([strongest(each, stream) for each in episodes], first.spec.rate)
+        sounds = [read_strongest_channel(episode, stream) for episode in episodes]
+        parameters = materials.fit_damping(sounds, first.spec.rate)
     else:
         raise InputError(f"{stream} is not sound, so it must be a force; name the stream of its travel too")
-    return _with(profile, episodes, materials={name: found})
+    return _extend_profile(profile, episodes, "materials", name, parameters)
 
 
 def tune_setting(
@@ -133,35 +134,118 @@ def tune_setting(
     runs: int = 6,
     profile: Profile | None = None,
 ) -> Profile:
-    """For what has no formula: simulate with each of the `values` of a sensor's `setting`, such as `near` or
-    `transducer.noise`, and keep the one whose stream is most like the recordings. `make` takes `sensors=`."""
-    real = [features.run_of(each, stream, None) for each in _some(episodes)]
+    """Grid-search a sensor's setting that has no formula: keep the value whose simulation is most like the recordings.
 
-    def described(some: list[features.Run], length: int) -> Array:
-        cuts = (features.windows(run, length, episodes[0][stream].spec.kind == "audio") for run in some)
-        return np.vstack([features.features(run, cut, False) for run, cut in zip(some, cuts, strict=True)])[:, :-2]
+    Args:
+        episodes: The recordings.
+        stream: The sensor's stream.
+        setting: The setting's dotted name, such as `near` or `transducer.noise`.
+        values: The values to try.
+        make: Makes an environment from what would be its `sensors=` argument.
+        runs: Scripted episodes to simulate with each value.
+        profile: A profile to add to.
 
-    def change(value: Any) -> dict[str, Any]:
-        for key in reversed(setting.split(".")):
-            value = {key: value}
-        return {stream: value}
+    Returns:
+        A new profile, which remembers the recordings that it was fitted to.
+    """
+    _require_episodes(episodes)
+    real = [features.load_trace(episode, stream, None) for episode in episodes]
+    is_audio = episodes[0][stream].spec.kind == "audio"
+    sample_shape = real[0].values.shape[1:]
 
-    def distance(value: float) -> float:
-        env = make(change(float(value)))
-        made = [
-            real[0]._replace(values=_played(env, stream, number, real[0].values.shape[1:])) for number in range(runs)
+    def describe_traces(traces: list[features.Trace], length: int) -> Array:
+        rows = [
+            features.compute_features(trace, features.cut_windows(trace, length, is_audio), timed=False)
+            for trace in traces
         ]
-        length = min(features.LONGEST, *(len(run.values) for run in (*made, *real)))
-        ours, theirs = described(made, length), described(real, length)
-        return float(np.sum((ours.mean(0) - theirs.mean(0)) ** 2 / (ours.var(0) + theirs.var(0) + 1e-12)))
+        return np.vstack(rows)[:, features.SIGNAL_COLUMNS]
 
-    return _with(profile, episodes, sensors=change(float(min(values, key=distance))))
+    def measure_distance(value: float) -> float:
+        env = make({stream: _nest_setting(setting, float(value))})
+        simulated = [
+            real[0]._replace(values=_simulate_stream(env, stream, number).reshape(-1, *sample_shape))
+            for number in range(runs)
+        ]
+        length = min(features.MAX_WINDOW_LENGTH, *(len(trace.values) for trace in (*simulated, *real)))
+        simulated_rows = describe_traces(simulated, length)
+        real_rows = describe_traces(real, length)
+        differences = simulated_rows.mean(axis=0) - real_rows.mean(axis=0)
+        variances = simulated_rows.var(axis=0) + real_rows.var(axis=0) + 1e-12
+        return float(np.sum(differences**2 / variances))
+
+    best = float(min(values, key=measure_distance))
+    return _extend_profile(profile, episodes, "sensors", stream, _nest_setting(setting, best))
 
 
-def _played(env: RigEnv, stream: str, number: int, shape: tuple[int, ...]) -> Array:
+def _require_episodes(episodes: Sequence[Episode]) -> None:
+    if not len(episodes):
+        raise InputError("there are no recordings to fit to")
+
+
+def _read_series(episode: Episode, stream: str, times: Array | None = None) -> Array:
+    """A stream's (samples, channels), at its own times or interpolated to others."""
+    recording = episode[stream.removeprefix(IDEAL_PREFIX)]
+    if stream.startswith(IDEAL_PREFIX):
+        ideal = episode.truth.get("clean", {}).get(stream.removeprefix(IDEAL_PREFIX))
+        if not ideal:
+            raise InputError(f"episode {episode.meta['episode']} has no ideal signal; generate it with --truth clean")
+        values = ideal["values"]
+    else:
+        values = recording.values
+    values = values.reshape(len(values), -1).astype(float)
+
+    if times is None:
+        return values
+    if len(recording.times) != len(values):
+        raise InputError("an ideal signal can be the reference only if no sample was lost")
+    if np.array_equal(times, recording.times):
+        return values
+    return np.column_stack([np.interp(times, recording.times, channel) for channel in values.T])
+
+
+def _read_references(episodes: Sequence[Episode], stream: str, reference: str, readings: list[Array]) -> list[Array]:
+    """The true signal in each episode, at the times and in the shape of the stream's readings."""
+    source = IDEAL_PREFIX + stream if reference == "clean" else reference
+    references = [_read_series(episode, source, episode[stream].times) for episode in episodes]
+    channels = references[0].shape[1]
+    if channels not in (1, readings[0].shape[1]):
+        raise InputError(f"{reference} has {channels} channels, and {stream} has {readings[0].shape[1]}")
+    return [np.broadcast_to(values, reading.shape) for values, reading in zip(references, readings, strict=True)]
+
+
+def _simulate_stream(env: RigEnv, stream: str, number: int) -> Array:
+    """One stream of a scripted episode, with each sample once however many steps hold it."""
     observation, info = env.reset(seed=number, options=env.catalogue.turn(number))
-    agent, seen = agents.scripted(env, number), {}
+    agent = agents.scripted(env, number)
+    samples_by_time = {}
     while "is_success" not in info:
         observation, *_, info = env.step(agent.act(observation))
-        seen[info["sample_time"][stream]] = observation[stream]
-    return np.array(list(seen.values()), np.float32).reshape(-1, *shape)
+        samples_by_time[info["sample_time"][stream]] = observation[stream]
+    return np.array(list(samples_by_time.values()), np.float32)
+
+
+def _nest_setting(dotted_name: str, value: Any) -> dict[str, Any]:
+    """`a.b` and a value, as `{"a": {"b": value}}`."""
+    for key in reversed(dotted_name.split(".")):
+        value = {key: value}
+    return value
+
+
+def _merge_settings(old: Any, new: Any) -> Any:
+    """`new` laid over `old` at every depth, with its floats rounded to four significant digits."""
+    if isinstance(new, dict):
+        base = old if isinstance(old, dict) else {}
+        return base | {key: _merge_settings(base.get(key), value) for key, value in new.items()}
+    if isinstance(new, float):
+        return float(f"{new:.4g}")
+    return new
+
+
+def _extend_profile(
+    profile: Profile | None, episodes: Sequence[Episode], section: str, name: str, settings: dict[str, Any]
+) -> Profile:
+    """A profile with `settings` for one entry of its `sensors` or `materials`, and the episodes' fingerprints."""
+    profile = profile or Profile()
+    entries = _merge_settings(dict(getattr(profile, section)), {name: settings})
+    fingerprints = {*profile.fitted_to, *(episode.fingerprint for episode in episodes)}
+    return replace(profile, **{section: entries}, fitted_to=tuple(sorted(fingerprints)))

@@ -1,23 +1,35 @@
-"""What is compared between simulated and real streams: a few numbers for each window, in families that each point to
-a cause. A picture is one window, whose rows stand for time."""
+"""The features by which simulated and real streams are compared.
 
+A recording is cut into windows, and each window is described by a few numbers. They come in families, each of which
+points to one cause of a gap. An image is one window, whose rows stand for time.
+"""
+
+from collections.abc import Hashable
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from polysense.core.arrays import Array
+from polysense.datasets import Episode
 
-WINDOWS, LONGEST, BANDS, MOST_CHANNELS = 16, 256, 6, 128
+MAX_WINDOWS = 16  # from one recording
+MAX_WINDOW_LENGTH = 256  # samples
+SPECTRAL_BANDS = 6  # spaced logarithmically
+MAX_SUMMARY_CHANNELS = 128
+MAX_SERIES_CHANNELS = 1024  # a sample with more values than this is treated as an image
+RATE_TOLERANCE = 1.05  # a stream is downsampled only if it is this many times faster than asked for
+
 FAMILIES = {
-    "level": ("median", "lowest", "highest"),
-    "size": ("usual swing", "largest swing", "difference between channels"),
+    "level": ("median", "2nd percentile", "98th percentile"),
+    "size": ("median standard deviation", "largest standard deviation", "spread between channels"),
     "noise": ("noise",),
-    "spectrum": tuple(f"share of power in band {i + 1} of {BANDS}" for i in range(BANDS)),
+    "spectrum": tuple(f"share of power in band {i + 1} of {SPECTRAL_BANDS}" for i in range(SPECTRAL_BANDS)),
     "timing": ("jitter", "invalid share"),
 }
-NAMES = [name for names in FAMILIES.values() for name in names]
-LOGARITHMIC = (*FAMILIES["size"], "noise", *FAMILIES["spectrum"])
+FEATURE_NAMES = [name for names in FAMILIES.values() for name in names]
+LOG_FEATURES = (*FAMILIES["size"], *FAMILIES["noise"], *FAMILIES["spectrum"])
+SIGNAL_COLUMNS = slice(-len(FAMILIES["timing"]))  # every feature but the timing, which comes last
 ADVICE = {
     "level": "the offset, the unit or the baseline",
     "size": "the gain, or how hard, loud or strong what happens is",
@@ -27,74 +39,147 @@ ADVICE = {
 }
 
 
-class Run(NamedTuple):
-    """One recording of one stream."""
+class Trace(NamedTuple):
+    """One recording of one stream, ready to be compared.
 
-    values: Array  # (samples, channels), or pictures
+    Attributes:
+        values: Its finite samples: (samples, channels), or (images, rows, ...).
+        intervals: (samples - 1,) seconds between its samples, before any downsampling.
+        invalid_share: The share of samples that were lost or not finite.
+        label: The class of the object.
+        group: A key that all recordings of one physical object share.
+    """
+
+    values: Array
     intervals: Array
-    invalid: float
+    invalid_share: float
     label: str
-    group: Any  # recordings of one real thing share it
+    group: Hashable
+
+    @property
+    def holds_images(self) -> bool:
+        """Whether each sample is an image, and not a row of channels."""
+        return self.values.ndim > 2
 
 
-def is_picture(values: Array) -> bool:
-    return values.ndim > 2
+def load_trace(episode: Episode, stream: str, rate: float | None) -> Trace:
+    """Read one stream of an episode.
 
+    Args:
+        episode: A simulated or real episode.
+        stream: The stream's name.
+        rate: Hz to downsample a faster stream to, or None. Samples are picked and not averaged, so that noise keeps
+            its amplitude.
 
-def run_of(episode: Any, stream: str, rate: float | None) -> Run:
-    """At `rate` samples a second, if that is much slower than its own. Samples are picked, so noise keeps its size."""
-    recording, meta = episode[stream], episode.meta
-    times, spec = recording.times, recording.spec
-    if np.prod(spec.shape) > 8 * MOST_CHANNELS:
-        values = recording.part(slice(None, None, len(times) // WINDOWS + 1)).astype(np.float32)
-        values = values.reshape(len(values), -1, spec.shape[-1]) if spec.kind == "pressure" else values
+    Returns:
+        The trace. Of a stream of images, it holds at most `MAX_WINDOWS`.
+    """
+    recording = episode[stream]
+    times = recording.times
+    spec = recording.spec
+    if np.prod(spec.shape) > MAX_SERIES_CHANNELS:
+        stride = len(times) // MAX_WINDOWS + 1
+        values = recording.part(slice(None, None, stride)).astype(np.float32)
+        if spec.kind == "pressure":  # stack the patches into one image
+            values = values.reshape(len(values), -1, spec.shape[-1])
     else:
         values = recording.values.reshape(len(times), -1).astype(np.float32)
-        if rate and spec.rate > 1.05 * rate:
+        if rate and spec.rate > RATE_TOLERANCE * rate:
             values = values[np.searchsorted(times, np.arange(times[0], times[-1], 1 / rate))]
-    finite = np.isfinite(values).reshape(len(values), -1).all(1)
-    group = meta["episode"] if meta.get("instance") is None else (episode.label, meta["instance"])
-    return Run(
-        values[finite],
-        np.diff(times),
-        1 - recording.valid[1:].mean() * finite.mean() if len(times) > 1 else 0.0,
-        episode.label,
-        group,
-    )
+
+    finite = np.isfinite(values).reshape(len(values), -1).all(axis=1)
+    invalid_share = 1 - recording.valid[1:].mean() * finite.mean() if len(times) > 1 else 0.0
+    instance = episode.meta.get("instance")
+    group = episode.meta["episode"] if instance is None else (episode.label, instance)
+    return Trace(values[finite], np.diff(times), invalid_share, episode.label, group)
 
 
-def windows(run: Run, length: int, sound: bool) -> Array:
-    """(windows, samples, channels). Those of sound are its loudest, since most of it may be silence."""
-    if is_picture(run.values):
-        return run.values.reshape(*run.values.shape[:2], -1)
-    whole = run.values[: len(run.values) // length * length].reshape(-1, length, run.values.shape[1])
-    spread = np.linspace(0, len(whole) - 1, min(len(whole), WINDOWS)).astype(int)
-    return whole[np.argsort(-whole.var(1).sum(1))[:WINDOWS] if sound else spread]
+def cut_windows(trace: Trace, length: int, is_audio: bool) -> Array:
+    """Cut a trace into at most `MAX_WINDOWS` windows that do not overlap.
+
+    Args:
+        trace: The recording.
+        length: Samples in a window. An image is one window, whatever its size.
+        is_audio: Take the loudest windows, since most of a sound may be silence. Otherwise they are evenly spaced.
+
+    Returns:
+        (windows, samples, channels).
+    """
+    values = trace.values
+    if trace.holds_images:
+        return values.reshape(*values.shape[:2], -1)
+    count = len(values) // length
+    windows = values[: count * length].reshape(-1, length, values.shape[1])
+    if is_audio:
+        loudness = windows.var(axis=1).sum(axis=1)
+        return windows[np.argsort(-loudness)[:MAX_WINDOWS]]
+    return windows[np.linspace(0, count - 1, min(count, MAX_WINDOWS)).astype(int)]
 
 
-def spectra(cut: Array) -> Array:
-    """(windows, pitches): power, summed over channels."""
-    tapered = (cut - cut.mean(1, keepdims=True)) * np.hanning(cut.shape[1] + 2)[1:-1, None]
-    return (np.abs(np.fft.rfft(tapered, axis=1)[:, 1:]) ** 2).mean(2) / cut.shape[1]
+def compute_power_spectra(windows: Array) -> Array:
+    """Compute each window's periodogram under a Hann taper.
+
+    Args:
+        windows: (windows, samples, channels).
+
+    Returns:
+        (windows, samples // 2) power, averaged over the channels, without the bin at 0 Hz.
+    """
+    length = windows.shape[1]
+    taper = np.hanning(length + 2)[1:-1, None]
+    tapered = (windows - windows.mean(axis=1, keepdims=True)) * taper
+    amplitudes = np.abs(np.fft.rfft(tapered, axis=1)[:, 1:])
+    return (amplitudes**2).mean(axis=2) / length
 
 
-def features(run: Run, cut: Array, timed: bool) -> Array:
-    """(windows, NAMES)."""
-    swings, power = cut.std(1), spectra(cut)
-    sizes = [np.median(swings, 1), swings.max(1), cut.mean(1).std(1)]
-    # The lower quartile of the bends is the noise, and not what happens. A switch's is how often it changes.
-    bends = np.abs(np.diff(cut, 2, axis=1)).mean(1)
-    edges = np.geomspace(1, power.shape[1] + 1, BANDS + 1).astype(int) - 1
-    bands = [power[:, a : max(b, a + 1)].sum(1) / (power.sum(1) + 1e-30) + 1e-6 for a, b in pairwise(edges)]
-    logs = np.log(np.array([*sizes, np.quantile(bends, 0.25, axis=1) + 0.01 * bends.mean(1), *bands]) + 1e-12)
-    jitter = np.round(run.intervals.std() / run.intervals.mean(), 3) if timed and len(run.intervals) else 0.0
-    timing = np.full((2, len(cut)), [[jitter], [round(run.invalid, 4)]])
-    return np.vstack([np.quantile(cut, [0.5, 0.02, 0.98], axis=(1, 2)), logs, timing]).T
+def _compute_band_shares(windows: Array) -> list[Array]:
+    """For each spectral band, its share of each window's power."""
+    power = compute_power_spectra(windows)
+    total = power.sum(axis=1) + 1e-30
+    edges = np.geomspace(1, power.shape[1] + 1, SPECTRAL_BANDS + 1).astype(int) - 1
+    return [power[:, low : max(high, low + 1)].sum(axis=1) / total + 1e-6 for low, high in pairwise(edges)]
 
 
-def summary(cut: Array, rows: Array) -> Array:
-    """One row for a whole recording, from which to name its object."""
-    channels = cut[..., :: cut.shape[2] // MOST_CHANNELS + 1]
-    return np.concatenate(
-        [rows.mean(0)[:-2], rows.max(0)[:-2], *np.quantile(channels, [0.02, 0.98], axis=(0, 1)), channels.mean((0, 1))]
-    )
+def compute_features(trace: Trace, windows: Array, timed: bool) -> Array:
+    """Describe each window of a trace.
+
+    Args:
+        trace: The recording, which gives the timing features.
+        windows: Its (windows, samples, channels).
+        timed: Whether its times are real seconds. If not, its jitter is 0.
+
+    Returns:
+        (windows, features), in the order of `FEATURE_NAMES`. The `LOG_FEATURES` are natural logarithms.
+    """
+    levels = np.quantile(windows, [0.5, 0.02, 0.98], axis=(1, 2))
+
+    deviations = windows.std(axis=1)
+    sizes = [np.median(deviations, axis=1), deviations.max(axis=1), windows.mean(axis=1).std(axis=1)]
+
+    # The lower quartile of the channels' second differences is noise, and not signal. For switches that is zero,
+    # and the mean says how often they change.
+    second_differences = np.abs(np.diff(windows, 2, axis=1)).mean(axis=1)
+    noise = np.quantile(second_differences, 0.25, axis=1) + 0.01 * second_differences.mean(axis=1)
+    logarithms = np.log(np.array([*sizes, noise, *_compute_band_shares(windows)]) + 1e-12)
+
+    jitter = 0.0
+    if timed and len(trace.intervals):
+        jitter = np.round(trace.intervals.std() / trace.intervals.mean(), 3)
+    timing = np.full((2, len(windows)), [[jitter], [round(trace.invalid_share, 4)]])
+    return np.vstack([levels, logarithms, timing]).T
+
+
+def summarise_recording(windows: Array, features: Array) -> Array:
+    """Describe a whole recording by one vector, from which to classify its object.
+
+    Args:
+        windows: Its (windows, samples, channels).
+        features: Their (windows, features).
+
+    Returns:
+        The mean and maximum of each signal feature, then each channel's 2nd and 98th percentile and mean.
+    """
+    channels = windows[..., :: windows.shape[2] // MAX_SUMMARY_CHANNELS + 1]
+    low, high = np.quantile(channels, [0.02, 0.98], axis=(0, 1))
+    pooled = [features.mean(axis=0)[SIGNAL_COLUMNS], features.max(axis=0)[SIGNAL_COLUMNS]]
+    return np.concatenate([*pooled, low, high, channels.mean(axis=(0, 1))])

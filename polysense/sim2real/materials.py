@@ -1,6 +1,7 @@
-"""A material's figures: its give from presses, and its damping from knocks."""
+"""Identifying a material: its stiffness and stress relaxation from presses, and its damping from impact sounds."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage, optimize, signal
@@ -9,80 +10,189 @@ from polysense.assets.materials import STIFFNESS_RANGE
 from polysense.core.arrays import Array
 from polysense.core.errors import InputError
 
-WINDOW = 0.012  # s of each spectrum
-FALL, CLEAR = 35.0, 12.0  # dB over which a decay is followed, and that it must stay above the noise
-LOWEST = 300.0  # Hz
+STFT_WINDOW = 0.012  # s
+IMPACT_FRAMES = 3  # of the STFT, after which the impact itself has left the window
+DECAY_RANGE = 35.0  # dB over which a decay is followed
+NOISE_MARGIN = 12.0  # dB that a decay must stay above the noise floor
+MIN_DECAY_FRAMES = 5
+MIN_FREQUENCY = 300.0  # Hz
+PEAK_RANGE = 45.0  # dB below the strongest mode, within which others are looked for
+PEAK_PROMINENCE = 12.0  # dB
+TROUGH_PROMINENCE = 6.0  # dB
+REWEIGHTING_ROUNDS = 20
 
 
-def of_presses(presses: Sequence[tuple[Array, Array, Array]]) -> dict[str, float]:
-    """From times, travel (m) and force (N), as something is pressed and then held. The model is the simulator's:
+class Press(NamedTuple):
+    """An indenter is pressed into something, and then held.
 
-    force = stiffness x depth x (1 - relaxation x (1 - exp(-time in contact / relaxation_time)))
+    Attributes:
+        times: (samples,) s.
+        travel: (samples,) m that the indenter has moved, from any origin and with either sign.
+        force: (samples,) N, with either sign.
     """
-    turned = [(t, x * np.sign(np.corrcoef(x, np.abs(f))[0, 1]), np.abs(f)) for t, x, f in presses]
-    if any(not np.ptp(x) > 0 or not np.ptp(f) > 0 for _, x, f in presses):
+
+    times: Array
+    travel: Array
+    force: Array
+
+
+class Decays(NamedTuple):
+    """How fast the sound of one impact dies away.
+
+    Attributes:
+        modes: (modes, 2): each mode's angular frequency in rad/s, and its decay rate in 1/s.
+        trough_rates: (troughs,) decay rates in 1/s between the modes, where only the room's reverberation is heard.
+    """
+
+    modes: Array
+    trough_rates: Array
+
+
+def _make_positive(press: Press) -> Press:
+    """The same press with a positive force, and travel that grows with it."""
+    force = np.abs(press.force)
+    direction = np.sign(np.corrcoef(press.travel, force)[0, 1])
+    return Press(press.times, press.travel * direction, force)
+
+
+def fit_viscoelasticity(presses: Sequence[Press]) -> dict[str, float]:
+    """Fit the simulator's model of contact to presses, by least squares.
+
+        force = stiffness x depth x (1 - relaxation x (1 - exp(-time in contact / relaxation_time)))
+
+    Where each press meets the surface is fitted too.
+
+    Args:
+        presses: One or more.
+
+    Returns:
+        `stiffness` in N/m, `relaxation` as a share of the force, and `relaxation_time` in s.
+
+    Raises:
+        InputError: If a press does not move, or the stiffness is beyond what the engines can simulate.
+    """
+    if not all(np.ptp(press.travel) > 0 and np.ptp(press.force) > 0 for press in presses):
         raise InputError("in a press, both the travel and the force must change")
-    slopes = [np.polyfit(x[f > 0.1 * f.max()], f[f > 0.1 * f.max()], 1)[0] for _, x, f in turned]
-    firsts = [x[np.argmax(f > 0.05 * f.max())] for _, x, f in turned]
+    presses = [_make_positive(press) for press in presses]
 
-    def misfit(values: Array) -> Array:
-        (stiffness, time), share, found = np.exp(values[:2]), values[2], []
-        for (times, travel, force), surface in zip(turned, values[3:] / 1000, strict=True):
-            met = np.interp(surface, np.maximum.accumulate(travel), times)
-            found.append(
-                stiffness * (travel - surface).clip(0) * (1 + share * np.expm1(-(times - met).clip(0) / time)) - force
-            )
-        return np.concatenate(found)
+    # The parameters are ln(stiffness), ln(relaxation_time), relaxation, and each press's surface in mm.
+    def compute_residuals(parameters: Array) -> Array:
+        stiffness, relaxation_time = np.exp(parameters[:2])
+        relaxation = parameters[2]
+        residuals = []
+        for press, surface in zip(presses, parameters[3:] / 1000, strict=True):
+            first_contact = np.interp(surface, np.maximum.accumulate(press.travel), press.times)
+            time_in_contact = (press.times - first_contact).clip(0)
+            depth = (press.travel - surface).clip(0)
+            remaining = 1 + relaxation * np.expm1(-time_in_contact / relaxation_time)
+            residuals.append(stiffness * depth * remaining - press.force)
+        return np.concatenate(residuals)
 
-    start = [np.log(abs(np.median(slopes))), 0, 0.1, *(1000 * np.array(firsts))]
-    free = np.full(len(firsts), np.inf)
-    found = optimize.least_squares(misfit, start, bounds=([-np.inf, -4, 0, *-free], [np.inf, 6, 0.9, *free])).x
-    stiffness = float(np.exp(found[0]))
-    if not STIFFNESS_RANGE[0] <= stiffness <= STIFFNESS_RANGE[1]:
+    slopes = []
+    surfaces = []
+    for _, travel, force in presses:
+        loaded = force > 0.1 * force.max()
+        slopes.append(np.polyfit(travel[loaded], force[loaded], 1)[0])
+        surfaces.append(travel[np.argmax(force > 0.05 * force.max())])
+    guess = [np.log(abs(np.median(slopes))), 0, 0.1, *(1000 * np.array(surfaces))]
+    unbounded = np.full(len(presses), np.inf)
+    lower = [-np.inf, -4, 0, *-unbounded]
+    upper = [np.inf, 6, 0.9, *unbounded]
+    solution = optimize.least_squares(compute_residuals, guess, bounds=(lower, upper)).x
+
+    stiffness = float(np.exp(solution[0]))
+    softest, stiffest = STIFFNESS_RANGE
+    if not softest <= stiffness <= stiffest:
         raise InputError(
-            f"it has {stiffness:.3g} N/m, and the engines hold only 200 to 10,000; is the travel in metres?"
+            f"it has {stiffness:.3g} N/m, and the engines hold only {softest:,.0f} to {stiffest:,.0f}; "
+            "is the travel in metres?"
         )
-    return {"stiffness": stiffness, "relaxation": float(found[2]), "relaxation_time": float(np.exp(found[1]))}
+    return {"stiffness": stiffness, "relaxation": float(solution[2]), "relaxation_time": float(np.exp(solution[1]))}
 
 
-def decays(sound: Array, rate: float) -> tuple[Array, Array]:
-    """For the loudest knock: (rad/s, rate of decay in 1/s) of each resonance, and the rates in the troughs between."""
-    size = round(WINDOW * rate)
-    hertz, times, sizes = signal.stft(sound, rate, "blackmanharris", size, size - size // 4, 2 * size)
-    levels = 20 * np.log10(np.abs(sizes) + 1e-30)
-    after = levels[:, (np.abs(sizes) ** 2).sum(0).argmax() + 3 :]  # once the blow itself has left the window
-    if after.shape[1] < 8:
-        return np.zeros((0, 2)), np.zeros(0)
-    early, noise = after[:, :4].mean(1), np.maximum(np.quantile(levels, 0.2, axis=1), after.max() - 100)
-    noise = np.minimum(noise, ndimage.median_filter(noise, 41))
+def measure_decays(sound: Array, rate: float) -> Decays:
+    """Follow the decay of the loudest impact in a sound, at each peak and trough of its spectrum.
 
-    def decay(row: int) -> float:
-        below = after[row] < max(early[row] - FALL, noise[row] + CLEAR)
-        last = int(below.argmax()) if below.any() else len(below)
-        return -np.polyfit(times[:last], after[row, :last], 1)[0] * np.log(10) / 20 if last >= 5 else np.nan
+    Args:
+        sound: (samples,) in any unit.
+        rate: Its sample rate in Hz.
 
-    peaks = signal.find_peaks(early, height=early.max() - 45, prominence=12)[0]
-    peaks = np.array([(2 * np.pi * hertz[row], decay(row)) for row in peaks if hertz[row] > LOWEST]).reshape(-1, 2)
-    troughs = np.array([decay(row) for row in signal.find_peaks(-early, prominence=6)[0] if hertz[row] > LOWEST])
-    return peaks[peaks[:, 1] > 0], troughs[troughs > 0]
+    Returns:
+        The decays that could be followed, which may be none.
+    """
+    window = round(STFT_WINDOW * rate)
+    frequencies, times, spectrogram = signal.stft(
+        sound, rate, "blackmanharris", nperseg=window, noverlap=window - window // 4, nfft=2 * window
+    )
+    amplitudes = np.abs(spectrogram)
+    levels = 20 * np.log10(amplitudes + 1e-30)
+    impact = (amplitudes**2).sum(axis=0).argmax()
+    ringing = levels[:, impact + IMPACT_FRAMES :]
+    if ringing.shape[1] < 8:
+        return Decays(np.zeros((0, 2)), np.zeros(0))
+
+    initial_levels = ringing[:, :4].mean(axis=1)
+    noise_floor = np.maximum(np.quantile(levels, 0.2, axis=1), ringing.max() - 100)
+    noise_floor = np.minimum(noise_floor, ndimage.median_filter(noise_floor, 41))  # a mode that lasts is not noise
+
+    def fit_decay_rate(row: int) -> float:
+        faded = ringing[row] < max(initial_levels[row] - DECAY_RANGE, noise_floor[row] + NOISE_MARGIN)
+        frames = int(faded.argmax()) if faded.any() else len(faded)
+        if frames < MIN_DECAY_FRAMES:
+            return np.nan
+        decibels_per_second = np.polyfit(times[:frames], ringing[row, :frames], 1)[0]
+        return -decibels_per_second * np.log(10) / 20
+
+    peaks, _ = signal.find_peaks(initial_levels, height=initial_levels.max() - PEAK_RANGE, prominence=PEAK_PROMINENCE)
+    peaks = peaks[frequencies[peaks] > MIN_FREQUENCY]
+    modes = np.array([(2 * np.pi * frequencies[row], fit_decay_rate(row)) for row in peaks]).reshape(-1, 2)
+    troughs, _ = signal.find_peaks(-initial_levels, prominence=TROUGH_PROMINENCE)
+    trough_rates = np.array([fit_decay_rate(row) for row in troughs if frequencies[row] > MIN_FREQUENCY])
+    return Decays(modes[modes[:, 1] > 0], trough_rates[trough_rates > 0])
 
 
-def echo_of(sounds: Sequence[Array], rate: float) -> float:
-    """Seconds in which sound between the resonances falls by a factor of e, which is the room's doing."""
-    found = np.concatenate([decays(each, rate)[1] for each in sounds])
-    return float(1 / np.median(found)) if len(found) >= 3 * len(sounds) else 0.0
+def fit_reverberation(sounds: Sequence[Array], rate: float) -> float:
+    """Measure a room's reverberation from the sound between an object's modes.
+
+    Args:
+        sounds: Recordings of impacts, each (samples,).
+        rate: Their sample rate in Hz.
+
+    Returns:
+        Seconds in which it falls by a factor of e, or 0 if too little of it can be followed.
+    """
+    decay_rates = np.concatenate([measure_decays(sound, rate).trough_rates for sound in sounds])
+    if len(decay_rates) < 3 * len(sounds):
+        return 0.0
+    return float(1 / np.median(decay_rates))
 
 
-def of_knocks(sounds: Sequence[Array], rate: float) -> dict[str, float]:
-    """Each resonance dies at (alpha + loss w + beta w²) / 2."""
-    w, found = np.concatenate([decays(each, rate)[0] for each in sounds]).T
-    if len(w) < 3:
-        raise InputError("these knocks hold fewer than three resonances that can be followed")
-    terms, weights = np.column_stack([w**0, w, w**2]) / 2, np.ones(len(w))
-    scales, expected = np.linalg.norm(terms, axis=0), found
-    for _ in range(20):  # errors are relative, and a wild one counts for less each round
-        figures = optimize.nnls(terms / scales * (weights / expected)[:, None], weights * found / expected)[0] / scales
-        expected = terms @ figures
-        errors = np.abs(np.log(found / expected))
+def fit_damping(sounds: Sequence[Array], rate: float) -> dict[str, float]:
+    """Fit Rayleigh and structural damping: a mode at w rad/s decays at (alpha + loss w + beta w²) / 2.
+
+    Args:
+        sounds: Recordings of impacts on the material, each (samples,).
+        rate: Their sample rate in Hz.
+
+    Returns:
+        `alpha` in 1/s, the loss factor `loss`, and `beta` in s.
+
+    Raises:
+        InputError: If the sounds hold fewer than three modes.
+    """
+    frequencies, decay_rates = np.concatenate([measure_decays(sound, rate).modes for sound in sounds]).T
+    if len(frequencies) < 3:
+        raise InputError("these impacts hold fewer than three resonances that can be followed")
+    design = np.column_stack([np.ones_like(frequencies), frequencies, frequencies**2]) / 2
+    column_norms = np.linalg.norm(design, axis=0)
+
+    # Iteratively reweighted non-negative least squares: errors are relative, and an outlier counts for less each round.
+    weights = np.ones(len(frequencies))
+    predicted = decay_rates
+    for _ in range(REWEIGHTING_ROUNDS):
+        weighted_design = design / column_norms * (weights / predicted)[:, None]
+        coefficients = optimize.nnls(weighted_design, weights * decay_rates / predicted)[0] / column_norms
+        predicted = design @ coefficients
+        errors = np.abs(np.log(decay_rates / predicted))
         weights = 1 / np.sqrt(1 + (errors / (2 * np.median(errors) + 1e-3)) ** 2)
-    return dict(zip(("alpha", "loss", "beta"), figures.tolist(), strict=True))
+    return dict(zip(("alpha", "loss", "beta"), coefficients.tolist(), strict=True))

@@ -9,20 +9,33 @@ from typing import Any
 import numpy as np
 
 from polysense.core.errors import InputError, pick_all
+from polysense.core.streams import StreamSpec
 from polysense.datasets import Episode
 from polysense.envs.profile import Profile
-from polysense.sim2real import features, measures
-from polysense.sim2real.measures import Cause, Side
-from polysense.viewer.reports.estimates import Estimate, exactly
-from polysense.viewer.reports.report import Report
+from polysense.sim2real import features, metrics
+from polysense.sim2real.metrics import CHANCE, Cause, Domain
+from polysense.sim2real.plots import plot_domains
+from polysense.viewer.reports.estimates import Estimate
+from polysense.viewer.reports.report import DataSource, Report
 
-FEWEST, MOST = 4, 200  # recordings on a side
-COLOURS = {"Simulated": "#0072b2", "Real": "#d55e00"}
+MIN_RECORDINGS = 4  # in each domain
+MAX_RECORDINGS = 200  # in each domain; a larger dataset is sampled
+MIN_WINDOW_LENGTH = 8  # samples
+MAX_AUDIO_WINDOW_LENGTH = 2048  # samples
+SMALL_GAP = 10  # percentage points
 
 
 @dataclass(frozen=True)
 class Gap:
-    """Percentages."""
+    """The sim-to-real gap of one stream. Every figure is a percentage.
+
+    Attributes:
+        accuracy: Of a discriminator between simulated and real windows. 50 is chance.
+        baseline: The real-versus-real baseline: the same between two halves of the real recordings.
+        causes: The families of features, worst first.
+        transfers: Accuracy in classifying objects, by the domains that were trained and tested on.
+        chance: What guessing the object would score, or None if the datasets share fewer than two labels.
+    """
 
     accuracy: Estimate
     baseline: Estimate
@@ -32,8 +45,8 @@ class Gap:
 
     @property
     def points(self) -> float:
-        """By which they are easier to tell apart than real is from real, or than chance if that is higher."""
-        return self.accuracy.value - max(self.baseline.value, 50)
+        """The discriminator's accuracy less the baseline, or less chance if that is higher."""
+        return self.accuracy.value - max(self.baseline.value, CHANCE)
 
 
 def validate(
@@ -45,109 +58,145 @@ def validate(
     model: Callable[[], Any] | None = None,
     profile: Profile | None = None,
 ) -> dict[str, Gap]:
-    """Write report.html and results.json. Recordings that `profile` was fitted to are left out, and so are those of the
-    profile that the simulation was made with. `model` makes your classifier, whose `fit` and `predict` take lists of
-    whole recordings, each (samples, channels)."""
+    """Measure the sim-to-real gap of each stream, and write report.html and results.json.
+
+    Args:
+        simulated: Simulated episodes. Real recordings that their profile was fitted to are left out.
+        real: Real episodes.
+        out: The folder for the report.
+        streams: The streams to compare. None is all that both datasets have.
+        model: Makes your own object classifier, whose `fit` and `predict` take lists of whole recordings, each
+            (samples, channels).
+        profile: Another profile whose recordings are to be left out.
+
+    Returns:
+        The gap of each stream, by its name.
+
+    Raises:
+        InputError: If the datasets share no stream, or have too few recordings or samples.
+    """
     if not len(simulated) or not len(real):
         raise InputError("each dataset needs some episodes")
-    used = simulated[0].manifest.get("arguments", {}).get("profile", {}).get("fitted_to", ())
-    fitted = {*used, *(profile.fitted_to if profile else ())}
-    kept = [each for each in real if not fitted or each.fingerprint not in fitted]
-    if not (shared := [name for name in real[0] if name in simulated[0]]):
+    shared = [name for name in real[0] if name in simulated[0]]
+    if not shared:
         raise InputError(f"they share no stream: one has {', '.join(simulated[0])}, and the other {', '.join(real[0])}")
-    if min(len(simulated), len(kept)) < FEWEST:
+
+    fitted = set(simulated[0].manifest.get("arguments", {}).get("profile", {}).get("fitted_to", ()))
+    if profile:
+        fitted.update(profile.fitted_to)
+    held_out = [episode for episode in real if not fitted or episode.fingerprint not in fitted]
+    if min(len(simulated), len(held_out)) < MIN_RECORDINGS:
         raise InputError(
-            f"each side needs {FEWEST} recordings that were not fitted, and they have {len(simulated)} and {len(kept)}"
+            f"each side needs {MIN_RECORDINGS} recordings that were not fitted, "
+            f"and they have {len(simulated)} and {len(held_out)}"
         )
+
     rng = np.random.default_rng(0)
-    both = [[side[int(i)] for i in np.sort(rng.permutation(len(side))[:MOST])] for side in (simulated, kept)]
-    about = f"{len(both[0])} simulated recordings and {len(both[1])} real ones"
-    about += f"; {len(real) - len(kept)} were left out as fitted"
-    report = Report("Simulation against reality", about)
+    simulated_sample = _sample_episodes(simulated, rng)
+    real_sample = _sample_episodes(held_out, rng)
+    report = Report(
+        "Simulation against reality",
+        f"{len(simulated_sample)} simulated recordings and {len(real_sample)} real ones; "
+        f"{len(real) - len(held_out)} were left out as fitted",
+    )
     gaps = {
-        name: _compared(report, name, both[0], both[1], model) for name in pick_all("stream", streams or shared, shared)
+        name: _compare_stream(report, name, simulated_sample, real_sample, model)
+        for name in pick_all("stream", streams or shared, shared)
     }
     Path(out).mkdir(parents=True, exist_ok=True)
     report.write(Path(out))
     return gaps
 
 
-def _compared(report: Report, name: str, simulated: list[Episode], real: list[Episode], model: Any) -> Gap:
-    ours, theirs = simulated[0][name], real[0][name]
-    if np.prod(ours.spec.shape) != np.prod(theirs.spec.shape):
-        raise InputError(f"{name} has shape {ours.spec.shape} simulated, and {theirs.spec.shape} real")
-    timed, sound = ours.timed and theirs.timed, theirs.spec.kind == "audio"
-    rate = min(ours.spec.rate, theirs.spec.rate) if timed else None
-    runs = [[features.run_of(each, name, rate) for each in side if len(each[name].times)] for side in (simulated, real)]
-    # Windows are as long as nearly all the recordings allow.
-    lengths = [len(run.values) for side in runs for run in side]
-    length = min(features.LONGEST * (8 if sound else 1), int(np.quantile(lengths or [0], 0.05, method="lower")))
-    runs = [[run for run in side if len(run.values) >= max(length, 1)] for side in runs]
-    if min(map(len, runs)) < FEWEST or (length < 8 and not features.is_picture(runs[0][0].values)):
-        raise InputError(f"{name} needs {FEWEST} recordings on each side, each with eight valid samples or more")
-    cuts = [[features.windows(run, length, sound) for run in side] for side in runs]
-    sides = [
-        Side(r, c, [features.features(*each, timed) for each in zip(r, c, strict=True)])
-        for r, c in zip(runs, cuts, strict=True)
-    ]
-    transfers, labels = measures.transfers(sides[0], sides[1], model)
-    chance = 100 / len(labels) if transfers else None
-    gap = Gap(measures.told_apart(*sides), measures.floor(sides[1]), measures.causes(*sides), transfers, chance)
+def _sample_episodes(episodes: Sequence[Episode], rng: np.random.Generator) -> list[Episode]:
+    indices = np.sort(rng.permutation(len(episodes))[:MAX_RECORDINGS])
+    return [episodes[int(index)] for index in indices]
 
-    units = (
-        ""
-        if ours.spec.unit == theirs.spec.unit
-        else f" The units differ: {ours.spec.unit or 'none'} against {theirs.spec.unit or 'none'}."
+
+def _compare_stream(
+    report: Report, name: str, simulated: list[Episode], real: list[Episode], make_model: Callable[[], Any] | None
+) -> Gap:
+    """Measure one stream's gap, and add its section to the report."""
+    simulated_spec = simulated[0][name].spec
+    real_spec = real[0][name].spec
+    if np.prod(simulated_spec.shape) != np.prod(real_spec.shape):
+        raise InputError(f"{name} has shape {simulated_spec.shape} simulated, and {real_spec.shape} real")
+    timed = simulated[0][name].timed and real[0][name].timed
+    rate = min(simulated_spec.rate, real_spec.rate) if timed else None
+    simulated_domain, real_domain = _load_domains(name, (simulated, real), rate, real_spec.kind == "audio")
+
+    transfers, labels = metrics.measure_transfer(simulated_domain, real_domain, make_model)
+    gap = Gap(
+        accuracy=metrics.measure_discriminator_accuracy(simulated_domain, real_domain),
+        baseline=metrics.measure_real_baseline(real_domain),
+        causes=metrics.rank_causes(simulated_domain, real_domain),
+        transfers=transfers,
+        chance=100 / len(labels) if transfers else None,
     )
-    rates = (
-        f"Its rate is {ours.spec.rate:.6g} Hz simulated and {theirs.spec.rate:.6g} Hz real"
-        if timed
-        else "Its rate is not known"
-    )
-    worst, near = gap.causes[0], gap.accuracy.low <= max(gap.baseline.high, 50) and gap.points < 10
-    verdict = (
-        "They are about as alike as real is to real."
-        if near
-        else f"Fix first: {features.ADVICE[worst.family]}, since {worst.evidence}."
-    )
-    report.section(name, f"{verdict} {rates}.{units}")
-    report.result(f"{name}: simulated told from real, %", "both", gap.accuracy)
-    report.result(f"{name}: real told from real, the floor, %", "real", gap.baseline)
-    report.result(f"{name}: the gap, points", "both", exactly(gap.points))
-    for way, found in transfers.items():
-        report.result(
-            f"{name}: objects named when trained on {way}, %", "both" if "simulated" in way else "real", found
-        )
-    if chance:
-        report.result(f"{name}: objects named by chance, %", "both", exactly(chance))
-    for cause in gap.causes:
-        report.result(f"{name}: told apart by {cause.family} alone, %", "both", exactly(cause.accuracy), shown=False)
-    rows = [[each.family, f"{each.accuracy:.0f}", each.evidence, features.ADVICE[each.family]] for each in gap.causes]
-    report.table("What gives the simulation away, worst first.", ["Family", "% alone", "Most unlike", "Look at"], rows)
-    _drawn(report, name, theirs.spec.unit, rate, sides)
+    report.add_section(name, f"{_describe_gap(gap)} {_describe_specs(simulated_spec, real_spec, timed)}")
+    _report_gap(report, name, gap)
+    plot_domains(report, name, real_spec.unit, rate, simulated_domain, real_domain)
     return gap
 
 
-def _drawn(report: Report, name: str, unit: str, rate: float | None, sides: list[Side]) -> None:
-    values = [np.concatenate([cut.ravel()[:: cut.size // 5000 + 1] for cut in side.cuts]) for side in sides]
-    bins = np.histogram_bin_edges(np.quantile(np.concatenate(values), [0.001, 0.999]), 50)
-    with report.figure(f"{name}: one recording of each, and their values, spectra and timing.", 1, 4, 2.7) as axes:
-        for (label, colour), side, own in zip(COLOURS.items(), sides, values, strict=True):
-            pictures, first = features.is_picture(side.runs[0].values), side.runs[0].values
-            line = side.cuts[0][0].mean(1) if pictures else first[:, first.var(0).argmax()]
-            each = 1 if pictures else rate or 1
-            axes[0].plot(np.arange(len(line)) / each, line, color=colour, lw=0.7, label=label, alpha=0.8)
-            axes[1].hist(own, bins, weights=np.full(len(own), 1 / len(own)), histtype="step", color=colour, log=True)
-            power = np.concatenate([features.spectra(cut) for cut in side.cuts]) + 1e-20
-            axes[2].loglog(np.arange(1, power.shape[1] + 1) * each / side.cuts[0].shape[1], power.mean(0), color=colour)
-            gaps = np.concatenate([np.zeros(0), *(run.intervals[:5000] for run in side.runs)])
-            if rate and len(gaps):
-                axes[3].plot(np.arange(101), np.percentile(1000 * gaps, np.arange(101)), color=colour)
-        along = "Rows" if pictures else "Seconds" if rate else "Samples"
-        axes[0].set(xlabel=along, ylabel=unit)
-        axes[1].set(xlabel=unit or "Value", ylabel="Share")
-        axes[2].set(xlabel="Hz" if along == "Seconds" else f"Cycles in one of the {along.lower()}", ylabel="Power")
-        axes[3].set(
-            xlabel="Percentile", ylabel="ms between samples", ylim=(0, 1.15 * axes[3].get_ylim()[1]), visible=bool(rate)
+def _load_domains(name: str, datasets: Sequence[list[Episode]], rate: float | None, is_audio: bool) -> list[Domain]:
+    """One stream of each dataset, cut into windows of one length. `rate` is None if the stream is not timed."""
+    loaded = [
+        [features.load_trace(episode, name, rate) for episode in episodes if len(episode[name].times)]
+        for episodes in datasets
+    ]
+    # Windows are as long as nearly all the recordings allow.
+    lengths = [len(trace.values) for traces in loaded for trace in traces]
+    longest = MAX_AUDIO_WINDOW_LENGTH if is_audio else features.MAX_WINDOW_LENGTH
+    length = min(longest, int(np.quantile(lengths or [0], 0.05, method="lower")))
+    loaded = [[trace for trace in traces if len(trace.values) >= max(length, 1)] for traces in loaded]
+    if min(map(len, loaded)) < MIN_RECORDINGS or (length < MIN_WINDOW_LENGTH and not loaded[0][0].holds_images):
+        raise InputError(
+            f"{name} needs {MIN_RECORDINGS} recordings on each side, each with eight valid samples or more"
         )
-        axes[0].legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=2, handlelength=1)
+
+    domains = []
+    for traces in loaded:
+        domain = Domain(traces, [], [])
+        for trace in traces:
+            windows = features.cut_windows(trace, length, is_audio)
+            domain.windows.append(windows)
+            domain.features.append(features.compute_features(trace, windows, timed=rate is not None))
+        domains.append(domain)
+    return domains
+
+
+def _describe_gap(gap: Gap) -> str:
+    overlaps_baseline = gap.accuracy.low <= max(gap.baseline.high, CHANCE)
+    if overlaps_baseline and gap.points < SMALL_GAP:
+        return "They are about as alike as real is to real."
+    worst = gap.causes[0]
+    return f"Fix first: {features.ADVICE[worst.family]}, since {worst.evidence}."
+
+
+def _describe_specs(simulated: StreamSpec, real: StreamSpec, timed: bool) -> str:
+    text = "Its rate is not known."
+    if timed:
+        text = f"Its rate is {simulated.rate:.6g} Hz simulated and {real.rate:.6g} Hz real."
+    if simulated.unit != real.unit:
+        text += f" The units differ: {simulated.unit or 'none'} against {real.unit or 'none'}."
+    return text
+
+
+def _report_gap(report: Report, name: str, gap: Gap) -> None:
+    report.add_result(f"{name}: simulated told from real, %", "both", gap.accuracy)
+    report.add_result(f"{name}: real told from real, the floor, %", "real", gap.baseline)
+    report.add_result(f"{name}: the gap, points", "both", Estimate.exact(gap.points))
+    for direction, accuracy in gap.transfers.items():
+        source: DataSource = "both" if "simulated" in direction else "real"
+        report.add_result(f"{name}: objects named when trained on {direction}, %", source, accuracy)
+    if gap.chance:
+        report.add_result(f"{name}: objects named by chance, %", "both", Estimate.exact(gap.chance))
+
+    rows = []
+    for cause in gap.causes:
+        metric = f"{name}: told apart by {cause.family} alone, %"
+        report.add_result(metric, "both", Estimate.exact(cause.accuracy), shown=False)
+        rows.append([cause.family, f"{cause.accuracy:.0f}", cause.evidence, features.ADVICE[cause.family]])
+    header = ["Family", "Discriminator accuracy, %", "Most unlike", "Look at"]
+    report.add_table("What gives the simulation away, worst first.", header, rows)

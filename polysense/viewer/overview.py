@@ -11,62 +11,86 @@ from polysense.core.errors import DatasetError
 from polysense.core.seeding import SPLITS
 from polysense.datasets import Dataset, Episode, Recording
 from polysense.envs import display
-from polysense.viewer.page import write_template
-from polysense.viewer.panels import picture_url
+from polysense.viewer.panels import encode_image
+from polysense.viewer.templates import write_template
 
-MOST_CLASSES, MOST_PICTURES, EACH, STREAMS, MOMENTS = 500, 60, 4, 3, 120
-
-
-def _thumbnail(recording: Recording) -> str:
-    spec, count = recording.spec, len(recording.times)
-    if display.is_still(spec):
-        past = recording.part(slice(at := count * 3 // 5, at + 1))
-    elif spec.kind == "audio":
-        past = np.array(
-            [
-                display.summarize_observation(spec, each)
-                for each in np.array_split(recording.values, min(MOMENTS, count))
-            ]
-        )
-    else:
-        past = recording.part(slice(None, None, count // MOMENTS + 1))
-    return picture_url(display.draw_tile(spec, past)[..., ::-1], "jpeg")
-
-
-def _card(episode: Episode) -> dict[str, Any]:
-    """One stream of each kind, with pictures first."""
-    order = ("image", "pressure", "switches", "gas", "audio")
-    kinds = {each.spec.kind: each for each in reversed(list(episode.values())) if len(each.times)}
-    shown = sorted(kinds, key=lambda kind: (*order, kind).index(kind))[:STREAMS]
-    return {"meta": episode.meta, "pictures": {kinds[kind].spec.name: _thumbnail(kinds[kind]) for kind in shown}}
+MAX_CLASSES = 500  # rows of the table
+MAX_CARDS = 60  # episodes in the gallery
+MAX_CARDS_PER_CLASS = 4
+THUMBNAILS_PER_CARD = 3
+THUMBNAIL_POINTS = 120  # along a thumbnail's time axis
+KIND_ORDER = ("image", "pressure", "switches", "gas", "audio")  # any other kind of stream comes after these
 
 
 def write_overview(dataset: Dataset, path: str | PathLike[str]) -> Path:
-    """Write one HTML file, which loads nothing else."""
+    """Write one HTML file that summarises a dataset. It loads nothing else.
+
+    Args:
+        dataset: The dataset.
+        path: The file to write.
+
+    Returns:
+        The file's path.
+
+    Raises:
+        DatasetError: If the dataset is empty.
+    """
     if not len(dataset):
         raise DatasetError(f"{dataset.folder} has no episodes yet")
-    table, places = dataset.table, defaultdict(list)
-    column = {
-        name: table[name].to_pylist()
-        for name in ("label", "split", "instance", "success")
-        if name in table.column_names
-    }
-    for place, label in enumerate(column["label"]):
-        places[label].append(place)
-    classes = []
-    for label, own in sorted(places.items(), key=lambda each: (-len(each[1]), each[0]))[:MOST_CLASSES]:
-        values = {name: [whole[i] for i in own if whole[i] is not None] for name, whole in column.items()}
-        wins = values.get("success")
-        classes.append(
-            {
-                **{"label": label, "count": len(own), "splits": Counter(values["split"])},
-                "instances": len(set(values.get("instance", ()))) or "",
-                "success": f"{np.mean(wins):.0%}" if wins else "",
-            }
-        )
-    each = min(max(MOST_PICTURES // len(places), 1), EACH)
-    gallery = [_card(dataset[i]) for row in classes[:MOST_PICTURES] for i in places[row["label"]][:each]]
-    counts = [len(own) for own in places.values()]
+    table = dataset.table
+    names = [name for name in ("label", "split", "instance", "success") if name in table.column_names]
+    columns = {name: table[name].to_pylist() for name in names}
+    indices_by_label = defaultdict(list)
+    for index, label in enumerate(columns["label"]):
+        indices_by_label[label].append(index)
+
+    labels = sorted(indices_by_label, key=lambda label: (-len(indices_by_label[label]), label))
+    classes = [_summarise_class(label, indices_by_label[label], columns) for label in labels[:MAX_CLASSES]]
+    counts = [len(indices) for indices in indices_by_label.values()]
+
+    cards_per_class = min(max(MAX_CARDS // len(labels), 1), MAX_CARDS_PER_CLASS)
+    gallery = []
+    for label in labels[:MAX_CARDS]:
+        gallery += [_build_card(dataset[index]) for index in indices_by_label[label][:cards_per_class]]
     return write_template(
         "overview.html", path, dataset=dataset, classes=classes, counts=counts, splits=SPLITS, gallery=gallery
     )
+
+
+def _summarise_class(label: str, indices: list[int], columns: dict[str, list[Any]]) -> dict[str, Any]:
+    """One row of the table, from the episodes at `indices` of the dataset's `columns`."""
+    values = {name: [column[i] for i in indices if column[i] is not None] for name, column in columns.items()}
+    successes = values.get("success")
+    return {
+        "label": label,
+        "count": len(indices),
+        "splits": Counter(values["split"]),
+        "instances": len(set(values.get("instance", ()))) or "",
+        "success": f"{np.mean(successes):.0%}" if successes else "",
+    }
+
+
+def _build_card(episode: Episode) -> dict[str, Any]:
+    """An episode's entry in the gallery: thumbnails of its first stream of a few kinds."""
+    first_of_kind = {
+        recording.spec.kind: recording for recording in reversed(list(episode.values())) if len(recording.times)
+    }
+    kinds = sorted(first_of_kind, key=lambda kind: KIND_ORDER.index(kind) if kind in KIND_ORDER else len(KIND_ORDER))
+    shown = [first_of_kind[kind] for kind in kinds[:THUMBNAILS_PER_CARD]]
+    thumbnails = {recording.spec.name: _draw_thumbnail(recording) for recording in shown}
+    return {"meta": episode.meta, "thumbnails": thumbnails}
+
+
+def _draw_thumbnail(recording: Recording) -> str:
+    """A data URL of one frame from three fifths of the way through, or of the whole stream over time."""
+    spec = recording.spec
+    count = len(recording.times)
+    if display.is_still(spec):
+        index = count * 3 // 5
+        history = recording.part(slice(index, index + 1))
+    elif spec.kind == "audio":
+        blocks = np.array_split(recording.values, min(THUMBNAIL_POINTS, count))
+        history = np.array([display.summarize_observation(spec, block) for block in blocks])
+    else:
+        history = recording.part(slice(None, None, count // THUMBNAIL_POINTS + 1))
+    return encode_image(display.draw_tile(spec, history)[..., ::-1], "jpeg")

@@ -77,7 +77,7 @@ def reproduce(scale: Scale, real: dict[str, Pictures] | None, imus: list[Path], 
 
     report = Report("A nine-finger hand with skin, and the capsule network that reads it", CITATION)
     figures.tell_hand(report, seed)
-    report.section(
+    report.add_section(
         "Figure 6, and Tables 2 and 3",
         f"{' / '.join(f'{len(each.labels):,}' for each in sets.values())} simulated prints, split by object instance, "
         "of six shapes that are each soft or hard. A print is one finger's, at a random force: a 22 mm square about "
@@ -87,7 +87,7 @@ def reproduce(scale: Scale, real: dict[str, Pictures] | None, imus: list[Path], 
     figures.tell_samples(report, "Figure 6: test prints, upright and turned.", sets["test"], 12)
     tables.tell_contest(report, "simulated", {name: done[name] for name in names}, sets["test"])
     if real:
-        report.section(
+        report.add_section(
             "The same on real pressure images",
             f"{' / '.join(str(len(each.labels)) for each in real.values())} pictures ({recordings.SOURCE}). There is "
             "one instance of each object, so the split is by the order of the files. Objects were pressed any way up.",

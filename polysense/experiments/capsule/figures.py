@@ -10,12 +10,12 @@ from polysense.envs.env import RigEnv
 from polysense.experiments.capsule.classifiers import Pictures
 from polysense.recognition.multiview import extract_silhouette
 from polysense.recognition.tactile_images import Prints
-from polysense.viewer.reports.estimates import exactly
+from polysense.viewer.reports.estimates import Estimate
 from polysense.viewer.reports.report import Report
 
 
 def tell_hand(report: Report, seed: int) -> None:
-    report.section("Figures 3 and 4: the skin", "All simulated. Rows run from the knuckle, at the top, to the tip.")
+    report.add_section("Figures 3 and 4: the skin", "All simulated. Rows run from the knuckle, at the top, to the tip.")
     env = RigEnv(skin_grasp, ["soft_studded"], engine="mujoco", render_mode="rgb_array", duration=5.0)
     first, info = env.reset(seed=seed)
     observation, agent = first, SkinGrasper(env, grip=1.2)
@@ -23,7 +23,7 @@ def tell_hand(report: Report, seed: int) -> None:
         observation, *_, info = env.step(agent.act(observation))
     carving, prints, skin, world = agent.findings.carving, Prints(env.specs["skin"]), observation["skin"], env.world
     assert carving is not None and world is not None
-    with report.figure(
+    with report.add_figure(
         "The hand; one camera's first picture, with the outline; and the carved shape.", 1, 3, 2.8
     ) as axes:
         axes[0].imshow(env.render())
@@ -36,7 +36,7 @@ def tell_hand(report: Report, seed: int) -> None:
             ax.axis("off")
     grey, box = skin[0], {"extent": (0, 1000 * WIDTH, 3000 * LINK, 0), "interpolation": "nearest"}
     top = float(prints.pressure(skin).max())
-    with report.figure("Figures 3 and 4: finger A's last pad, on a soft studded ball.", 1, 4, 3.6) as axes:
+    with report.add_figure("Figures 3 and 4: finger A's last pad, on a soft studded ball.", 1, 4, 3.6) as axes:
         axes[0].imshow(grey, cmap="gray", **box)
         axes[1].imshow(prints.sharpened(grey), cmap="gray", vmin=0, **box)
         axes[2].imshow(prints.edges(grey), cmap="gray", **box)
@@ -45,7 +45,7 @@ def tell_hand(report: Report, seed: int) -> None:
             axes, ("Grey, 16 bits", "Sharpened", "Edges", f"Pseudo-colour, to {top:.0f} kPa"), strict=True
         ):
             ax.set(title=title, ylim=(3000 * LINK, 2000 * LINK), xlabel="mm")
-    with report.figure(
+    with report.add_figure(
         "All nine 180 x 180 matrices, as they are stored. Pixels are longer than they are wide.", 1, 9, 1.5
     ) as axes:
         for ax, name, each in zip(axes, FINGERS, skin, strict=True):
@@ -53,14 +53,14 @@ def tell_hand(report: Report, seed: int) -> None:
             ax.set(title=name, xticks=[], yticks=[])
     true = world.forces[world.scene.body(0), : len(env.rig.robot.links)].sum()
     felt = sum(prints.contact(each).force for each in skin)
-    report.result("Eq. 8's force over the engine's, in this grasp", "simulated", exactly(float(felt / true)))
+    report.add_result("Eq. 8's force over the engine's, in this grasp", "simulated", Estimate.exact(float(felt / true)))
 
 
 def tell_samples(report: Report, caption: str, pictures: Pictures, columns: int) -> None:
     """One of each class upright, and another below it turned."""
     classes, turned = np.unique(pictures.labels), pictures.turned().values
     bands = -(-len(classes) // columns)
-    with report.figure(caption, 2 * bands, columns, 1.1) as axes:
+    with report.add_figure(caption, 2 * bands, columns, 1.1) as axes:
         for ax in axes:
             ax.axis("off")
         for i, name in enumerate(classes):

@@ -7,7 +7,7 @@ from scipy import stats
 
 from polysense.core.arrays import Array
 from polysense.experiments.capsule.grasps import GRIPS, Lifted
-from polysense.viewer.reports.estimates import Estimate, mean_of, proportion
+from polysense.viewer.reports.estimates import Estimate, estimate_mean, estimate_proportion
 from polysense.viewer.reports.report import Report
 
 UNITS = {"volume": ("cm³", 1e6), "stiffness": ("N/m", 1), "weight": ("g", 1e3), "density": ("kg/m³", 1)}
@@ -26,7 +26,7 @@ def relative_errors(runs: list[Lifted], name: str) -> Array:
 
 
 def tell_properties(report: Report, runs: dict[str, list[Lifted]], model: Any) -> None:
-    report.section(
+    report.add_section(
         "Properties of unseen objects",
         "From the streams alone. Six cameras carve the volume. Stiffness is Eq. 9, with the skin's force and the "
         "joints' travel. The wrist gives the weight. Shape and rigidity are the vote of the fingers' prints, under the "
@@ -34,22 +34,22 @@ def tell_properties(report: Report, runs: dict[str, list[Lifted]], model: Any) -
     )
     for engine, some in runs.items():
         where, misplaced = ENGINES[engine], 1000 * np.array([run.misplaced for run in some])
-        report.result(f"Place, median error on {where}, mm", "simulated", median_of(misplaced))
+        report.add_result(f"Place, median error on {where}, mm", "simulated", median_of(misplaced))
         for name in UNITS:
-            report.result(
+            report.add_result(
                 f"{name.capitalize()}, median error on {where}, %", "simulated", median_of(relative_errors(some, name))
             )
-        report.result(
+        report.add_result(
             f"Carved within 3 mm and 15% on {where}, %",
             "simulated",
-            proportion((misplaced < 3) & (relative_errors(some, "volume") < 15)),
+            estimate_proportion((misplaced < 3) & (relative_errors(some, "volume") < 15)),
         )
         votes = [np.log(model.predict_proba(run.windows)).sum(0).argmax() if len(run.windows) else None for run in some]
         said = ["_" if vote is None else model.classes_[vote] for vote in votes]
         for part, what in enumerate(("Rigidity", "Shape")):
             right = [a.split("_")[part] == run.label.split("_")[part] for a, run in zip(said, some, strict=True)]
-            report.result(f"{what} named rightly on {where}, %", "simulated", proportion(right))
-    with report.figure("Measured against true, for each grasp.", 1, 4, 2.8) as axes:
+            report.add_result(f"{what} named rightly on {where}, %", "simulated", estimate_proportion(right))
+    with report.add_figure("Measured against true, for each grasp.", 1, 4, 2.8) as axes:
         for ax, (name, (unit, scale)) in zip(axes, UNITS.items(), strict=True):
             for engine, some in runs.items():
                 true, found = scale * np.array([(run.truth[name], run.found[name]) for run in some]).T
@@ -64,7 +64,7 @@ def tell_properties(report: Report, runs: dict[str, list[Lifted]], model: Any) -
 
 def tell_grips(report: Report, runs: dict[float | None, list[Lifted]]) -> None:
     masses = 1000 * np.array([run.truth["weight"] for run in runs[None]])
-    report.section(
+    report.add_section(
         "Closing the loop",
         f"The same {len(masses)} objects, of {masses.min():.0f} to {masses.max():.0f} g, lifted on MuJoCo with a grip "
         "set by feel and with fixed ones. The light ones are fragile. The force is the sum over the fingers, while "
@@ -75,13 +75,13 @@ def tell_grips(report: Report, runs: dict[float | None, list[Lifted]]) -> None:
         name, info = "By feel" if grip is None else f"{grip:g} N a finger", [run.info for run in some]
         safe, crushed = (np.array([each[key] for each in info]) for key in ("is_success", "crushed"))
         forces = np.array([each["grip"] for each in info])
-        lost, force = proportion(~safe), mean_of([forces[safe] if safe.any() else forces])
-        report.result(f"Grip, {name.replace('By', 'by')}: lost, %", "simulated", lost, shown=False)
-        report.result(f"Grip, {name.replace('By', 'by')}: force, N", "simulated", force, shown=False)
+        lost, force = estimate_proportion(~safe), estimate_mean([forces[safe] if safe.any() else forces])
+        report.add_result(f"Grip, {name.replace('By', 'by')}: lost, %", "simulated", lost, shown=False)
+        report.add_result(f"Grip, {name.replace('By', 'by')}: force, N", "simulated", force, shown=False)
         rows.append([name, int((~safe & ~crushed).sum()), int(crushed.sum()), lost, force])
         points[grip] = force.value, lost.value
-    report.table("Simulated.", ["Grip", "Dropped", "Crushed", "Lost, %", "Force, N"], rows)
-    with report.figure("No fixed grip suits both the fragile and the heavy.", 1, 2) as axes:
+    report.add_table("Simulated.", ["Grip", "Dropped", "Crushed", "Lost, %", "Force, N"], rows)
+    with report.add_figure("No fixed grip suits both the fragile and the heavy.", 1, 2) as axes:
         axes[0].plot(*zip(*(points[grip] for grip in GRIPS), strict=True), "o-", color="#8a8f99", label="Fixed grips")
         axes[0].plot(*points[None], "*", ms=13, color="#d55e00", label="By feel")
         axes[0].set(xlabel="Mean force, N", ylabel="Objects lost, %")

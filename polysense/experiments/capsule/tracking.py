@@ -17,8 +17,8 @@ from polysense.core.transforms import transform_points
 from polysense.envs.capsule.skin_grasp import skin_grasp
 from polysense.envs.env import RigEnv
 from polysense.recognition.attitude import AttitudeFilter
-from polysense.viewer.reports.estimates import exactly
-from polysense.viewer.reports.report import Data, Report
+from polysense.viewer.reports.estimates import Estimate
+from polysense.viewer.reports.report import DataSource, Report
 
 SOURCES = ("gyroscopes alone", "markers alone", "fused")
 CYCLE, BLOCKED = 15.0, 5.0  # s: the cameras are blind for the last part of each cycle
@@ -95,7 +95,7 @@ def track_real_imu(path: Path) -> Track:
 
 
 def tell(report: Report, tracks: dict[str, Track]) -> None:
-    report.section(
+    report.add_section(
         "Gyroscopes, corrected by markers",
         f"The cameras look ten times a second, and are blind for {BLOCKED:g} s in every {CYCLE:g}. Markers alone hold "
         "their last pose. Gyroscopes alone start from the true one, and have no way to learn their bias. The real "
@@ -103,13 +103,15 @@ def tell(report: Report, tracks: dict[str, Track]) -> None:
         "looks.",
     )
     for name, track in tracks.items():
-        data: Data = "simulated" if len(track.markers) else "real"
+        data: DataSource = "simulated" if len(track.markers) else "real"
         for source, errors in zip(SOURCES, track.errors.T, strict=True):
-            report.result(f"{name}, {source}: RMS error, degrees", data, exactly(float(np.sqrt(np.nanmean(errors**2)))))
+            report.add_result(
+                f"{name}, {source}: RMS error, degrees", data, Estimate.exact(float(np.sqrt(np.nanmean(errors**2))))
+            )
         if data == "simulated":
-            report.result(f"{name}: markers found, %", data, exactly(100 * float(track.markers[0])))
-            report.result(f"{name}: their median error, mm", data, exactly(1000 * float(track.markers[1])))
-    with report.figure("Error in orientation. Grey spells are blind.", 1, len(tracks)) as axes:
+            report.add_result(f"{name}: markers found, %", data, Estimate.exact(100 * float(track.markers[0])))
+            report.add_result(f"{name}: their median error, mm", data, Estimate.exact(1000 * float(track.markers[1])))
+    with report.add_figure("Error in orientation. Grey spells are blind.", 1, len(tracks)) as axes:
         for ax, (name, track) in zip(axes, tracks.items(), strict=True):
             ax.semilogy(track.times, track.errors, lw=0.7, label=SOURCES)
             for start in np.arange(CYCLE - BLOCKED, track.times[-1], CYCLE):

@@ -13,7 +13,7 @@ from polysense.experiments.nao import beyond, figures, tables
 from polysense.experiments.nao.runs import Samples, joined, one_of_each
 from polysense.recognition.nao.descriptors import PROPERTIES
 from polysense.recognition.nao.integration import STRATEGIES
-from polysense.viewer.reports.estimates import proportion
+from polysense.viewer.reports.estimates import estimate_proportion
 from polysense.viewer.reports.report import Report
 
 CITATION = "Toprak, Navarro-Guerrero and Wermter (2018), doi:10.1007/s12559-017-9536-7"
@@ -78,7 +78,7 @@ def reproduce(scale: Scale, seed: int, workers: int) -> Report:
     )
 
     report = Report("A NAO explores objects by sight, grasp, weight and sound", CITATION)
-    report.section(
+    report.add_section(
         "Tables 3 to 6",
         f"Each network is trained on {len(sets[0])} samples. Under the paper's protocol it is the best of "
         f"{scale.trials} trials on the {len(sets['theirs'])} test samples that it is then scored on. Under the honest "
@@ -87,7 +87,9 @@ def reproduce(scale: Scale, seed: int, workers: int) -> Report:
         "training sets. The paper had one of each object, and here every run has a new instance.",
     )
     made, failed = sum(map(len, sets.values())), sum(each.failures for each in sets.values())
-    report.result("Runs that succeeded, on MuJoCo, %", "simulated", proportion([True] * made + [False] * failed))
+    report.add_result(
+        "Runs that succeeded, on MuJoCo, %", "simulated", estimate_proportion([True] * made + [False] * failed)
+    )
     tables.tell_tables(report, theirs, honest, test)
     tables.tell_differences(report, honest, test)
     beyond.tell(report, done["beyond"][0], done["beyond"][1], honest, test)

@@ -57,7 +57,7 @@ def compared(trainings: list[Samples], test: Samples) -> tuple[dict[str, Array],
 def tell(
     report: Report, hits: dict[str, Array], weights: dict[str, float], honest: dict[str, Found], test: Samples
 ) -> None:
-    report.section(
+    report.add_section(
         "Fusion by reliability, and plain baselines",
         "They have the same training sets and test samples as the honest protocol. The fusion and each sense alone use "
         "compact forms of the descriptors; the baselines are tried on those and on the paper's whitened ones.",
@@ -71,14 +71,14 @@ def tell(
         }
         rows.append([name, *found.values()])
         for what, estimate in found.items():
-            report.result(f"{name}, {what}, %", "simulated", estimate, shown=False)
-    report.table("Accuracy in %, simulated", ["", "Mixed as in the paper", "Controlled", "Uncontrolled"], rows)
+            report.add_result(f"{name}, {what}, %", "simulated", estimate, shown=False)
+    report.add_table("Accuracy in %, simulated", ["", "Mixed as in the paper", "Controlled", "Uncontrolled"], rows)
     for name, each, paper in (("the best strategy", honest[best].hits, 13.6), ("the fusion", hits[FUSION], None)):
-        report.result(f"Error of {name}, %", "simulated", mixed(~each, test.uncontrolled), paper)
+        report.add_result(f"Error of {name}, %", "simulated", mixed(~each, test.uncontrolled), paper)
     for name in SENSES:
         lead = mixed(hits[FUSION].astype(float) - hits[name], test.uncontrolled, 1)
-        report.result(f"The fusion's lead over {name.lower()}, uncontrolled, points", "simulated", lead)
-    report.table(
+        report.add_result(f"The fusion's lead over {name.lower()}, uncontrolled, points", "simulated", lead)
+    report.add_table(
         "The weight that the fusion gave each cue",
         [name.replace("_", " ") for name in weights],
         [[f"{each:.2f}" for each in weights.values()]],

@@ -14,13 +14,13 @@ PLACES = ("stick", "table", "left hand", "left upper arm")
 
 
 def tell_senses(report: Report, training: Samples, seed: int) -> None:
-    report.section("What the robot sensed", "Each outline is what background subtraction found.")
+    report.add_section("What the robot sensed", "Each outline is what background subtraction found.")
     runs = {
         (variant, name): succeeded(make_environments(variant, "train", 320), seed, name)[0]
         for variant in ("controlled", "uncontrolled")
         for name in OBJECTS
     }
-    with report.figure("The eleven objects, controlled and then uncontrolled.", 4, 6, 1.6) as axes:
+    with report.add_figure("The eleven objects, controlled and then uncontrolled.", 4, 6, 1.6) as axes:
         for ax in axes:
             ax.axis("off")
         for ax, ((_, name), run) in zip(np.delete(axes, [11, 23]), runs.items(), strict=True):
@@ -28,7 +28,7 @@ def tell_senses(report: Report, training: Samples, seed: int) -> None:
             ax.contour(segment_foreground(run.background, run.picture), [0.5], colors="lime", linewidths=0.7)
             ax.set_title(name.replace("_", " "), size=8)
     run = runs["controlled", "red_softball"]
-    with report.figure(
+    with report.add_figure(
         "Figure 6: the red ball sliding along the stick, after spectral subtraction.", 4, 1, 1.1
     ) as axes:
         for ax, k, place, clean in zip(
@@ -44,7 +44,7 @@ def tell_senses(report: Report, training: Samples, seed: int) -> None:
         "All haptic properties, as the network gets them": np.hstack([white[name] for name in GROUPS["haptic"]]),
     }
     colours = import_module("matplotlib").colormaps["tab20"].colors
-    with report.figure("Figure 7: the training samples' first two principal components.", 1, 2, 4) as axes:
+    with report.add_figure("Figure 7: the training samples' first two principal components.", 1, 2, 4) as axes:
         for ax, (title, rows) in zip(axes, inputs.items(), strict=True):
             flat = import_module("sklearn.decomposition").PCA(2, random_state=0).fit_transform(rows)
             for i, name in enumerate(OBJECTS):

@@ -10,7 +10,7 @@ from polysense.core.arrays import Array
 from polysense.experiments.nao.runs import MICROPHONES, Samples
 from polysense.recognition.nao.descriptors import ACOUSTIC, PROPERTIES
 from polysense.recognition.nao.integration import STRATEGIES, TOP, Integration
-from polysense.viewer.reports.estimates import Estimate, exactly, proportion
+from polysense.viewer.reports.estimates import Estimate, estimate_proportion
 from polysense.viewer.reports.report import Report
 
 UNCONTROLLED = 0.25  # share of the paper's test set
@@ -76,7 +76,7 @@ def tell_tables(report: Report, theirs: dict[str, Found], honest: dict[str, Foun
         for name, paper in table.items():
             small, large = (each[name.removesuffix("_ch0")] for each in (theirs, honest))
             first, second, label = (
-                proportion(small.hits[0]),
+                estimate_proportion(small.hits[0]),
                 mixed(large.hits, test.uncontrolled),
                 name.replace("_", " "),
             )
@@ -84,28 +84,28 @@ def tell_tables(report: Report, theirs: dict[str, Found], honest: dict[str, Foun
                 [label, paper, f"{first.value:.1f}", small.distance, small.length, small.nodes, second, large.distance]
             )
             for protocol, estimate in (("the paper's protocol", first), ("honest protocol", second)):
-                report.result(f"Table {number}, {label}, {protocol}, %", "simulated", estimate, paper, shown=False)
+                report.add_result(f"Table {number}, {label}, {protocol}, %", "simulated", estimate, paper, shown=False)
         header = ["", "Paper", "Its protocol", "Distance", "Inputs", "Nodes", "Honest", "Distance"]
-        report.table(
+        report.add_table(
             f"Table {number}: {CAPTIONS[number]}. Accuracy in %; the paper's is real, and ours simulated", header, rows
         )
 
 
 def tell_differences(report: Report, honest: dict[str, Found], test: Samples) -> None:
     pairs, verdicts = list(combinations(STRATEGIES, 2)), []
-    report.section(
+    report.add_section(
         "Do the three strategies differ?",
         f"The differences are paired, on the same {len(test)} test samples and the same training sets.",
     )
     for a, b in pairs:
         gap, names = honest[a].hits.astype(float) - honest[b].hits, [each.replace("_", "-") for each in (a, b)]
         paper = round(TABLES[6][a] - TABLES[6][b], 1)
-        report.result(
+        report.add_result(
             f"{names[0].capitalize()} less {names[1]}, points", "simulated", mixed(gap, test.uncontrolled), paper
         )
         _, low, high = mixed(gap, test.uncontrolled, level=1 - 0.05 / len(pairs))
         if low > 0 or high < 0:
             verdicts.append(" beats ".join(names if low > 0 else names[::-1]))
-    report.result("Pairs that differ, of three", "simulated", exactly(len(verdicts)))
+    report.add_result("Pairs that differ, of three", "simulated", Estimate.exact(len(verdicts)))
     said = "; ".join(verdicts) or "none of the three can be told from another"
-    report.say(f"Allowing for three comparisons: {said}.")
+    report.add_text(f"Allowing for three comparisons: {said}.")

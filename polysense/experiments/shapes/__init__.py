@@ -111,9 +111,9 @@ def reproduce(real: Series | None, scale: Scale, pretrained: str | None, seed: i
     report = Report("Six shapes, and a system that notices when it goes blind", CITATION)
     touch.tell_recognition(report, simulated, feeling, real, {n: done["fold", n] for n in SERIES if real})
     if not real:
-        report.say("Give --real DIR to try the authors' recordings as well.")
+        report.add_text("Give --real DIR to try the authors' recordings as well.")
     touch.tell_handling(report, simulated, real)
-    report.section(
+    report.add_section(
         "Vision, taught by touch",
         "From here on all is simulated, and touch is the network. Each picture is labelled with touch's verdict on "
         "the last 8 s. Training, retraining, calibration and testing each have episodes of their own.",
@@ -122,7 +122,7 @@ def reproduce(real: Series | None, scale: Scale, pretrained: str | None, seed: i
     for seeing, suffix in suffixes.items():
         sight.tell_vision(report, films[seeing], feeling, done[seeing, False], suffix)
     watching.tell_detection(report, monitor, done["healthy"], done["blurred"])
-    report.section(
+    report.add_section(
         "Learning to see again",
         "The paper retrains on each batch alone. We label a batch with touch's commonest verdict since the shape was "
         "picked up, and go over earlier pictures beside it, both as they were and as they would look now. "

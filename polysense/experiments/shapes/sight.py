@@ -13,8 +13,9 @@ from polysense.experiments.shapes.recordings import RATE
 from polysense.experiments.shapes.simulation import Filmed
 from polysense.experiments.shapes.touch import WINDOW
 from polysense.recognition import CONFUSION, IGNORANCE, OneAgainstAll, verdicts
-from polysense.viewer.reports.estimates import Estimate, percent
-from polysense.viewer.reports.report import Report, draw_confusions
+from polysense.viewer.reports.confusion import draw_confusion_matrix
+from polysense.viewer.reports.estimates import Estimate, estimate_percent
+from polysense.viewer.reports.report import Report
 
 Episodes = dict[str, list[Filmed]]  # by purpose: training, retraining, calibration and test; then by shape
 BATCHES, SETTLING = 7, WINDOW // 2
@@ -59,7 +60,7 @@ class Course:
         return [verdicts(each) == i for i, each in enumerate(self.stages[stage][view])]
 
     def accuracy(self, stage: int, view: str) -> Estimate:
-        return percent(self.hits(stage, view), self.blocks[view])
+        return estimate_percent(self.hits(stage, view), self.blocks[view])
 
     def confusions(self, stage: int, view: str) -> Array:
         return np.array([100 * (verdicts(each)[:, None] == ANSWERS).mean(0) for each in self.stages[stage][view]])
@@ -87,7 +88,7 @@ def course(episodes: Episodes, fault: str, touch: Any, ours: bool, seed: int, fi
 def tell_vision(report: Report, episodes: Episodes, touch: Any, paper: Course, suffix: str = "") -> None:
     clear, block, test = paper.stages[0]["clear"], paper.blocks["clear"], episodes["test"]
     felt = [each.at_frames("clear", felt_labels(touch, each.pads, False)) for each in test]
-    with report.figure(f"Figure 4a{suffix}. CF is confusion, and IG is ignorance.", 1, 3) as (curves, left, right):
+    with report.add_figure(f"Figure 4a{suffix}. CF is confusion, and IG is ignorance.", 1, 3) as (curves, left, right):
         thresholds = np.linspace(0.02, 0.98, 49)
         found = np.array([[verdicts(each, threshold) for each in clear] for threshold in thresholds])
         for name, answer in (("right", np.arange(len(clear))[:, None]), ("CF", CONFUSION), ("IG", IGNORANCE)):
@@ -103,16 +104,16 @@ def tell_vision(report: Report, episodes: Episodes, touch: Any, paper: Course, s
     by_touch = [verdicts(each, touch=said) == i for i, (each, said) in enumerate(zip(clear, felt, strict=True))]
     for metric, estimate, theirs in (
         ("Vision, with confusion and ignorance as errors", paper.accuracy(0, "clear"), 75),
-        ("Vision, confusion settled by the highest score", percent(by_score, block), 79),
-        ("Vision, confusion settled by touch", percent(by_touch, block), 81),
-        ("Vision, always the highest score", percent(highest, block), None),
+        ("Vision, confusion settled by the highest score", estimate_percent(by_score, block), 79),
+        ("Vision, confusion settled by touch", estimate_percent(by_touch, block), 81),
+        ("Vision, always the highest score", estimate_percent(highest, block), None),
         ("Vision on blurred pictures", paper.accuracy(0, "blurred"), 20),
     ):
-        report.result(f"{metric}{suffix}, %", "simulated", estimate, theirs)
+        report.add_result(f"{metric}{suffix}, %", "simulated", estimate, theirs)
 
 
 def tell_recovery(report: Report, paper: Course, ours: Course, suffix: str = "") -> None:
-    with report.figure(f"Figure 7, top{suffix}: accuracy as batches of blurred pictures are learnt.", 1, 2) as axes:
+    with report.add_figure(f"Figure 7, top{suffix}: accuracy as batches of blurred pictures are learnt.", 1, 2) as axes:
         for ax, title, each in zip(axes, ("The paper's way", "Ours"), (paper, ours), strict=True):
             for view in ("blurred", "clear"):
                 value, low, high = np.array([each.accuracy(stage, view) for stage in range(BATCHES + 1)]).T
@@ -121,7 +122,7 @@ def tell_recovery(report: Report, paper: Course, ours: Course, suffix: str = "")
             ax.axhline(value[0], color="grey", ls=":", label="before the blur")
             ax.set(title=title, xlabel="Batches of 8 s", ylabel="Accuracy, %", ylim=(0, 100))
         ax.legend(frameon=False, loc="lower right")
-    with report.figure(f"Figure 7, bottom{suffix}: our way.", 1, 3) as axes:
+    with report.add_figure(f"Figure 7, bottom{suffix}: our way.", 1, 3) as axes:
         _draw(axes[0], "Clear, before", ours, 0, "clear")
         _draw(axes[1], "Blurred, before", ours, 0, "blurred")
         _draw(axes[2], "Blurred, after", ours, -1, "blurred")
@@ -130,19 +131,19 @@ def tell_recovery(report: Report, paper: Course, ours: Course, suffix: str = "")
         for metric, estimate, theirs in (
             ("clear pictures before, %", each.accuracy(0, "clear"), 75),
             ("blurred pictures after, %", each.accuracy(-1, "blurred"), 69.1),
-            ("points short of clear sight", percent(lost, each.blocks["clear"]), 5.9),
+            ("points short of clear sight", estimate_percent(lost, each.blocks["clear"]), 5.9),
             ("clear pictures after, %", each.accuracy(-1, "clear"), None),
         ):
-            report.result(f"{way}{suffix}: {metric}", "simulated", estimate, theirs)
+            report.add_result(f"{way}{suffix}: {metric}", "simulated", estimate, theirs)
 
 
 def tell_hands(report: Report, episodes: Episodes, late: Course, always: Course) -> None:
-    report.section(
+    report.add_section(
         "Hands that hide the shape",
         "The paper's pictures have no hands in them. Here the same episodes are also drawn with the hands.",
     )
     test = episodes["test"]
-    with report.figure("The camera's view: clear, blurred, and with the hands.", 3, len(test), 1.85) as axes:
+    with report.add_figure("The camera's view: clear, blurred, and with the hands.", 3, len(test), 1.85) as axes:
         pictures = [each.stills[view] for view in ("clear", "blurred", "hands") for each in test]
         for ax, picture in zip(axes, pictures, strict=True):
             ax.imshow(picture)
@@ -156,11 +157,14 @@ def tell_hands(report: Report, episodes: Episodes, late: Course, always: Course)
         ("trained without them", late.accuracy(0, "hands")),
         ("after seven batches with them", late.accuracy(-1, "hands")),
         ("trained with them from the start", always.accuracy(0, "hands")),
-        ("the same by the highest score", percent([each.argmax(1) == i for i, each in enumerate(seen)], block)),
-        ("the same over 8 s", percent([each.argmax(1) == i for i, each in enumerate(sight)], 2 * block)),
+        (
+            "the same by the highest score",
+            estimate_percent([each.argmax(1) == i for i, each in enumerate(seen)], block),
+        ),
+        ("the same over 8 s", estimate_percent([each.argmax(1) == i for i, each in enumerate(sight)], 2 * block)),
     ):
-        report.result(f"Vision past the hands, {metric}, %", "simulated", estimate)
+        report.add_result(f"Vision past the hands, {metric}, %", "simulated", estimate)
 
 
 def _draw(ax: Any, title: str, found: Course, stage: int, view: str) -> None:
-    draw_confusions(ax, title, found.confusions(stage, view), PAPER_SHAPES, [*PAPER_SHAPES, "CF", "IG"])
+    draw_confusion_matrix(ax, title, found.confusions(stage, view), PAPER_SHAPES, [*PAPER_SHAPES, "CF", "IG"])

@@ -11,8 +11,8 @@ from polysense.experiments.shapes import transfer
 from polysense.experiments.shapes.recordings import RATE, SERIES, Series, summarise_handling
 from polysense.recognition import StateBayes
 from polysense.recognition.shapes.sequences import SequenceClassifier
-from polysense.viewer.reports.estimates import Estimate, mean_of, percent
-from polysense.viewer.reports.report import Data, Report
+from polysense.viewer.reports.estimates import Estimate, estimate_mean, estimate_percent
+from polysense.viewer.reports.report import DataSource, Report
 
 WINDOW, BLOCK = 8 * RATE, 20 * RATE
 LENGTHS = (1, 10, 20, 40, 60, 80, 120, 160, 200, 240, 280, 320)
@@ -32,14 +32,16 @@ def score_windows(model: SequenceClassifier, shapes: list[Array], length: int = 
 def tell_recognition(
     report: Report, simulated: Series, network: Any, real: Series | None, folds: Mapping[int, Any]
 ) -> None:
-    report.section(
+    report.add_section(
         "Naming the shape by touch",
         "Each recogniser is trained on three series of each shape, and tried on every window of the fourth. "
         "A simulated series is five fresh episodes of the scripted handler; the real ones are the authors'.",
     )
-    sources: dict[Data, tuple[Series, Any]] = {"real": (real, folds[4])} if real else {}
+    sources: dict[DataSource, tuple[Series, Any]] = {"real": (real, folds[4])} if real else {}
     sources["simulated"] = simulated, network
-    with report.figure("Figure 2c: accuracy against the time spent handling, on series 4.", 1, len(sources)) as axes:
+    with report.add_figure(
+        "Figure 2c: accuracy against the time spent handling, on series 4.", 1, len(sources)
+    ) as axes:
         for ax, (data, (series, better)) in zip(axes, sources.items(), strict=True):
             bayes, seconds = fit_without_series(StateBayes(), series), np.divide(LENGTHS, RATE)
             plain, learnt = (
@@ -56,42 +58,47 @@ def tell_recognition(
         ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
     for data, (series, better) in sources.items():
         found = score_windows(fit_without_series(StateBayes(), series), series[4])
-        report.result("Naive Bayes at 8 s on series 4, %", data, percent(found, BLOCK), 89.63)
-        report.result("Network at 8 s on series 4, %", data, percent(score_windows(better, series[4]), BLOCK))
+        report.add_result("Naive Bayes at 8 s on series 4, %", data, estimate_percent(found, BLOCK), 89.63)
+        report.add_result(
+            "Network at 8 s on series 4, %", data, estimate_percent(score_windows(better, series[4]), BLOCK)
+        )
     if real:
         bayes_folds, rows = {number: fit_without_series(StateBayes(), real, number) for number in SERIES}, []
         for name, models in (("Naive Bayes", bayes_folds), ("Network", folds)):
             for seconds_felt in (8, 4):
                 each_fold = [score_windows(models[number], real[number], seconds_felt * RATE) for number in SERIES]
-                pooled = percent([each for fold in each_fold for each in fold], BLOCK)
-                report.result(f"{name} at {seconds_felt} s, each series held out in turn, %", "real", pooled)
+                pooled = estimate_percent([each for fold in each_fold for each in fold], BLOCK)
+                report.add_result(f"{name} at {seconds_felt} s, each series held out in turn, %", "real", pooled)
                 rows.append(
-                    [f"{name} at {seconds_felt} s", *(f"{percent(fold, BLOCK).value:.1f}" for fold in each_fold)]
+                    [
+                        f"{name} at {seconds_felt} s",
+                        *(f"{estimate_percent(fold, BLOCK).value:.1f}" for fold in each_fold),
+                    ]
                 )
-        report.table("Real accuracy in %, by the series that was held out", ["", *map(str, SERIES)], rows)
+        report.add_table("Real accuracy in %, by the series that was held out", ["", *map(str, SERIES)], rows)
 
 
 def tell_handling(report: Report, simulated: Series, real: Series | None) -> None:
-    report.section(
+    report.add_section(
         "The handler beside a person",
         "Pooled over the six shapes. The handler's habits were fitted to real series 1 to 3.",
     )
     names = "Pads touched at once", "Changes of state a second", "Mean touch, s"
-    sources: dict[Data, Series] = {"simulated": simulated, **({"real": real} if real else {})}
+    sources: dict[DataSource, Series] = {"simulated": simulated, **({"real": real} if real else {})}
     for i, name in enumerate(names):
         for data, series in sources.items():
             whole = summarise_handling([each for shapes in series.values() for each in shapes])[i]
-            _, low, high = mean_of([np.array([summarise_handling(shapes)[i] for shapes in series.values()])])
-            report.result(name, data, Estimate(whole, min(low, whole), max(high, whole)))
+            _, low, high = estimate_mean([np.array([summarise_handling(shapes)[i] for shapes in series.values()])])
+            report.add_result(name, data, Estimate(whole, min(low, whole), max(high, whole)))
     rows = []
     for i, shape in enumerate(PAPER_SHAPES):
         found = [summarise_handling([shapes[i] for shapes in series.values()]) for series in sources.values()]
         rows.append([shape, *(" / ".join(f"{each:.2f}" for each in both) for both in zip(*found, strict=True))])
-    report.table(f"By shape: {' / '.join(sources)}", ["", *names], rows)
+    report.add_table(f"By shape: {' / '.join(sources)}", ["", *names], rows)
 
 
 def tell_transfer(report: Report, simulated: Series, mirrored: Any, real: Series) -> None:
-    report.section(
+    report.add_section(
         "From simulation to a person",
         "Each recogniser is trained on simulation alone, and tried on real series 4 at 8 s. Chance is 16.7%. "
         "The handler was fitted for the first of them.",
@@ -106,8 +113,8 @@ def tell_transfer(report: Report, simulated: Series, mirrored: Any, real: Series
         "naive Bayes": score_windows(fit_without_series(StateBayes(), transfer.mirrored(simulated), 0), real[4]),
     }
     for name, each in found.items():
-        report.result(f"Trained on simulation, tried on series 4: {name}, %", "real", percent(each, BLOCK))
+        report.add_result(f"Trained on simulation, tried on series 4: {name}, %", "real", estimate_percent(each, BLOCK))
     shares = [[f"{100 * each.mean():.0f}" for each in shapes] for shapes in found.values()]
-    report.table(
+    report.add_table(
         "The same by shape, in %", ["", *PAPER_SHAPES], [[name, *row] for name, row in zip(found, shares, strict=True)]
     )

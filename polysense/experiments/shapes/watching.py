@@ -14,7 +14,13 @@ from polysense.experiments.shapes.simulation import Filmed
 from polysense.experiments.shapes.touch import BLOCK, WINDOW, score_windows
 from polysense.recognition import Monitor, Sense, Status
 from polysense.recognition.molyneux import Butterworth
-from polysense.viewer.reports.estimates import Estimate, exactly, mean_of, percent, proportion, rate_of
+from polysense.viewer.reports.estimates import (
+    Estimate,
+    estimate_mean,
+    estimate_percent,
+    estimate_proportion,
+    estimate_rate,
+)
 from polysense.viewer.reports.report import Report
 
 PAPER_CUTOFF = 0.32  # Hz
@@ -76,7 +82,7 @@ def touch_repair(monitor: Monitor, episodes: Episodes, seed: int) -> dict[str, E
         "half dead, after repair from vision": score_windows(touch, dead),
         "all pads, after that repair": score_windows(touch, sound),
     }
-    return {name: percent(each, BLOCK) for name, each in found.items()}
+    return {name: estimate_percent(each, BLOCK) for name, each in found.items()}
 
 
 def lag_trials(monitor: Monitor, test: list[Filmed]) -> list[tuple[float, Array]]:
@@ -107,13 +113,13 @@ def _delays(trials: list[Trial], cutoff: float | None) -> tuple[list[bool], Arra
 
 
 def tell_detection(report: Report, monitor: Monitor, healthy: list[Trial], blurred: list[list[Trial]]) -> None:
-    report.section(
+    report.add_section(
         "Noticing the blur",
         f"A trial has {BEFORE // RATE} s of clear sight, and lasts {len(blurred[0][0]) // RATE} s. Delays are over the "
         "trials in which the alarm rose; a blur that leaves vision right raises none. False alarms are counted in "
         "healthy episodes. The filter's cut-off and our detector's patience come from other episodes.",
     )
-    with report.figure("Figure 5: the first trial of each shape. The blur begins at 0 s.", 2, 3, 2.3) as axes:
+    with report.add_figure("Figure 5: the first trial of each shape. The blur begins at 0 s.", 2, 3, 2.3) as axes:
         for ax, shape, (trial, *_) in zip(axes, PAPER_SHAPES, blurred, strict=True):
             times, (level, alarm) = np.arange(-BEFORE, len(trial) - BEFORE) / RATE, _filtered(trial, PAPER_CUTOFF)
             ax.plot(
@@ -130,23 +136,25 @@ def tell_detection(report: Report, monitor: Monitor, healthy: list[Trial], blurr
             ax.set(title=shape, xlabel="Seconds", yticks=(0, 1), yticklabels=("differ", "agree"), ylim=(-0.35, 1.2))
         axes[2].legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
     durations = monitor.durations if len(monitor.durations) else np.zeros(1)
-    report.result("Healthy mismatches: mean length, samples", "simulated", mean_of([durations]), 3.3)
-    report.result("Healthy mismatches: SD of length, samples", "simulated", exactly(float(durations.std())), 9.1)
-    report.result("Cut-off that follows, Hz", "simulated", exactly(monitor.cutoff), PAPER_CUTOFF)
+    report.add_result("Healthy mismatches: mean length, samples", "simulated", estimate_mean([durations]), 3.3)
+    report.add_result(
+        "Healthy mismatches: SD of length, samples", "simulated", Estimate.exact(float(durations.std())), 9.1
+    )
+    report.add_result("Cut-off that follows, Hz", "simulated", Estimate.exact(monitor.cutoff), PAPER_CUTOFF)
     detectors = {"Filter at that cut-off": monitor.cutoff, "Filter at 0.32 Hz": PAPER_CUTOFF, "Our detector": None}
     for name, cutoff in detectors.items():
         noticed, delays = _delays([trial for trials in blurred for trial in trials], cutoff)
         if len(delays):
-            report.result(f"{name}: delay, s", "simulated", mean_of([delays]), 2.13)
+            report.add_result(f"{name}: delay, s", "simulated", estimate_mean([delays]), 2.13)
         if noticed:
-            report.result(f"{name}: blurs noticed, %", "simulated", proportion(noticed), 66.7)
+            report.add_result(f"{name}: blurs noticed, %", "simulated", estimate_proportion(noticed), 66.7)
         alarms = sum(int((np.diff(_filtered(trial, cutoff)[1].astype(int)) > 0).sum()) for trial in healthy)
         minutes = sum(map(len, healthy)) / RATE / 60
-        report.result(f"{name}: false alarms a minute", "simulated", rate_of(alarms, minutes))
+        report.add_result(f"{name}: false alarms a minute", "simulated", estimate_rate(alarms, minutes))
 
 
 def tell_blame(report: Report, faults: Mapping[str, list[list[Trial]]], repair: dict[str, Estimate]) -> None:
-    report.section(
+    report.add_section(
         "Which sense failed, and repairing touch",
         f"The monitor is not told which sense to trust. Touch fails with {DEAD} pads dead, or {STUCK} stuck on. "
         "For the repair it runs unattended while each shape is handled for about a minute.",
@@ -159,31 +167,31 @@ def tell_blame(report: Report, faults: Mapping[str, list[list[Trial]]], repair: 
         right += [name == FAULTS[fault] for name in blamed if name]
         wait = f"{delays.mean():.1f}" if len(delays) else ""
         rows.append([fault, len(trials), sum(noticed), wait, blamed.count("camera"), blamed.count("pads")])
-    report.table(
+    report.add_table(
         "A trial that was in alarm before its fault does not count as noticed",
         ["Fault", "Trials", "Noticed", "Delay, s", "Blamed on vision", "Blamed on touch"],
         rows,
     )
     if right:
-        report.result("The right sense, when one is blamed, %", "simulated", proportion(right))
+        report.add_result("The right sense, when one is blamed, %", "simulated", estimate_proportion(right))
     for name, estimate in repair.items():
-        report.result(f"Touch at 8 s, {name}, %", "simulated", estimate)
+        report.add_result(f"Touch at 8 s, {name}, %", "simulated", estimate)
 
 
 def tell_lags(report: Report, trials: list[tuple[float, Array]], healthy: list[Trial]) -> None:
-    report.section(
+    report.add_section(
         "Streams out of step",
         "The pictures come late, or the pads do, and the samples carry no times. The monitor finds the lag from how "
         "the two streams change, and holds the earlier one back.",
     )
-    with report.figure("The lag that the monitor has found. Dotted lines are the truth.", height=2.6) as (ax,):
+    with report.add_figure("The lag that the monitor has found. Dotted lines are the truth.", height=2.6) as (ax,):
         for (lag, found), shape in zip(trials, PAPER_SHAPES, strict=True):
             ax.axhline(lag, ls=":", color=ax.plot(np.arange(len(found)) / RATE, found, label=shape)[0].get_color())
         ax.set(xlabel="Seconds", ylabel="Lag of the pictures, s")
         ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
     errors = [np.abs(found[len(found) // 2 :] - lag) for lag, found in trials]
-    report.result("Lag left in the second half of an episode, ms", "simulated", mean_of(errors, BLOCK, 1000))
+    report.add_result("Lag left in the second half of an episode, ms", "simulated", estimate_mean(errors, BLOCK, 1000))
     if waits := [np.flatnonzero(found)[0] / RATE for _, found in trials if found.any()]:
-        report.result("Time to notice a lag, s", "simulated", mean_of([np.array(waits)]))
+        report.add_result("Time to notice a lag, s", "simulated", estimate_mean([np.array(waits)]))
     shifted = [np.array([status.lag != 0 for status in trial]) for trial in healthy]
-    report.result("Time that healthy streams were shifted, %", "simulated", percent(shifted, BLOCK))
+    report.add_result("Time that healthy streams were shifted, %", "simulated", estimate_percent(shifted, BLOCK))

@@ -16,8 +16,9 @@ from polysense.core.arrays import Array
 from polysense.core.errors import InputError
 from polysense.core.tables import TABLES, read_measurements
 from polysense.recognition.star_nose.samples import FRAMES, draw_samples
-from polysense.viewer.reports.estimates import percent
-from polysense.viewer.reports.report import Report, draw_confusions
+from polysense.viewer.reports.confusion import draw_confusion_matrix
+from polysense.viewer.reports.estimates import estimate_percent
+from polysense.viewer.reports.report import Report
 
 SOURCE = "github.com/wjcbob/BOT"
 SENSORS, EACH, FOLDS = 6, 40, 4
@@ -99,7 +100,7 @@ def jobs(trials: list[Trial], steps: int, seed: int) -> dict[Any, Callable[[], A
 
 def tell(report: Report, trials: list[Trial], done: dict[Any, Any]) -> None:
     exposures = sorted({(trial.label, trial.exposure) for trial in trials})
-    report.section(
+    report.add_section(
         "Smell alone, on the authors' recordings",
         f"{len(trials)} trials, which are {len(exposures)} separate exposures ({SOURCE}). The paper's smell network "
         f"is trained {FOLDS} times, each without one exposure of every class. The sensors' resting resistances changed "
@@ -115,8 +116,8 @@ def tell(report: Report, trials: list[Trial], done: dict[Any, Any]) -> None:
             held, said = done["real", way, fold]
             answers[way][held] = said
         hits = np.bincount(groups, answers[way] == labels) / np.bincount(groups)
-        report.result(metric, "real", percent([hits]), 66.7 if way != "baseline" else None)
-    with report.figure("Real recordings, held out by exposure.", 1, 2, 4.4) as axes:
+        report.add_result(metric, "real", estimate_percent([hits]), 66.7 if way != "baseline" else None)
+    with report.add_figure("Real recordings, held out by exposure.", 1, 2, 4.4) as axes:
         for ax, way in zip(axes, ("response", "baseline"), strict=True):
             shares = [[100 * np.mean(answers[way][labels == true] == said) for said in names] for true in names]
-            draw_confusions(ax, f"From the {way}", np.array(shares), names, names)
+            draw_confusion_matrix(ax, f"From the {way}", np.array(shares), names, names)

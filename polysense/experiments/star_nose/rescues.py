@@ -13,7 +13,7 @@ from polysense.core import seeding
 from polysense.core.arrays import Array
 from polysense.datasets.generation.job import make_env
 from polysense.envs.star_nose.rubble.cover import Burial
-from polysense.viewer.reports.estimates import Estimate, exactly, mean_of, proportion
+from polysense.viewer.reports.estimates import Estimate, estimate_mean, estimate_proportion
 from polysense.viewer.reports.report import Report
 
 FRAME, SPEED_UP = 0.5, 8  # s between a film's frames, and how much faster it plays
@@ -104,33 +104,36 @@ def summarise_rescues(runs: Sequence[Rescue]) -> dict[str, Estimate]:
     def column(key: str) -> Array:
         return np.array([run.info[key] for run in runs])
 
-    found = {"success, %": proportion(column("is_success")), "seconds": mean_of([column("time")])}
+    found = {"success, %": estimate_proportion(column("is_success")), "seconds": estimate_mean([column("time")])}
     if not runs[0].info["person_present"]:
         return found
-    found |= {"false all-clears, %": proportion(column("report") < 0), "harmed, %": proportion(column("harmed"))}
-    found["pieces on the person"] = mean_of([np.array([run.pieces for run in runs])])
-    found["of those, carried off"] = mean_of([np.array([run.carried for run in runs])])
+    found |= {
+        "false all-clears, %": estimate_proportion(column("report") < 0),
+        "harmed, %": estimate_proportion(column("harmed")),
+    }
+    found["pieces on the person"] = estimate_mean([np.array([run.pieces for run in runs])])
+    found["of those, carried off"] = estimate_mean([np.array([run.carried for run in runs])])
     if courses := [run.course for run in runs if len(run.course) > 1]:
         true, believed = np.concatenate(courses)[:, 1:3].T
         errors = np.array([np.abs(course[:, 1] - course[:, 2]).mean() for course in courses])
-        found["error in the burial degree, points"] = mean_of([errors], scale=100)
+        found["error in the burial degree, points"] = estimate_mean([errors], scale=100)
         if true.std() and believed.std():
-            found["its correlation with the truth"] = exactly(float(np.corrcoef(true, believed)[0, 1]))
+            found["its correlation with the truth"] = Estimate.exact(float(np.corrcoef(true, believed)[0, 1]))
     return found
 
 
 def tell(report: Report, runs: dict[str, list[Rescue]]) -> None:
     first = next(iter(runs.values()))
-    report.section(
+    report.add_section(
         "Rescues",
         f"The shipped rescuer, on {len(first)} piles over test instances, in the dark. The paper shows single rescues "
         "and gives no rate. Pieces that were not carried off slid away as they were felt or gripped, or were dragged.",
     )
-    report.picture(f"The first rescue, lit for the viewer, at {SPEED_UP} times its speed.", first[0].film, "webp")
+    report.add_image(f"The first rescue, lit for the viewer, at {SPEED_UP} times its speed.", first[0].film, "webp")
     for name, some in runs.items():
         for metric, found in summarise_rescues(some).items():
-            report.result(f"Rescue, {name}: {metric}", "simulated", found)
-    with report.figure(
+            report.add_result(f"Rescue, {name}: {metric}", "simulated", found)
+    with report.add_figure(
         "Figure 4j: the filmed rescue, before each grasp; and every estimate in every rescue.", 1, 3
     ) as axes:
         times, true, believed, debris, person = first[0].course.T

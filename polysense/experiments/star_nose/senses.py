@@ -12,7 +12,7 @@ from polysense.experiments.star_nose.episodes import CLASSES, Touches, recorded
 from polysense.recognition.star_nose.samples import compute_gas_responses, find_feature_points
 from polysense.sim.hazards import InterferingGas
 from polysense.sim.sensors.olfaction.elements import STAR_NOSE_ELEMENTS
-from polysense.viewer.reports.estimates import exactly
+from polysense.viewer.reports.estimates import Estimate
 from polysense.viewer.reports.report import Report
 
 POINTS = {"least force": "#777777", "steepest rise": "#0072b2", "greatest force": "#d55e00"}
@@ -26,11 +26,13 @@ def _episode(name: str, seed: int, **settings: Any) -> tuple[Array, dict[str, Ar
 
 
 def tell_sensors(report: Report, seed: int) -> None:
-    report.section("Figure 2: the sensors", "All simulated.")
+    report.add_section("Figure 2: the sensors", "All simulated.")
     runs = {name: _episode(name, seed) for name in ("arm", "stone", "orange", "towel", "worn_clothes")}
     times, arm, phases = runs["arm"]
     points = find_feature_points(arm["touch"][None, ::25])[0] * 25
-    with report.figure("Figures 2c, 2d and 2e: a touch of an arm; three stiffnesses; 50 ppm of ethanol.", 1, 3) as axes:
+    with report.add_figure(
+        "Figures 2c, 2d and 2e: a touch of an arm; three stiffnesses; 50 ppm of ethanol.", 1, 3
+    ) as axes:
         force = arm["touch"].mean((1, 2))
         axes[0].plot(times, force, "k", lw=1)
         for point, (label, colour) in zip(points, POINTS.items(), strict=True):
@@ -55,10 +57,10 @@ def tell_sensors(report: Report, seed: int) -> None:
     share = (reading - clean) / (full - clean)
     for what, start, there in (("settle", FLOW[0], share > 0.95), ("recover", FLOW[1], share < 0.05)):
         taken = clock[(there & (clock > start)).argmax()] - start
-        report.result(f"Seconds for a gas sensor to {what}, to 95%", "simulated", exactly(float(taken)), 10)
+        report.add_result(f"Seconds for a gas sensor to {what}, to 95%", "simulated", Estimate.exact(float(taken)), 10)
     across = np.concatenate([np.arange(count) - (count - 1) / 2 for count in TAXEL_ROWS]) + 4 * np.arange(5)[:, None]
     along = np.tile(np.repeat(range(len(TAXEL_ROWS)), TAXEL_ROWS), (5, 1))
-    with report.figure("Figure 2g: the 70 cells on the arm, at the three feature points.", 1, 3, 1.9) as axes:
+    with report.add_figure("Figure 2g: the 70 cells on the arm, at the three feature points.", 1, 3, 1.9) as axes:
         for ax, point, label in zip(axes, points, POINTS, strict=True):
             top = arm["touch"][points[-1]].max()
             cells = ax.scatter(across, along, 110, arm["touch"][point], marker="s", cmap="inferno", vmin=0, vmax=top)
@@ -66,7 +68,7 @@ def tell_sensors(report: Report, seed: int) -> None:
             ax.set(title=label.capitalize(), yticks=[], ylim=(-0.8, 4.8))
         ax.figure.colorbar(cells, ax=axes, label="kPa")
     turns = np.pi / 2 - np.arange(7) * np.pi / 3
-    with report.figure("Figure 2h: -ln(R/R0) of the six gas sensors, at the end of a hold.", 1, 3) as axes:
+    with report.add_figure("Figure 2h: -ln(R/R0) of the six gas sensors, at the end of a hold.", 1, 3) as axes:
         for ax, name in zip(axes, ("arm", "worn_clothes", "orange"), strict=True):
             _, streams, phases = runs[name]
             response = compute_gas_responses(streams["smell"][None])[0, phases.index("release") - 1].clip(0)
@@ -93,7 +95,7 @@ def embedded(test: Touches, seed: int) -> tuple[Array, Array, Array]:
 
 
 def tell_embeddings(report: Report, labels: Array, *maps: Array) -> None:
-    with report.figure("t-SNE of test samples, as in the paper's Supplementary Figure 11.", 1, 2, 4.4) as axes:
+    with report.add_figure("t-SNE of test samples, as in the paper's Supplementary Figure 11.", 1, 2, 4.4) as axes:
         for ax, places, title in zip(axes, maps, ("Touch, 70 cells", "Smell, six sensors"), strict=True):
             for i, name in enumerate(CLASSES):
                 ax.scatter(*places[labels == name].T, 9, f"C{i}" if i < 10 else "k", label=name.replace("_", " "))

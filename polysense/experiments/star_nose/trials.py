@@ -9,7 +9,7 @@ from polysense.core import seeding
 from polysense.core.arrays import Array
 from polysense.experiments.star_nose.episodes import Touches, together
 from polysense.recognition.star_nose.samples import Samples, select_samples
-from polysense.viewer.reports.estimates import Estimate, percent
+from polysense.viewer.reports.estimates import Estimate, estimate_percent
 
 OURS = "Experts"
 PAPER = {"smell": 66.7, "touch": 81.9, "BOT": 91.2, "BOT-R": 93.8, "BOT-F": 94.7, "BOT-M": 96.9, OURS: None}
@@ -31,7 +31,7 @@ class Answers(NamedTuple):
         return np.bincount(numbers, (self.unaided if unaided else self.said) == self.labels) / np.bincount(numbers)
 
     def accuracy(self, unaided: bool = False) -> Estimate:
-        return percent([self.hits(unaided)])
+        return estimate_percent([self.hits(unaided)])
 
 
 class Trial(NamedTuple):

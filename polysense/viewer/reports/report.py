@@ -1,4 +1,4 @@
-"""What a reproduction or a validation writes: `report.html`, in one file, and `results.json`."""
+"""What a reproduction or a validation writes: `report.html`, which loads nothing else, and `results.json`."""
 
 import base64
 import io
@@ -6,82 +6,155 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from importlib import import_module, metadata
+from importlib import metadata
 from pathlib import Path
 from typing import Any, Literal
-
-import jinja2
-import numpy as np
 
 from polysense.core.arrays import Array
 from polysense.core.files import atomic_write
 from polysense.viewer.reports.estimates import Estimate
+from polysense.viewer.templates import write_template
 
-Data = Literal["real", "simulated", "both"]
+DataSource = Literal["real", "simulated", "both"]
+
+BLUE = "#0072b2"
+VERMILION = "#d55e00"
+GREY = "#8a8f99"
+LIGHT_GREY = "#b5bac4"
+FIGURE_WIDTH = 11  # inches
+FIGURE_DPI = 110
 _STYLE = {"font.size": 9, "axes.titlesize": 10, "axes.spines.top": False, "axes.spines.right": False}
 
 
 @dataclass
 class Report:
-    """Blocks appear in the order that they are added."""
+    """A page of text, results, tables and figures, which appear in the order that they are added.
+
+    Attributes:
+        title: The page's heading.
+        citation: The line under it: the paper, or the data that were compared.
+        blocks: What the page shows so far.
+        results: The entries of results.json so far.
+    """
 
     title: str
     citation: str
     blocks: list[dict[str, Any]] = field(default_factory=list)
     results: list[dict[str, Any]] = field(default_factory=list)
 
-    def section(self, heading: str, text: str) -> None:
-        self.blocks.append({"kind": "heading", "text": heading})
-        self.say(text)
+    def add_section(self, heading: str, text: str) -> None:
+        """Start a section.
 
-    def say(self, text: str) -> None:
+        Args:
+            heading: Its heading.
+            text: Its first paragraph.
+        """
+        self.blocks.append({"kind": "heading", "text": heading})
+        self.add_text(text)
+
+    def add_text(self, text: str) -> None:
+        """Add a paragraph.
+
+        Args:
+            text: Plain text, without markup.
+        """
         self.blocks.append({"kind": "text", "text": text})
 
-    def result(self, metric: str, data: Data, found: Estimate, paper: float | None = None, shown: bool = True) -> None:
-        """A figure of ours, beside the paper's if it has one. `metric` names its unit. One that a table
-        already shows need not be `shown` again."""
-        self.results.append({"metric": metric, "data": data, "paper": paper, **found._asdict()})
+    def add_result(
+        self, metric: str, source: DataSource, estimate: Estimate, paper: float | None = None, shown: bool = True
+    ) -> None:
+        """Add a result to results.json and to the page, where consecutive results share a table.
+
+        Args:
+            metric: What was measured, ending in its unit. With `source`, it is the key by which programs find it.
+            source: What kind of data it was measured on.
+            estimate: The result.
+            paper: The paper's figure, if it has one.
+            shown: False leaves it off the page, for a result that a table or a figure already shows.
+        """
+        result = {"metric": metric, "data": source, "paper": paper, **estimate._asdict()}
+        self.results.append(result)
         if not shown:
             return
         if self.blocks[-1]["kind"] != "results":
             self.blocks.append({"kind": "results", "rows": []})
-        self.blocks[-1]["rows"].append(self.results[-1])
+        self.blocks[-1]["rows"].append(result)
 
-    def table(self, caption: str, header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    def add_table(self, caption: str, header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+        """Add a table to the page. It does not go into results.json.
+
+        Args:
+            caption: The text above it.
+            header: The columns' names.
+            rows: Its cells, which are shown as `str` gives them.
+        """
         self.blocks.append({"kind": "table", "text": caption, "header": header, "rows": rows})
 
     @contextmanager
-    def figure(self, caption: str, rows: int = 1, columns: int = 1, height: float = 3.2) -> Iterator[Array]:
-        """Gives a flat array of Matplotlib axes to draw on."""
-        with import_module("matplotlib").rc_context(_STYLE):
-            figure = import_module("matplotlib.figure").Figure(figsize=(11, height * rows), layout="constrained")
-            yield figure.subplots(rows, columns, squeeze=False).ravel()
-            picture = io.BytesIO()
-            figure.savefig(picture, format="png", dpi=110)
-        self.picture(caption, picture.getvalue(), "png")
+    def add_figure(self, caption: str, rows: int = 1, columns: int = 1, height: float = 3.2) -> Iterator[Array]:
+        """Add the figure that is drawn inside the `with` block.
 
-    def picture(self, caption: str, data: bytes, kind: str) -> None:
-        """A still, or a film as an animated `webp`."""
-        self.blocks.append({"kind": "figure", "text": caption, "type": kind, "data": base64.b64encode(data).decode()})
+        Args:
+            caption: The text below it.
+            rows: Rows of subplots.
+            columns: Columns of subplots.
+            height: Of each row, in inches.
+
+        Yields:
+            (rows x columns,) Matplotlib axes, row by row.
+        """
+        # Matplotlib is slow to import, and the worker processes that load this module never draw.
+        import matplotlib
+        from matplotlib.figure import Figure
+
+        with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
+            figure = Figure(figsize=(FIGURE_WIDTH, height * rows), layout="constrained")
+            yield figure.subplots(rows, columns, squeeze=False).ravel()
+            png = io.BytesIO()
+            figure.savefig(png, format="png", dpi=FIGURE_DPI)
+        self.add_image(caption, png.getvalue(), "png")
+
+    def add_image(self, caption: str, data: bytes, image_format: str) -> None:
+        """Add an encoded image.
+
+        Args:
+            caption: The text below it.
+            data: The file's bytes.
+            image_format: `png`, or `webp` for a video.
+        """
+        encoded = base64.b64encode(data).decode()
+        self.blocks.append({"kind": "figure", "text": caption, "type": image_format, "data": encoded})
 
     def write(self, folder: Path) -> Path:
-        templates = jinja2.Environment(loader=jinja2.PackageLoader("polysense.viewer.reports", "."), autoescape=True)
-        page = templates.get_template("report.html").render(report=self, version=metadata.version("polysense"))
-        for name, text in (
-            ("results.json", json.dumps(self.results, indent=1, allow_nan=False)),
-            ("report.html", page),
-        ):
-            with atomic_write(folder / name) as scratch:
-                scratch.write_text(text, encoding="utf-8")
-        return folder / "report.html"
+        """Write results.json and report.html.
+
+        Args:
+            folder: A folder that exists.
+
+        Returns:
+            The path of report.html.
+        """
+        with atomic_write(folder / "results.json") as scratch:
+            scratch.write_text(json.dumps(self.results, indent=1, allow_nan=False), encoding="utf-8")
+        version = metadata.version("polysense")
+        return write_template("reports/report.html", folder / "report.html", report=self, version=version)
 
 
-def draw_confusions(ax: Any, title: str, shares: Array, rows: Sequence[str], columns: Sequence[str]) -> None:
-    """A confusion matrix in percent, with a row for each true class."""
-    ax.imshow(shares, cmap="Blues", vmin=0, vmax=100, aspect="auto")
-    for (i, j), share in np.ndenumerate(shares):
-        if share >= 0.5:
-            ax.text(j, i, f"{share:.0f}", ha="center", va="center", size=8, color="w" if share > 55 else "k")
-    ax.set_xticks(range(len(columns)), columns, rotation=45, ha="right", rotation_mode="anchor")
-    ax.set_yticks(range(len(rows)), rows)
-    ax.set(title=title, xlabel="Answer", ylabel="Truth")
+def add_side_legend(ax: Any, **options: Any) -> None:
+    """Put the legend to the right of the axes, where it hides nothing.
+
+    Args:
+        ax: Matplotlib axes.
+        **options: For `Axes.legend`.
+    """
+    ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5), **options)
+
+
+def add_top_legend(ax: Any, columns: int) -> None:
+    """Put one legend above a whole figure, whose subplots all have the same lines.
+
+    Args:
+        ax: The Matplotlib axes whose lines it names.
+        columns: Entries side by side.
+    """
+    ax.figure.legend(*ax.get_legend_handles_labels(), loc="outside upper center", ncols=columns, frameon=False)
