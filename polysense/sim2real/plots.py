@@ -26,10 +26,9 @@ def plot_domains(report: Report, name: str, unit: str, rate: float | None, simul
     """
     values = np.concatenate([_subsample_values(simulated), _subsample_values(real)])
     bins = np.histogram_bin_edges(np.quantile(values, [0.001, 0.999]), HISTOGRAM_BINS)
+    time_label = "Seconds" if rate else "Samples"
     if real.traces[0].holds_images:
         time_label = "Rows"
-    else:
-        time_label = "Seconds" if rate else "Samples"
     frequency_label = "Hz" if time_label == "Seconds" else f"Cycles in one of the {time_label.lower()}"
 
     caption = f"{name}: one recording of each, and their values, spectra and timing."
