@@ -12,6 +12,8 @@ from polysense.assets.shape import Shape, Surface
 from polysense.core.arrays import Array, Vector
 from polysense.core.transforms import CORNERS, Point, pose, transform_points
 
+MAX_PAINTED_EDGE = 0.004  # the longest visual edge where paint varies from point to point; assumed
+
 ColourField = Callable[[Array], Array]  # points (n, 3) to sRGB (n, 3)
 Paint = Vector | ColourField | None  # one sRGB colour from 0 to 1, a colour for each point, or the material's
 
@@ -176,7 +178,9 @@ def union(meshes: Sequence[tuple[Array, Array]]) -> tuple[Array, Array]:
     return np.array(mesh.vert_properties[:, :3]), np.array(mesh.tri_verts, dtype=np.int64)
 
 
-def assemble(parts: Sequence[Part], colliders: Sequence[Collider] | None = None, max_edge: float = 0.004) -> Shape:
+def assemble(
+    parts: Sequence[Part], colliders: Sequence[Collider] | None = None, max_edge: float = MAX_PAINTED_EDGE
+) -> Shape:
     """Join parts into one shape, whose physical surface is the union of those that are not decoration.
 
     Args:
@@ -191,6 +195,10 @@ def assemble(parts: Sequence[Part], colliders: Sequence[Collider] | None = None,
     return Shape([part.surface(max_edge) for part in parts], solid, colliders)
 
 
+def _make_primitive(part: Part, collider: Collider) -> Shape:
+    return Shape([part.surface(MAX_PAINTED_EDGE)], hull_mesh(part.points), [collider], exact_colliders=True)
+
+
 def box(extents: Point, paint: Paint = None) -> Shape:
     """Make a box about the origin.
 
@@ -198,7 +206,7 @@ def box(extents: Point, paint: Paint = None) -> Shape:
         extents: Its full side lengths along x, y and z: in metres, for an `Object` of scale 1.
         paint: An sRGB colour from 0 to 1, a function from points (n, 3) to colours (n, 3), or None for the material's.
     """
-    return assemble([slab(extents, paint=paint)], [Collider("box", np.divide(extents, 2))])
+    return _make_primitive(slab(extents, paint=paint), Collider("box", np.divide(extents, 2)))
 
 
 def sphere(radius: float, paint: Paint = None) -> Shape:
@@ -208,7 +216,7 @@ def sphere(radius: float, paint: Paint = None) -> Shape:
         radius: In metres, for an `Object` of scale 1.
         paint: Its colour, as in `box`.
     """
-    return assemble([ellipsoid(radius, paint, rings=48)], [Collider("sphere", np.array([radius]))])
+    return _make_primitive(ellipsoid(radius, paint, rings=48), Collider("sphere", np.array([radius])))
 
 
 def cylinder(radius: float, height: float, paint: Paint = None) -> Shape:

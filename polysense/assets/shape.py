@@ -66,6 +66,8 @@ class Shape:
         solid: Vertices (n, 3) and faces (m, 3) of the physical surface, which touch, sound, smell and inertia use.
             By default, the visual meshes together.
         colliders: The collision geometry. By default, a convex decomposition of the physical surface.
+        exact_colliders: Whether the physical surface is exactly the union of the given colliders, which its mesh
+            only approximates. Sensors then compute distances from the colliders, and sample no SDF.
 
     Attributes:
         look: The visual meshes.
@@ -81,6 +83,7 @@ class Shape:
         look: Sequence[Surface],
         solid: tuple[Array, Array] | None = None,
         colliders: Sequence[Collider] | None = None,
+        exact_colliders: bool = False,
     ) -> None:
         self.look = tuple(look)
         vertices, faces = remeshing.weld(*(solid or join_surfaces(look)))
@@ -89,6 +92,7 @@ class Shape:
         self.bounds = np.array([self.vertices.min(0), self.vertices.max(0)])
         self.extents = self.bounds[1] - self.bounds[0]
         self.key = _hash_arrays(self.vertices.astype(np.float32), self.faces)
+        self.exact_colliders = exact_colliders and bool(colliders)
         self._given_colliders = colliders
         self._modes: dict[str, Modes] = {}
         self._shell_inertials: dict[float, inertia.Inertial] = {}

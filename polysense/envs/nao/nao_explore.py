@@ -21,7 +21,7 @@ from polysense.sim.conditions import Air, Conditions, Lighting
 from polysense.sim.physics.scene import Arrival, Placement, Scene
 from polysense.sim.physics.world import World
 from polysense.sim.sensors.audio import ContactMicrophones
-from polysense.sim.sensors.mounts import Mount, body_named
+from polysense.sim.sensors.mounts import Mount
 from polysense.sim.sensors.proprioception import Currents, Encoders
 from polysense.sim.sensors.vision import Camera
 
@@ -74,7 +74,7 @@ class Explore(Task):
     def attach(self, world: World, target: int) -> Callable[[], Outcome]:
         sides = np.array([name.startswith("left") + 2 * name.startswith("right") for name in world.scene.names])
         sides[len(world.scene.robot.links) :] = 0
-        stick, placed = body_named(world.scene, "stick"), world.scene.placement(target)
+        stick, placed = world.layout.index("stick"), world.scene.placement(target)
         centre = np.append(placed.object.inertial.centre, 1)
         resting, row = (
             float((placed.arrival.pose if placed.arrival else placed.pose)[2] @ centre),

@@ -1,102 +1,278 @@
-"""Bodies' true surfaces, as kernels read them: signed distance, and fine relief on top."""
+"""Bodies' true surfaces, as kernels read them: a signed distance field (SDF), and fine relief on top.
 
-from collections.abc import Iterable
+A body's SDF is the least of up to three kinds of term:
+
+- a sampled grid, for a surface that is an arbitrary mesh;
+- rounded boxes, which are exact for boxes, spheres and capsules;
+- convex polytopes, as the greatest height above any face. That is exact inside and opposite a face, and a lower bound
+  opposite an edge. A plane is a polytope with one face.
+
+Only a grid takes time to derive. Each function of a point also takes a SIMD vector of points.
+"""
+
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from scipy.spatial import ConvexHull
 
+from polysense.assets.geometry.colliders import Collider
+from polysense.assets.rigid_object import Object
 from polysense.core.arrays import Array, Record, inlined
 from polysense.core.simd import floor, gather, maximum, minimum, sqrt, to_int, where
-from polysense.sim.physics.scene import Scene
+from polysense.sim.layout import Layout
 
-GRID = np.dtype([("first", "i8"), ("counts", "i8", 3), ("origin", "f8", 3), ("step", "f8"), ("scale", "f8")])
-_RELIEF_RMS = 0.37  # of smoothly blended lattice values that are uniform in [-1, 1]
+SDF = np.dtype(
+    [
+        ("first", "i8"),  # the index, in the values, of the grid's first sample
+        ("counts", "i8", 3),  # the grid's samples along each axis
+        ("origin", "f8", 3),  # m: where its first sample is
+        ("step", "f8"),  # m between samples, or 0 if there is no grid
+        ("scale", "f8"),  # m for each unit of a sample
+        ("first_piece", "i8"),  # the index, in the values, at which the rounded boxes and then the polytopes start
+        ("boxes", "i8"),  # how many rounded boxes there are
+        ("polytopes", "i8"),
+    ]
+)
+MAX_POLYTOPE_FACES = 600  # in one body; with more, a grid is quicker to read. Assumed
+_BOX_VALUES = 16  # the top three rows of the inverse of its pose, its three half extents, and its radius
+_FACE_VALUES = 4  # its outward normal and its offset. A polytope is its number of faces, and then the faces
+_FAR = 1e6  # m: the distance from a body that has no geometry
+_VALUE_NOISE_RMS = 0.37  # of smoothly blended lattice values that are uniform in [-1, 1]
 
 
-def distance_grids(scene: Scene, bodies: Iterable[int]) -> tuple[Array, Array]:
-    """A `GRID` for each body of the scene, filled in for `bodies`, and the values that they index."""
-    grids, values, firsts = np.zeros(len(scene.solids), GRID), [np.zeros(0, np.float32)], {}
+def pack_sdfs(layout: Layout, bodies: Iterable[int]) -> tuple[Array, Array]:
+    """Gather the SDFs of some bodies for `signed_distance`. A mesh whose grid is not cached takes about a second.
+
+    Args:
+        layout: The episode's bodies.
+        bodies: The indices of those whose SDFs are needed. Each must have a solid.
+
+    Returns:
+        (all bodies,) `SDF` records, of which only those of `bodies` are filled in, and the float32 values that they
+        index.
+    """
+    sdfs = np.zeros(len(layout.bodies), SDF)
+    chunks = [np.zeros(0, np.float32)]
+    grid_starts: dict[str, int] = {}  # instances of one shape share its grid
     for body in bodies:
-        solid = scene.solids[body]
+        solid = layout.solids[body]
         assert solid is not None
-        field, scale = solid.shape.sdf, solid.scale
-        if solid.shape.key not in firsts:
-            firsts[solid.shape.key] = sum(map(len, values))
-            values.append(field.values.ravel())
-        grids[body] = (firsts[solid.shape.key], field.values.shape, field.origin * scale, field.step * scale, scale)
-    return grids, np.concatenate(values)
+        sdf = sdfs[body]
+        colliders, needs_grid = _choose_terms(solid)
+        sdf["first_piece"] = sum(map(len, chunks))
+        chunks.append(_pack_pieces(colliders, solid.scale, sdf))
+        if not needs_grid:
+            continue
+        grid = solid.shape.sdf
+        if solid.shape.key not in grid_starts:
+            grid_starts[solid.shape.key] = sum(map(len, chunks))
+            chunks.append(grid.values.ravel())
+        sdf["first"] = grid_starts[solid.shape.key]
+        sdf["counts"] = grid.values.shape
+        sdf["origin"] = grid.origin * solid.scale
+        sdf["step"] = grid.step * solid.scale
+        sdf["scale"] = solid.scale
+    return sdfs, np.concatenate(chunks)
+
+
+def _choose_terms(solid: Object) -> tuple[Sequence[Collider], bool]:
+    """The colliders that stand for a solid's surface, and whether its grid is needed as well."""
+    colliders = solid.shape.colliders
+    # A triangulated hull of n vertices has 2 n - 4 faces.
+    faces = sum(2 * len(collider.size) - 4 for collider in colliders if collider.kind == "hull")
+    if solid.shape.exact_colliders and faces <= MAX_POLYTOPE_FACES:
+        return colliders, False
+    planes = [collider for collider in colliders if collider.kind == "plane"]
+    return planes, not planes or len(planes) < len(colliders)
+
+
+def _pack_pieces(colliders: Sequence[Collider], scale: float, sdf: Record) -> Array:
+    """Count the colliders in `sdf`, and return their values."""
+    boxes = []
+    polytopes = []
+    for unscaled in colliders:
+        collider = unscaled.placed(np.eye(4), scale)
+        if collider.kind in ("hull", "plane"):
+            faces = find_half_spaces(collider)
+            polytopes.append(np.append(len(faces), faces))
+        else:
+            half_extents, radius = as_rounded_box(collider)
+            boxes.append(np.concatenate([np.linalg.inv(collider.pose)[:3].ravel(), half_extents, [radius]]))
+    sdf["boxes"] = len(boxes)
+    sdf["polytopes"] = len(polytopes)
+    return np.concatenate([np.zeros(0), *boxes, *polytopes]).astype(np.float32)
+
+
+def as_rounded_box(collider: Collider) -> tuple[Array, float]:
+    """Describe a box, sphere or capsule as all the points within a radius of a box.
+
+    Args:
+        collider: One of those three kinds.
+
+    Returns:
+        The box's half extents (3,) in the collider's own frame, and the radius.
+    """
+    if collider.kind == "box":
+        return collider.size, 0.0
+    half_length = collider.size[1] if collider.kind == "capsule" else 0.0
+    return np.array([0.0, 0.0, half_length]), float(collider.size[0])
+
+
+def find_half_spaces(collider: Collider) -> Array:
+    """Describe a hull or a plane as an intersection of half-spaces.
+
+    Args:
+        collider: One of those two kinds.
+
+    Returns:
+        (faces, 4) outward unit normals n and offsets d, in the frame in which the collider is posed. A point x is
+        inside if n . x + d < 0 for each.
+    """
+    if collider.kind == "plane":
+        equations = np.array([[0.0, 0.0, 1.0, 0.0]])
+    else:
+        # The triangles of one flat face have the same equation.
+        equations = np.unique(ConvexHull(collider.size, qhull_options="Qt Q12").equations, axis=0)
+    return equations @ np.linalg.inv(collider.pose)
 
 
 @inlined
-def _between(a: Any, b: Any, share: Any) -> Any:
-    return a + share * (b - a)
+def signed_distance(sdf: Record, values: Array, point: Any) -> Any:
+    """Compute the distance to a body's surface, in metres. It is negative inside.
+
+    Args:
+        sdf: The body's `SDF` record.
+        values: The values that came with it.
+        point: x, y and z in the body's frame, in metres.
+    """
+    distance = 0 * point[0] + _FAR
+    if sdf["step"] > 0:
+        distance = _sample_grid(sdf, values, point)
+    start = sdf["first_piece"]
+    for _ in range(sdf["boxes"]):
+        distance = minimum(distance, _distance_to_box(values, start, point))
+        start += _BOX_VALUES
+    for _ in range(sdf["polytopes"]):
+        faces = int(values[start])
+        height = _apply_affine(values, start + 1, point)
+        for face in range(1, faces):
+            height = maximum(height, _apply_affine(values, start + 1 + _FACE_VALUES * face, point))
+        distance = minimum(distance, height)
+        start += 1 + _FACE_VALUES * faces
+    return distance
 
 
 @inlined
-def _within(grid: Record, axis: int, at: Any) -> tuple[Any, Any, Any]:
-    """A cell, the share of the way through it, and how many cells outside the grid `at` is."""
-    place = (at - grid["origin"][axis]) * (1 / grid["step"])
-    held = minimum(maximum(place, 0.0), grid["counts"][axis] - 1.001)
-    return to_int(held), held - floor(held), place - held
+def _apply_affine(values: Array, start: int, point: Any) -> Any:
+    """a x + b y + c z + d, for the four values from `start` on."""
+    return values[start] * point[0] + values[start + 1] * point[1] + values[start + 2] * point[2] + values[start + 3]
 
 
 @inlined
-def _along_z(values: Array, first: Any, share: Any) -> Any:
-    return _between(gather(values, first), gather(values, first + 1), share)
+def _beyond_side(values: Array, start: int, axis: int, point: Any) -> Any:
+    """How far a point is outside the pair of a box's sides that are square to one of its axes."""
+    coordinate = _apply_affine(values, start + 4 * axis, point)
+    return maximum(coordinate, 0 - coordinate) - values[start + 12 + axis]
 
 
 @inlined
-def distance(grid: Record, values: Array, point: Any) -> Any:
-    """Metres from a point in a body's frame, or from lanes of them, to its surface; negative inside."""
-    (i, u, dx), (j, v, dy), (k, w, dz) = (
-        _within(grid, 0, point[0]),
-        _within(grid, 1, point[1]),
-        _within(grid, 2, point[2]),
-    )
-    row, sheet = grid["counts"][2], grid["counts"][1] * grid["counts"][2]
-    near = grid["first"] + i * sheet + j * row + k
-    low = _between(_along_z(values, near, w), _along_z(values, near + row, w), v)
-    high = _between(_along_z(values, near + sheet, w), _along_z(values, near + sheet + row, w), v)
-    found, beyond = _between(low, high, u) * grid["scale"], dx * dx + dy * dy + dz * dz
-    # Beyond the grid, this is the least that it can be, since the surface lies within.
-    return where(beyond > 0, sqrt(found * found + beyond * grid["step"] ** 2), found)
+def _distance_to_box(values: Array, start: int, point: Any) -> Any:
+    x = _beyond_side(values, start, 0, point)
+    y = _beyond_side(values, start, 1, point)
+    z = _beyond_side(values, start, 2, point)
+    inside = minimum(maximum(x, maximum(y, z)), 0.0)
+    x = maximum(x, 0.0)
+    y = maximum(y, 0.0)
+    z = maximum(z, 0.0)
+    return sqrt(x * x + y * y + z * z) + inside - values[start + 15]
 
 
 @inlined
-def _lattice_value(i: Any, j: Any, k: Any) -> Any:
+def _lerp(a: Any, b: Any, fraction: Any) -> Any:
+    return a + fraction * (b - a)
+
+
+@inlined
+def _locate_voxel(sdf: Record, axis: int, coordinate: Any) -> tuple[Any, Any, Any]:
+    """A voxel's index, the fraction of the way through it, and how many voxels outside the grid the point is."""
+    position = (coordinate - sdf["origin"][axis]) * (1 / sdf["step"])
+    clamped = minimum(maximum(position, 0.0), sdf["counts"][axis] - 1.001)
+    return to_int(clamped), clamped - floor(clamped), position - clamped
+
+
+@inlined
+def _lerp_along_z(values: Array, first: Any, fraction: Any) -> Any:
+    return _lerp(gather(values, first), gather(values, first + 1), fraction)
+
+
+@inlined
+def _sample_grid(sdf: Record, values: Array, point: Any) -> Any:
+    """Trilinear interpolation."""
+    i, u, outside_x = _locate_voxel(sdf, 0, point[0])
+    j, v, outside_y = _locate_voxel(sdf, 1, point[1])
+    k, w, outside_z = _locate_voxel(sdf, 2, point[2])
+    y_stride = sdf["counts"][2]
+    x_stride = sdf["counts"][1] * y_stride
+    lower = sdf["first"] + i * x_stride + j * y_stride + k
+    upper = lower + x_stride
+    at_lower = _lerp(_lerp_along_z(values, lower, w), _lerp_along_z(values, lower + y_stride, w), v)
+    at_upper = _lerp(_lerp_along_z(values, upper, w), _lerp_along_z(values, upper + y_stride, w), v)
+    sampled = _lerp(at_lower, at_upper, u) * sdf["scale"]
+    outside_squared = outside_x * outside_x + outside_y * outside_y + outside_z * outside_z
+    # Beyond the grid, this is the least that the distance can be, since the surface lies within.
+    return where(outside_squared > 0, sqrt(sampled * sampled + outside_squared * sdf["step"] ** 2), sampled)
+
+
+@inlined
+def relief_height(material: Record, point: Any, min_roughness: float) -> Any:
+    """Compute how far the surface texture stands above the SDF's surface, in metres.
+
+    It is the sum of sinusoidal ridges along the body's x, and roughness as value noise.
+
+    Args:
+        material: The body's `MATERIAL` record.
+        point: x, y and z in the body's frame, in metres.
+        min_roughness: An RMS roughness up to this, in metres, is left out.
+    """
+    height = 0 * point[0]
+    if material["ridge_height"] > 0:
+        height = 0.5 * material["ridge_height"] * _cosine(point[0] * (1 / material["ridge_spacing"]))
+    if material["roughness"] > min_roughness:
+        frequency = 2 / material["grain"]
+        i, u = _locate_smoothly(point[0] * frequency)
+        j, v = _locate_smoothly(point[1] * frequency)
+        k, w = _locate_smoothly(point[2] * frequency)
+        noise = _lerp(_blend_lattice_face(i, j, k, v, w), _blend_lattice_face(i + 1, j, k, v, w), u)
+        height += noise * (material["roughness"] / _VALUE_NOISE_RMS)
+    return height
+
+
+@inlined
+def _hash_lattice_point(i: Any, j: Any, k: Any) -> Any:
+    """A pseudo-random value, uniform in [-1, 1]."""
     bits = ((i * 0x8DA6B343) ^ (j * 0xD8163841) ^ (k * 0xCB1AB31F)) & 0x7FFFFFFF
     bits = ((bits ^ (bits >> 15)) * 0x2C1B3C6D) & 0x7FFFFFFF
     return (((bits ^ (bits >> 12)) * 0x297A2D39) & 0x7FFFFFFF) * 2.0**-30 - 1.0
 
 
 @inlined
-def _blend(place: Any) -> tuple[Any, Any]:
-    share = place - floor(place)
-    return to_int(floor(place)), share * share * (3 - 2 * share)
+def _locate_smoothly(position: Any) -> tuple[Any, Any]:
+    """A lattice cell's index, and the smoothstep of the fraction of the way through it."""
+    fraction = position - floor(position)
+    return to_int(floor(position)), fraction * fraction * (3 - 2 * fraction)
 
 
 @inlined
-def _bumps(i: Any, j: Any, k: Any, v: Any, w: Any) -> Any:
-    near = _between(_lattice_value(i, j, k), _lattice_value(i, j, k + 1), w)
-    return _between(near, _between(_lattice_value(i, j + 1, k), _lattice_value(i, j + 1, k + 1), w), v)
+def _blend_lattice_face(i: Any, j: Any, k: Any, v: Any, w: Any) -> Any:
+    lower = _lerp(_hash_lattice_point(i, j, k), _hash_lattice_point(i, j, k + 1), w)
+    upper = _lerp(_hash_lattice_point(i, j + 1, k), _hash_lattice_point(i, j + 1, k + 1), w)
+    return _lerp(lower, upper, v)
 
 
 @inlined
 def _cosine(cycles: Any) -> Any:
-    """To a part in ten thousand."""
-    x = cycles - floor(cycles + 0.5)
-    angle = 2 * np.pi * (0.25 - maximum(x, 0 - x))
+    """cos(2 pi cycles) to a part in ten thousand, by a sine's series, since SIMD vectors have no cosine."""
+    wrapped = cycles - floor(cycles + 0.5)
+    angle = 2 * np.pi * (0.25 - maximum(wrapped, 0 - wrapped))
     return angle * (1 - angle * angle * (1 / 6 - angle * angle * (1 / 120 - angle * angle / 5215)))
-
-
-@inlined
-def relief(matter: Record, point: Any, finest: float) -> Any:
-    """How far the surface stands proud at a point in a body's frame. Roughness below `finest` is left out."""
-    height = 0 * point[0]
-    if matter["ridge_height"] > 0:
-        height = 0.5 * matter["ridge_height"] * _cosine(point[0] * (1 / matter["ridge_spacing"]))
-    if matter["roughness"] > finest:
-        scale = 2 / matter["grain"]
-        (i, u), (j, v), (k, w) = _blend(point[0] * scale), _blend(point[1] * scale), _blend(point[2] * scale)
-        height += _between(_bumps(i, j, k, v, w), _bumps(i + 1, j, k, v, w), u) * (matter["roughness"] / _RELIEF_RMS)
-    return height

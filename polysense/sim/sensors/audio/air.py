@@ -20,7 +20,7 @@ from polysense.core.vectors import add_scaled, dot, to_world
 from polysense.sim.physics.world import World
 from polysense.sim.sensors.audio.motors import motors, whine
 from polysense.sim.sensors.audio.vibration import Vibrations, ring
-from polysense.sim.sensors.mounts import Mount, mounted
+from polysense.sim.sensors.mounts import Mount, resolve_mounts
 from polysense.sim.sensors.sensor import Probe, Sensor
 
 AIR_DENSITY = 1.2  # kg/m³
@@ -69,7 +69,7 @@ class AirMicrophones(Sensor):
         return StreamSpec(name, (len(names),), "float32", "Pa", rate, -top, top, "audio", names)
 
     def attach(self, world: World, rng: np.random.Generator) -> Probe:
-        scene, mounts = world.scene, mounted(world.scene, self.mounts)
+        scene, mounts = world.scene, resolve_mounts(world.layout, self.mounts)
         count, links = len(scene.solids), len(scene.robot.links)
         sounds, gears = Vibrations(world, self.rate or world.rate, range(links, count)), motors(world)
         speed = speed_of_sound(world.conditions.air.temperature)

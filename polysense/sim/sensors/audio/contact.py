@@ -20,7 +20,7 @@ from polysense.sim.physics.world import World
 from polysense.sim.sensors.audio.excitation import draw_forces, find_impacts, in_use
 from polysense.sim.sensors.audio.motors import motors, whine
 from polysense.sim.sensors.audio.vibration import Vibrations, ring, shape_at
-from polysense.sim.sensors.mounts import Mount, mounted
+from polysense.sim.sensors.mounts import Mount, resolve_mounts
 from polysense.sim.sensors.sensor import Probe, Sensor
 
 THROUGH_JOINT = 0.7
@@ -42,7 +42,7 @@ class ContactMicrophones(Sensor):
         return StreamSpec(name, (len(names),), "float32", "m/s²", rate, -top, top, "audio", names)
 
     def attach(self, world: World, rng: np.random.Generator) -> Probe:
-        mounts, scene = mounted(world.scene, self.mounts), world.scene
+        mounts, scene = resolve_mounts(world.layout, self.mounts), world.scene
         bodies, count = len(scene.solids), len(mounts)
         ringing = [*mounts["body"], *range(len(scene.robot.links), bodies)]
         sounds, gears = Vibrations(world, self.rate or world.rate, ringing), motors(world)

@@ -18,7 +18,7 @@ from polysense.core.streams import StreamSpec
 from polysense.core.vectors import to_world
 from polysense.sim.conditions import Air
 from polysense.sim.physics.world import World
-from polysense.sim.sensors.mounts import Mount, mounted
+from polysense.sim.sensors.mounts import Mount, resolve_mounts
 from polysense.sim.sensors.olfaction.atmosphere import Atmosphere
 from polysense.sim.sensors.olfaction.elements import STAR_NOSE_ELEMENTS, STAR_NOSE_TRANSDUCER, GasElement
 from polysense.sim.sensors.olfaction.sources import saturation
@@ -47,7 +47,11 @@ class GasSensors(Sensor):
         return StreamSpec(name, (len(names),), "float32", "R/R0", rate, 0, HIGHEST, "gas", names)
 
     def attach(self, world: World, rng: np.random.Generator) -> Probe:
-        mounts, atmosphere, laws = (mounted(world.scene, self.mounts), Atmosphere(world), response_laws(self.elements))
+        mounts, atmosphere, laws = (
+            resolve_mounts(world.layout, self.mounts),
+            Atmosphere(world),
+            response_laws(self.elements),
+        )
 
         def probe() -> Array:
             air = world.conditions.air

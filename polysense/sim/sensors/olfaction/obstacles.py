@@ -8,7 +8,7 @@ from polysense.core.arrays import Array, Vector, inlined, lean
 from polysense.core.transforms import transform_points
 from polysense.core.vectors import add_scaled, dot, row, to_local
 from polysense.sim.physics.world import World
-from polysense.sim.sensors.surfaces import distance, distance_grids
+from polysense.sim.sensors.surfaces import pack_sdfs, signed_distance
 
 
 class Walls(NamedTuple):
@@ -27,7 +27,7 @@ def obstacle_bodies(world: World) -> list[int]:
 
 def walls_of(world: World) -> Walls:
     bodies = obstacle_bodies(world)
-    grids, values = distance_grids(world.scene, bodies)
+    grids, values = pack_sdfs(world.layout, bodies)
     boxes = np.reshape(
         [transform_points(world.poses[body], world.scene.placement(body).object.corners) for body in bodies], (-1, 8, 3)
     )
@@ -43,7 +43,7 @@ def clearance(walls: Walls, point: Vector) -> float:
         grid, apart, radius = walls.grids[i], add_scaled(point, row(walls.spheres, i), -1.0), walls.spheres[i, 3]
         gap = np.sqrt(dot(apart, apart)) - radius
         if gap < radius / 2:
-            gap = distance(grid, walls.values, to_local(walls.poses[i], point))
+            gap = signed_distance(grid, walls.values, to_local(walls.poses[i], point))
         least = min(least, gap - 0.6 * grid.step)
     return least
 

@@ -18,7 +18,7 @@ from polysense.core.vectors import row, to_local, to_world
 from polysense.sim.physics.world import World
 from polysense.sim.sensors.olfaction.lattice import around, cell_of, corner_of, solved
 from polysense.sim.sensors.olfaction.sources import diffusivities
-from polysense.sim.sensors.surfaces import distance, distance_grids
+from polysense.sim.sensors.surfaces import pack_sdfs, signed_distance
 
 NODES, GAS_COUNT = 26_000, len(GASES)
 MARGIN, HEADROOM = 0.06, 0.18  # m of air beside the pile, and above it
@@ -48,7 +48,7 @@ class Seepage:
         places = np.indices(self.counts).reshape(3, -1).T
         self._inner = ((places > 0) & (places < self.counts - 1)).all(1)
         self._pressure = places * self.step @ np.add(air.wind, (0, 0, air.draught))
-        self._grids, self._values = distance_grids(scene, self._bodies)
+        self._grids, self._values = pack_sdfs(world.layout, self._bodies)
         self._diffusivities = np.resize(diffusivities(air), WIDTH).astype(np.float32)
         self.ppm = np.zeros((len(places), WIDTH), np.float32)
         self._placed = self._seen = world.poses[self._bodies]
@@ -117,7 +117,7 @@ def _shade(
                 for axis in range(3):
                     x, y, z = i + (axis == 0) / 2, j + (axis == 1) / 2, k + (axis == 2) / 2
                     at = to_local(pose, (low[0] + step * x, low[1] + step * y, low[2] + step * z))
-                    blocked = min(max(0.5 - 2 * distance(grid, values, at) / step, 0.0), 1.0)
+                    blocked = min(max(0.5 - 2 * signed_distance(grid, values, at) / step, 0.0), 1.0)
                     left = opening[node, axis] - blocked
                     opening[node, axis] = left if left > 0.05 else 0.0
 

@@ -10,7 +10,6 @@ from polysense.core.signals.transducer import Transducer
 from polysense.core.streams import StreamSpec
 from polysense.core.vectors import rotate_inverse, vector
 from polysense.sim.physics.world import World
-from polysense.sim.sensors.mounts import body_named
 from polysense.sim.sensors.sensor import Probe, Sensor
 
 # Noise and bias are fitted to the still part of recording 2 of BROAD (Laidig et al., CC BY 4.0). Its 38 s show no
@@ -34,7 +33,7 @@ class Gyroscope(Sensor):
         return StreamSpec(name, (len(self.on), 3), "float32", "rad/s", rate, -top, top, channels=tuple(self.on))
 
     def attach(self, world: World, rng: np.random.Generator) -> Probe:
-        bodies = np.array([body_named(world.scene, name) for name in np.atleast_1d(self.on).tolist()])
+        bodies = np.array([world.layout.index(name) for name in np.atleast_1d(self.on).tolist()])
         each, block = (
             (3,) if isinstance(self.on, str) else (len(bodies), 3),
             max(1, round((self.rate or 0) / world.rate)),

@@ -11,7 +11,7 @@ from polysense.core.signals.transducer import Instrument, Transducer
 from polysense.core.streams import StreamSpec
 from polysense.core.transforms import quaternion
 from polysense.sim.physics.world import World
-from polysense.sim.sensors.mounts import OBJECT, body_named
+from polysense.sim.sensors.mounts import OBJECT
 from polysense.sim.sensors.proprioception.gyroscope import MEMS_GYROSCOPE
 from polysense.sim.sensors.sensor import Probe, Sensor
 
@@ -32,7 +32,7 @@ class Orientation(Sensor):
         return StreamSpec(name, (4,), "float32", "quaternion", rate, -1, 1, channels=("w", "x", "y", "z"))
 
     def attach(self, world: World, rng: np.random.Generator) -> Probe:
-        pose = world.poses[body_named(world.scene, self.on)]
+        pose = world.poses[world.layout.index(self.on)]
         last = quaternion(pose)
 
         def probe() -> Array:

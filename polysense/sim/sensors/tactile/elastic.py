@@ -13,7 +13,7 @@ import numpy as np
 from polysense.core.arrays import Array, Vector, inlined, kernel, lean
 from polysense.core.simd import WIDTH, load, maximum, minimum, reduce_any, reduce_min, reduce_sum, store, where
 from polysense.core.vectors import add_scaled, dot, rotate, rotate_inverse, to_local, translation
-from polysense.sim.sensors.surfaces import distance, relief
+from polysense.sim.sensors.surfaces import relief_height, signed_distance
 
 HERTZ = 16 / (3 * np.pi)
 BULGE = 0.55  # assumed; it keeps K within about a tenth of the exact solution for a bonded layer
@@ -111,7 +111,10 @@ def _spread(
     shift, proud, stride = translation(into), 3 * matter["roughness"] + matter["ridge_height"], points.shape[1]
     coarse, weights = np.ones(len(tiles) + -len(tiles) % WIDTH, np.float32), np.zeros(len(tiles) + WIDTH, np.float32)
     for t in range(len(tiles)):
-        coarse[t], weights[t] = distance(grid, values, add_scaled(rotate(into, tiles[t].at), shift, 1.0)), tiles[t].area
+        coarse[t], weights[t] = (
+            signed_distance(grid, values, add_scaled(rotate(into, tiles[t].at), shift, 1.0)),
+            tiles[t].area,
+        )
     depth, examined, count = _depth(coarse, weights, force, layer, modulus), -np.inf, 0
     size = tiles[-1].points[1] - tiles[0].points[0]
     near, gaps, areas = np.empty(size // WIDTH, np.int64), np.empty(size, np.float32), np.empty(size, np.float32)
@@ -122,7 +125,7 @@ def _spread(
                 for i in range(tiles[t].points[0], tiles[t].points[1], WIDTH):
                     own = load(points, i), load(points, stride + i), load(points, 2 * stride + i)
                     at = add_scaled(rotate(into, own), shift, 1.0)
-                    store(gaps, count, distance(grid, values, at) - relief(matter, at, FINEST))
+                    store(gaps, count, signed_distance(grid, values, at) - relief_height(matter, at, FINEST))
                     store(areas, count, load(points, AREA * stride + i))
                     near[count // WIDTH], count = i, count + WIDTH
         examined = depth

@@ -12,7 +12,7 @@ from polysense.core.errors import InputError, check_range
 from polysense.core.streams import StreamSpec
 from polysense.core.vectors import rotate, rotate_inverse, to_local, to_world
 from polysense.sim.physics.world import World
-from polysense.sim.sensors.mounts import OBJECT, body_named
+from polysense.sim.sensors.mounts import OBJECT
 from polysense.sim.sensors.sensor import Probe, Sensor
 
 # A box with rounded edges stands for a capsule, a sphere or a plain box.
@@ -40,7 +40,7 @@ class Pads(Sensor):
         return StreamSpec(name, (len(PADS),), "uint8", "touched", rate, 0, 1, "switches")
 
     def attach(self, world: World, rng: np.random.Generator) -> Probe:
-        scene, body = world.scene, body_named(world.scene, self.on)
+        scene, body = world.scene, world.layout.index(self.on)
         if (solid := scene.solids[body]) is None:
             raise InputError(f"{self.on} has no surface to lay pads on")
         points = np.nan_to_num(pad_points(solid.shape) * solid.scale, nan=1e3)

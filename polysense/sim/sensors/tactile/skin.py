@@ -14,7 +14,7 @@ from polysense.core.errors import InputError, check_positive, pick
 from polysense.core.streams import StreamSpec
 from polysense.sim.physics.world import World
 from polysense.sim.sensors.sensor import Probe, Sensor
-from polysense.sim.sensors.surfaces import distance_grids
+from polysense.sim.sensors.surfaces import pack_sdfs
 from polysense.sim.sensors.tactile.elastic import TILE, compute_taxel_pressure
 from polysense.sim.sensors.tactile.patches import Patch
 
@@ -70,7 +70,7 @@ class Skin(Sensor):
         youngs, poisson = self.material.youngs, self.material.poisson
         confined = youngs * (1 - poisson) / ((1 + poisson) * (1 - 2 * poisson))
         layer = float(self.thickness), self.material.contact_modulus, confined
-        grids = distance_grids(scene, range(len(scene.robot.links), len(scene.solids)))
+        grids = pack_sdfs(world.layout, range(len(scene.robot.links), len(scene.solids)))
         fixed = output, float(gain), patches, tiles, points, cells, layer, *grids
         rows = shape[0], math.prod(shape[1:])
 

@@ -13,7 +13,6 @@ from polysense.core.signals.transducer import Transducer
 from polysense.core.streams import StreamSpec
 from polysense.core.transforms import look_at
 from polysense.sim.physics.world import World
-from polysense.sim.sensors.mounts import body_named
 from polysense.sim.sensors.sensor import Probe, Sensor
 from polysense.sim.sensors.vision.renderer import FAR, RENDERERS, Pinhole, make_renderer
 
@@ -78,7 +77,7 @@ class Camera(Sensor):
     def attach(self, world: World, rng: np.random.Generator) -> Probe:
         renderer = make_renderer(self.renderer or "raster", world, self.show_robot)
         fixed = look_at(self.position, self.target, self.up)
-        body = None if self.on is None else body_named(world.scene, self.on)
+        body = None if self.on is None else world.layout.index(self.on)
         fineness = 1 if self.output == "colour" else 2  # depth and masks cannot be blended, so they are drawn finer
         lens, bent = (
             _bending(self.lens, tuple(self.distortion), fineness) if any(self.distortion) else (self.lens, None)
