@@ -127,6 +127,6 @@ def test_imports(tmp_path, monkeypatch):
 def test_a_fine_mesh_is_thinned_and_keeps_its_surface(tmp_path):
     trimesh.creation.icosphere(6, 0.04).export(tmp_path / "ball.stl")
     thing = polysense.load_object(tmp_path / "ball.stl")
-    vertices, faces = thing.shape._coarse
+    vertices, faces = thing.shape._decimated
     assert len(faces) <= shape.FINEST < len(thing.shape.faces) and remeshing.is_closed(faces)
     assert np.linalg.norm(vertices, axis=1) * thing.scale == pytest.approx(0.04, abs=2e-5)
