@@ -225,7 +225,7 @@ def test_a_dataset_of_format_1_opens_whole():
 def test_a_stream_that_outgrows_memory_is_stored_the_same(tmp_path, monkeypatch):
     settings = {"engine": "mujoco", "objects": ["stone"], "duration": 0.6, "streams": ["sound", "camera", "touch"]}
     usual = polysense.generate("TouchSmell-v0", tmp_path / "usual", 1, **settings)
-    monkeypatch.setattr("polysense.datasets.recorder.IN_MEMORY", 5000)
+    monkeypatch.setattr("polysense.datasets.recorder.MAX_BYTES_IN_MEMORY", 5000)
     assert_same(contents(polysense.generate("TouchSmell-v0", tmp_path / "spilt", 1, **settings)), contents(usual))
     assert (usual[0]["camera"].part(slice(1, None, 2)) == usual[0]["camera"].values[1::2]).all()
 

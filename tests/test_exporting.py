@@ -19,7 +19,7 @@ import polysense
 from polysense import InputError, Windows
 from polysense.assets.objects.star_nose.families import FAMILIES
 from polysense.cli import main
-from polysense.datasets import episode as episodes
+from polysense.datasets import Recording
 from polysense.datasets.exporting import webdataset as shards
 from polysense.datasets.generation.job import make_env
 from tests.helpers import in_browser
@@ -47,7 +47,7 @@ def exported(data, folder, format):
 
 def test_windows_are_aligned_masked_and_read_in_part(data, monkeypatch):
     sound, smell, joints = (data[1][name].values for name in ("sound", "smell", "joints"))
-    monkeypatch.setattr(episodes.Recording, "part", None)
+    monkeypatch.setattr(Recording, "part", None)
     windows = Windows(data, 0.4, stride=0.3)
     item = windows[4]
     assert len(windows) == 9 and (item["episode"], item["start"], windows.classes[item["label"]]) == (1, 0.3, "orange")
@@ -83,7 +83,7 @@ def test_minari_has_exactly_what_each_step_gave(data, tmp_path, monkeypatch):
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
 def test_webdataset_shards(data, tmp_path, monkeypatch):
-    monkeypatch.setattr(shards, "SHARD", 4_000_000)
+    monkeypatch.setattr(shards, "SHARD_BYTES", 4_000_000)
     files = sorted(map(str, exported(data, tmp_path / "out", "webdataset").glob("*.tar")))
     samples = list(webdataset.WebDataset(files, shardshuffle=False).decode())
     assert len(files) == 2 and [each["json"]["label"] for each in samples] == [LABEL, "orange", LABEL]

@@ -1,68 +1,147 @@
 """Episodes that came from files. They had no control loop, so they have no steps: only samples, each with its time."""
 
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from typing_extensions import override
 
 from polysense.core.arrays import Array
 from polysense.core.errors import InputError
-from polysense.core.streams import TIME_TOLERANCE, Reading, Source, StreamSpec, missing_reading
-from polysense.datasets.stored import written
+from polysense.core.streams import TIME_TOLERANCE, Reading, Source, SourceMaker, StreamSpec, missing_reading
+from polysense.datasets import hdf5
+from polysense.datasets.recording import Recording
+
+_MAX_SAMPLE_AGE = 2.5  # sample periods for which a replayed sample is held before it is invalid (assumed)
 
 
-def write_imported(path: Path, row: Mapping[str, Any], streams: Mapping[str, tuple[StreamSpec, Array, Array]]) -> None:
-    """`streams` has each one's spec, times and values."""
-    with written(path) as file:
+class TimedSamples(NamedTuple):
+    """One stream of an imported episode, ready to be stored.
+
+    Attributes:
+        spec: What its samples are.
+        times: (samples,) seconds from the episode's start.
+        values: (samples, *spec.shape).
+    """
+
+    spec: StreamSpec
+    times: Array
+    values: Array
+
+
+def write_imported(path: Path, row: Mapping[str, Any], streams: Mapping[str, TimedSamples]) -> None:
+    """Write an imported episode, whole or not at all.
+
+    Args:
+        path: Its HDF5 file.
+        row: Its row of the index.
+        streams: Its samples, by stream name.
+    """
+    with hdf5.create_episode(path) as file:
         file.attrs["row"] = json.dumps(row)
         for name, (spec, times, values) in streams.items():
-            file[f"streams/{name}/values"], file[f"streams/{name}/times"] = values.astype(spec.dtype), times
-            file[f"streams/{name}"].attrs.update(unit=spec.unit, rate=spec.rate)
+            group = file.create_group(f"streams/{name}")
+            group["values"] = values.astype(spec.dtype)
+            group["times"] = times
+            group.attrs.update(unit=spec.unit, rate=spec.rate)
+
+
+class ImportedRecording(SourceMaker, Recording):
+    """One stream of an imported episode. Every sample is valid, and has its own time."""
+
+    def __init__(self, path: Path, description: Mapping[str, Any], label: str) -> None:
+        """Refer to a stored stream, without reading it.
+
+        Args:
+            path: The episode's file.
+            description: The stream's entry in the manifest.
+            label: The episode's label.
+        """
+        super().__init__(path, description, description["rate"], label)
+        self.timed = description["timed"]
+
+    @cached_property
+    def valid(self) -> Array:
+        """(samples,) bool, all true."""
+        return np.ones(len(self.times), bool)
+
+    @override
+    def source(self, name: str, spec: StreamSpec | None, control_rate: float) -> Source:
+        """Make a source that plays the recording at the rig's rate."""
+        return Replay(self, spec, control_rate)
 
 
 class Replay(Source):
-    """An imported recording at a rig's own rate. A sample is held until the next is overdue, and NaN is invalid."""
+    """An imported recording, resampled to a rig's rate by a zero-order hold. A stale or NaN sample is invalid."""
 
-    def __init__(self, recording: Any, spec: StreamSpec | None, control_rate: float) -> None:
-        own = recording.spec
-        self._recording, self.label, self.origin, self._dt = (
-            recording,
-            recording.label,
-            recording.origin,
-            1 / control_rate,
-        )
+    def __init__(self, recording: Recording, spec: StreamSpec | None, control_rate: float) -> None:
+        """Check that the recording can stand in for the rig's sensor.
+
+        Args:
+            recording: What to play.
+            spec: The rig's spec for the stream. Without one it is the recording's, slowed to the control rate unless
+                it is audio.
+            control_rate: How often it will be read, in Hz.
+
+        Raises:
+            InputError: If the size, the unit or audio's rate differs, or the recording has no times.
+        """
+        recorded = recording.spec
         if spec is None:
-            spec = own if own.kind == "audio" else replace(own, rate=min(own.rate, control_rate))
-        self.spec, self._block = spec, spec.block(control_rate)
-        if np.prod(own.shape) != np.prod(spec.shape) or own.unit != spec.unit:
+            spec = recorded if recorded.kind == "audio" else replace(recorded, rate=min(recorded.rate, control_rate))
+        self.spec = spec
+        self.label = recording.label
+        self.origin = recording.origin
+        self._recording = recording
+        self._control_rate = control_rate
+        self._block_size = spec.block(control_rate)
+        if math.prod(recorded.shape) != math.prod(spec.shape) or recorded.unit != spec.unit:
             raise InputError(
-                f"the recording has shape {own.shape} in {own.unit or 'no unit'}, and the rig's {spec.name} has "
-                f"{spec.shape} in {spec.unit}; import it with the right --unit, and --scale, --zero or --baseline"
+                f"the recording has shape {recorded.shape} in {recorded.unit or 'no unit'}, and the rig's {spec.name} "
+                f"has {spec.shape} in {spec.unit}; import it with the right --unit, and --scale, --zero or --baseline"
             )
-        if not recording.timed or (self._block > 1 and own.rate != spec.rate):
+        if not recording.timed or (self._block_size > 1 and recorded.rate != spec.rate):
             raise InputError(
                 f"the recording of {spec.name} must be imported with its --rate, which for sound must be {spec.rate:g}"
             )
 
     def describe(self) -> str:
+        """Identify the recording for a manifest."""
         return self._recording.describe()
 
+    @override
     def reset(self) -> None:
-        self._last = Reading(np.zeros(self.spec.observed_shape(1 / self._dt), self.spec.dtype), 0.0, False)
+        """Rewind."""
+        zeros = np.zeros(self.spec.observed_shape(self._control_rate), self.spec.dtype)
+        self._last = Reading(zeros, 0.0, valid=False)
 
+    @override
     def read(self, time: float) -> Reading:
-        spec, times, block = self.spec, self._recording.times, self._block
-        due = np.floor((time + TIME_TOLERANCE) * spec.rate) / spec.rate
-        last = round(time * spec.rate) - 1 if block > 1 else np.searchsorted(times, due + TIME_TOLERANCE) - 1
-        values = self._recording.near(min(max(last + 1 - block, 0), len(times)), min(last + 1, len(times)))
-        if len(values) < block or not np.isfinite(values).all() or due - times[last] > 2.5 / self._recording.spec.rate:
-            return missing_reading(self._last, block > 1)
+        """Return the newest recorded sample, or block of them, at the stream's last tick."""
+        spec = self.spec
+        times = self._recording.times
+        is_block = self._block_size > 1
+        tick = np.floor((time + TIME_TOLERANCE) * spec.rate) / spec.rate
+        # The number of recorded samples so far. A block's rate is the recording's own, so they can be counted.
+        stop = round(time * spec.rate) if is_block else int(np.searchsorted(times, tick + TIME_TOLERANCE))
+        first = max(stop - self._block_size, 0)
+        values = self._recording.read_buffered(min(first, len(times)), min(stop, len(times)))
+        if len(values) < self._block_size or not np.isfinite(values).all():
+            return missing_reading(self._last, is_block)
+        sample_time = float(times[stop - 1])
+        if tick - sample_time > _MAX_SAMPLE_AGE / self._recording.spec.rate:
+            return missing_reading(self._last, is_block)
         value = values.clip(spec.low, spec.high).astype(spec.dtype).reshape(self._last.value.shape)
-        self._last = Reading(value, time if block > 1 else float(times[last]))
+        self._last = Reading(value, time if is_block else sample_time)
         return self._last
 
+    @override
     def ended(self, time: float) -> bool:
-        return time + self._dt > self._recording.times[-1] + 1 / self._recording.spec.rate + TIME_TOLERANCE
+        """Return whether the next control step would go past the end of the last sample's period."""
+        end = self._recording.times[-1] + 1 / self._recording.spec.rate
+        return time + 1 / self._control_rate > end + TIME_TOLERANCE

@@ -1,13 +1,15 @@
-"""An episode while it is being recorded: each step is handed to the system as it happens, so a kill loses at most one.
+"""The write-ahead log of an episode that is being recorded. Each step is flushed at once, so a kill loses at most one.
 
-A journal is a line of JSON for its row, and then for each step a line of JSON followed by its new samples' bytes.
+A journal is a line of JSON for its row of the index, and then for each step a line of JSON (the step's header)
+followed by its new samples' bytes. Binding a journal turns it into an episode's HDF5 file.
 """
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -18,76 +20,125 @@ from polysense.core.streams import StreamSpec
 from polysense.datasets import layout
 from polysense.datasets.recorder import Recorder
 
-
-def path_of(folder: Path, number: int) -> Path:
-    return layout.episode_path(folder, number).with_suffix(".journal")
+_SUFFIX = ".journal"
 
 
 class Journal:
+    """An open journal. Close it, and then call `bind_all`.
+
+    Attributes:
+        path: Its file, which lies where the episode's will.
+    """
+
     def __init__(self, folder: Path, row: Mapping[str, Any]) -> None:
-        self.path = path_of(folder, row["episode"])
-        self._file, self._times = self.path.open("xb"), {}  # type: ignore[var-annotated]
+        """Create the journal.
+
+        Args:
+            folder: The dataset's folder, held by `open_for_writing`.
+            row: The episode's row of the index, with its number under "episode".
+        """
+        self.path = layout.episode_path(folder, row["episode"]).with_suffix(_SUFFIX)
+        self._written_times: dict[str, float] = {}  # of each stream's last sample in the file
+        self._file = self.path.open("xb")
         self._file.write(f"{json.dumps(row)}\n".encode())
 
     def add(self, observation: Mapping[str, Array], info: Mapping[str, Any], step: tuple | None = None) -> None:
-        """What `reset` gave; or what `step` gave, with its action, reward, two endings and the agent's phase."""
-        times, valid = info["sample_time"], {name: bool(each) for name, each in info["valid"].items()}
-        new = [name for name in observation if valid[name] and self._times.get(name) != times[name]]
-        self._times |= {name: times[name] for name in new}
-        head = {"sample_time": times, "valid": valid, "new": new, "step": step, "late": info.get("late", 0.0)}
-        self._file.write(f"{json.dumps(head, default=lambda each: each.tolist())}\n".encode())
+        """Append what the environment's `reset` or `step` returned. A sample that is held is written once.
+
+        Args:
+            observation: Arrays by stream name.
+            info: With `sample_time` and `valid` by stream name, and perhaps `late`, in seconds.
+            step: The arguments of `Recorder.act`: action, reward, terminated, truncated and phase. None for the reset.
+        """
+        times = info["sample_time"]
+        valid = {name: bool(is_valid) for name, is_valid in info["valid"].items()}
+        new = [name for name in observation if valid[name] and self._written_times.get(name) != times[name]]
+        header = {"sample_time": times, "valid": valid, "new": new, "step": step, "late": info.get("late", 0.0)}
+        line = json.dumps(header, default=lambda array: array.tolist())
+        self._file.write(f"{line}\n".encode())
         for name in new:
             self._file.write(np.ascontiguousarray(observation[name]).data)
+            self._written_times[name] = times[name]
         self._file.flush()
 
     def close(self) -> None:
+        """Close the file, which stays until it is bound."""
         self._file.close()
 
 
-def bind(path: Path, manifest: Mapping[str, Any]) -> None:
-    """Turn a journal into its episode, as far as it is whole. One with no whole step is dropped."""
-    specs = {name: layout.spec_of(each) for name, each in manifest["streams"].items()}
-    recorder, steps, earned, lates, ended = Recorder(specs, path.parent), 0, 0.0, [], False
-    with path.open("rb") as file:
-        first = file.readline()
-        observation: dict[str, Array] = {}
-        while (line := file.readline()).endswith(b"\n"):
-            head = json.loads(line)
-            new = {name: _sample(file, specs[name], manifest["control_rate"]) for name in head["new"]}
-            if any(each is None for each in new.values()):
-                break
-            observation |= new
-            if head["step"]:
-                recorder.act(*head["step"])
-                steps, earned, ended = steps + 1, earned + head["step"][1], any(head["step"][2:4])
-                lates.append(head["late"])
-            recorder.observe(observation, head)
-    if steps:
-        late = {"late_steps": int(np.count_nonzero(lates)), "most_late": float(max(lates))}
-        row = {**json.loads(first), "steps": steps, "return": earned, "cut_short": not ended, **late}
-        recorder.save(path.with_suffix(".h5"), row)
-    path.unlink()
-
-
-def _sample(file: Any, spec: StreamSpec, control_rate: float) -> Array | None:
-    shape = spec.observed_shape(control_rate)
-    data = file.read(size := math.prod(shape) * np.dtype(spec.dtype).itemsize)
-    return np.frombuffer(data, spec.dtype).reshape(shape) if len(data) == size else None
-
-
 def bind_all(folder: Path) -> None:
-    for path in sorted((folder / layout.EPISODES).glob("*.journal")):
+    """Turn every journal into its episode, up to its last whole step. One with no whole step is dropped.
+
+    Args:
+        folder: The dataset's folder, whose lock the caller holds.
+
+    Raises:
+        DatasetError: If a journal is damaged, other than by being cut off.
+    """
+    for path in sorted((folder / layout.EPISODES).glob(f"*{_SUFFIX}")):
         try:
-            bind(layout.own(folder, path), layout.read_manifest(folder))
+            _bind(layout.check_path(folder, path), layout.read_manifest(folder))
         except (ValueError, KeyError, TypeError) as error:
             raise DatasetError(f"the unfinished episode {path} is damaged ({error}); move it away to go on") from None
 
 
 def recover(folder: Path) -> None:
-    """Bind what a killed recording left, unless one is still running."""
-    if any(layout.own(folder, folder / layout.EPISODES).glob("*.journal")):
-        try:
-            with FileLock(layout.own(folder, folder / layout.LOCK), timeout=0):
-                bind_all(folder)
-        except Timeout:
-            return
+    """Bind the journals that a killed recording left, unless a recording is still running.
+
+    Args:
+        folder: The dataset's folder.
+    """
+    episodes = layout.check_path(folder, folder / layout.EPISODES)
+    if any(episodes.glob(f"*{_SUFFIX}")):
+        lock = FileLock(layout.check_path(folder, folder / layout.LOCK), timeout=0)
+        with suppress(Timeout), lock:
+            bind_all(folder)
+
+
+def _bind(path: Path, manifest: Mapping[str, Any]) -> None:
+    specs = {name: layout.parse_spec(description) for name, description in manifest["streams"].items()}
+    recorder = Recorder(specs, path.parent)
+    observation: dict[str, Array] = {}
+    total_reward = 0.0
+    lateness = []  # s, of each step
+    has_ended = False
+    with path.open("rb") as file:
+        row_line = file.readline()
+        for header, samples in _read_entries(file, specs, manifest["control_rate"]):
+            observation |= samples
+            if header["step"]:
+                _, reward, terminated, truncated, *_ = header["step"]
+                recorder.act(*header["step"])
+                total_reward += reward
+                has_ended = terminated or truncated
+                lateness.append(header["late"])
+            recorder.observe(observation, header)
+    if lateness:
+        row = {
+            **json.loads(row_line),
+            "steps": len(lateness),
+            "return": total_reward,
+            "cut_short": not has_ended,
+            "late_steps": int(np.count_nonzero(lateness)),
+            "most_late": float(max(lateness)),
+        }
+        recorder.save(path.with_suffix(".h5"), row)
+    path.unlink()
+
+
+def _read_entries(
+    file: BinaryIO, specs: Mapping[str, StreamSpec], control_rate: float
+) -> Iterator[tuple[dict[str, Any], dict[str, Array]]]:
+    """Yield each entry's header and new samples, until the file ends or an entry is cut off."""
+    while (line := file.readline()).endswith(b"\n"):
+        header = json.loads(line)
+        samples = {}
+        for name in header["new"]:
+            spec = specs[name]
+            shape = spec.observed_shape(control_rate)
+            size = math.prod(shape) * np.dtype(spec.dtype).itemsize
+            data = file.read(size)
+            if len(data) < size:
+                return
+            samples[name] = np.frombuffer(data, spec.dtype).reshape(shape)
+        yield header, samples

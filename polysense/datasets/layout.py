@@ -1,4 +1,4 @@
-"""Where things are in a dataset's folder."""
+"""The layout of a dataset's folder, and reading its manifest."""
 
 import json
 import math
@@ -14,40 +14,88 @@ from polysense.core.errors import DatasetError, check_positive
 from polysense.core.files import check_inside
 from polysense.core.streams import StreamSpec
 
-FORMAT, VERSION = "polysense-dataset", 3  # version 2 has no scale, zero or pitch in its specs, and 1 no phases either
-MANIFEST, INDEX = "manifest.json", "index.parquet"
-LOCK, FAILURES, SHARDS = ".lock", "failures.txt", "shard-*-of-*"
-EPISODES, OBJECTS, ROBOT = "episodes", "objects", "robot"
+FORMAT = "polysense-dataset"
+VERSION = 3  # version 2 has no scale, zero or pitch in its specs, and version 1 no phases either
+
+# Names inside a dataset's folder.
+MANIFEST = "manifest.json"
+INDEX = "index.parquet"
+LOCK = ".lock"
+FAILURES = "failures.txt"
+SHARDS = "shard-*-of-*"
+EPISODES = "episodes"
+OBJECTS = "objects"
+ROBOT = "robot"
+
+STEP_ARRAYS = ("actions", "rewards", "terminated", "truncated")  # in an episode's file, with a row for each step
 
 
-def own(folder: Path, path: Path) -> Path:
-    """Every file of a dataset is read through this, so that a stranger's reads nothing outside its folder."""
+def check_path(folder: Path, path: Path) -> Path:
+    """Refuse a path that leads out of a dataset. Every file is read through this, since datasets may be untrusted.
+
+    Args:
+        folder: The dataset's folder.
+        path: A path in it.
+
+    Returns:
+        `path`, unchanged.
+
+    Raises:
+        DatasetError: If it is a link that leads out, a pipe or a device.
+    """
     return check_inside(folder, path, DatasetError)
 
 
 def episode_path(folder: Path, number: int) -> Path:
+    """Return the path of an episode's HDF5 file, whether or not it exists.
+
+    Args:
+        folder: The dataset's folder.
+        number: The episode's number.
+    """
     return folder / EPISODES / f"{number:06}.h5"
 
 
-def spec_of(description: Mapping[str, Any]) -> StreamSpec:
-    """From a stream's entry in a manifest."""
-    fields = {key: tuple(value) if isinstance(value, list) else value for key, value in description.items()}
-    return StreamSpec(**{key: value for key, value in fields.items() if key not in ("origin", "timed")})  # type: ignore[arg-type]
+def parse_spec(description: Mapping[str, Any]) -> StreamSpec:
+    """Rebuild a stream's spec from JSON.
+
+    Args:
+        description: The stream's entry in a manifest: the spec's fields, with `origin` and perhaps `timed`.
+    """
+    fields: dict[str, Any] = {}
+    for key, value in description.items():
+        if key not in ("origin", "timed"):
+            fields[key] = tuple(value) if isinstance(value, list) else value
+    return StreamSpec(**fields)
 
 
 def stored_episodes(folder: Path) -> list[int]:
-    """The numbers of the episodes that are complete."""
-    home = own(folder, folder / EPISODES)
-    names = os.listdir(home) if home.is_dir() else []  # noqa: PTH208 - far quicker
-    return sorted(int(name[:-3]) for name in names if name.endswith(".h5") and name[:-3].isdecimal())
+    """List the numbers of the complete episodes, in ascending order.
+
+    Args:
+        folder: The dataset's folder.
+    """
+    episodes = check_path(folder, folder / EPISODES)
+    if not episodes.is_dir():
+        return []
+    names = os.listdir(episodes)  # noqa: PTH208 - far quicker than making a Path of each
+    stems = [name.removesuffix(".h5") for name in names if name.endswith(".h5")]
+    return sorted(int(stem) for stem in stems if stem.isdecimal())
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
-    path = own(folder, folder / MANIFEST)
+    """Read and check a dataset's manifest.
+
+    Args:
+        folder: The dataset's folder.
+
+    Raises:
+        DatasetError: If it is missing, damaged, another program's, or of a newer format.
+    """
+    path = check_path(folder, folder / MANIFEST)
     if not path.is_file():
-        raise DatasetError(
-            f"{folder} is not a dataset: " + (f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder")
-        )
+        cause = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
+        raise DatasetError(f"{folder} is not a dataset: {cause}")
     try:
         limits.TEXT_FILE.check("it", path.stat().st_size)
         manifest = json.loads(path.read_bytes())
@@ -55,10 +103,9 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         raise DatasetError(f"{path} is damaged: {error}") from None
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
         raise DatasetError(f"{folder} is not a polysense dataset: its {MANIFEST} belongs to something else")
-    if manifest.get("version") not in range(1, VERSION + 1):
-        raise DatasetError(
-            f"{folder} has format version {manifest.get('version')}, and polysense reads up to {VERSION}; upgrade it"
-        )
+    version = manifest.get("version")
+    if version not in range(1, VERSION + 1):
+        raise DatasetError(f"{folder} has format version {version}, and polysense reads up to {VERSION}; upgrade it")
     try:
         _check_streams(manifest["streams"], manifest["control_rate"])
     except (ValueError, KeyError, TypeError, AttributeError, ArithmeticError) as error:
@@ -67,12 +114,13 @@ def read_manifest(folder: Path) -> dict[str, Any]:
 
 
 def _check_streams(streams: Mapping[str, Any], control_rate: float | None) -> None:
-    """Names become the names of files in exports, and a spec's own is known to be harmless."""
     if control_rate is not None:
         check_positive("the control rate", control_rate)
     for name, description in streams.items():
-        spec = spec_of(description)
-        if name != spec.name or np.dtype(spec.dtype).kind not in "biuf" or not isinstance(description["origin"], str):
+        spec = parse_spec(description)
+        is_numeric = np.dtype(spec.dtype).kind in "biuf"
+        # A key becomes a file's name in exports, so it must equal the spec's name, which has been checked.
+        if name != spec.name or not is_numeric or not isinstance(description["origin"], str):
             raise ValueError(f"its stream {name!r} is described as {spec.name}, of {spec.dtype}")
         if not all(isinstance(side, int) and side > 0 for side in spec.shape):
             raise ValueError(f"{name} has the shape {spec.shape}")

@@ -12,71 +12,110 @@ import numpy as np
 
 from polysense.core.arrays import Array
 from polysense.core.streams import StreamSpec
-from polysense.datasets.stored import written
+from polysense.datasets import hdf5, layout
 
-IN_MEMORY = 2**25  # bytes of each stream
+MAX_BYTES_IN_MEMORY = 2**25  # of each stream; a longer one is spooled to disk
 
 
 class Recorder:
-    """Keeps each sample once, with its time, however many steps it is held for. What outgrows memory waits in
-    a nameless file in the `scratch` folder."""
+    """Collects an episode and saves it. Each sample is kept once, with its time, however many steps it is held for.
+
+    Call `observe` after the reset, `act` and then `observe` after each step, and `save` at the end.
+    """
 
     def __init__(self, specs: Mapping[str, StreamSpec], scratch: Path) -> None:
-        self._specs, self._scratch = specs, scratch
-        self._samples = {name: _Samples(spec, scratch) for name, spec in specs.items()}
-        self._clean: dict[str, _Samples] = {}
+        """Begin an episode.
+
+        Args:
+            specs: The streams to keep, by name. Others in an observation are ignored.
+            scratch: A folder for the nameless temporary files in which long streams wait.
+        """
+        self._specs = specs
+        self._scratch = scratch
+        self._streams = {name: _StreamBuffer(spec, scratch) for name, spec in specs.items()}
+        self._clean_streams: dict[str, _StreamBuffer] = {}
         self._valid: list[Mapping[str, bool]] = []
-        self._steps: list[tuple[Array, float, bool, bool]] = []
-        self._phases: list[tuple[str, int]] = []
+        self._steps: list[tuple[Array, float, bool, bool]] = []  # in the order of layout.STEP_ARRAYS
+        self._phases: list[tuple[str, int]] = []  # each one's name and first step
         self._poses: list[Array] = []
         self._contacts: list[Array] = []
 
     def observe(self, observation: Mapping[str, Array], info: Mapping[str, Any]) -> None:
-        """Take what `reset` or `step` gave."""
-        step, times, valid = len(self._valid), info["sample_time"], info["valid"]
+        """Add what the environment's `reset` or `step` returned.
+
+        Args:
+            observation: Arrays by stream name.
+            info: With `sample_time` and `valid` by stream name, and perhaps `truth`: `poses`, `contacts` or `clean`.
+        """
+        step = len(self._valid)
+        times = info["sample_time"]
+        valid = info["valid"]
         self._valid.append(valid)
-        for name, samples in self._samples.items():
+        for name, buffer in self._streams.items():
             if valid[name]:
-                samples.keep(observation[name], times[name], step)
-        truth = info.get("truth", {})
-        if "poses" in truth:
-            self._poses.append(truth["poses"])
-        if "contacts" in truth:
-            self._contacts.append(np.concatenate(truth["contacts"]))
-        for name, reading in truth.get("clean", {}).items():
-            if name in self._specs and reading["valid"]:
-                if name not in self._clean:
-                    self._clean[name] = _Samples(self._specs[name], self._scratch)
-                self._clean[name].keep(reading["value"], reading["time"], step)
+                buffer.append(observation[name], times[name], step)
+        if "truth" in info:
+            self._add_truth(info["truth"], step)
 
     def act(self, action: Array, reward: float, terminated: bool, truncated: bool, phase: str | None = None) -> None:
-        """Take a step's action, what came of it, and what the agent says that it was doing."""
-        if phase is not None and (not self._phases or self._phases[-1][0] != phase):
+        """Add a step's action and its outcome.
+
+        Args:
+            action: (action size,), stored as float32.
+            reward: The step's reward.
+            terminated: Whether the task ended.
+            truncated: Whether the episode was cut off.
+            phase: What the agent says that it was doing, if it says.
+        """
+        current_phase = self._phases[-1][0] if self._phases else None
+        if phase is not None and phase != current_phase:
             self._phases.append((str(phase), len(self._steps)))
         self._steps.append((np.array(action, np.float32), reward, terminated, truncated))
 
     def save(self, path: Path, row: Mapping[str, Any], bodies: Sequence[str] = ()) -> None:
-        """Write the episode, whole or not at all. `row` is its row of the index."""
-        with written(path) as file:
-            file.attrs["row"], file["phases"] = json.dumps(row), json.dumps(self._phases)
-            for name, column in zip(
-                ("actions", "rewards", "terminated", "truncated"), zip(*self._steps, strict=True), strict=True
-            ):
-                file[name] = np.array(column)
-            for name, samples in self._samples.items():
-                group = samples.write(file.create_group(f"streams/{name}"))
-                group["valid"] = np.array([valid[name] for valid in self._valid])
-            for name, samples in self._clean.items():
-                samples.write(file.create_group(f"truth/clean/{name}"))
-            if self._poses:
-                file["truth/poses"] = np.array(self._poses)[:, : len(bodies) or None]
-            if self._contacts:
-                file["truth/contacts"] = self._numbered_contacts()
-            if "truth" in file:
-                file["truth"].attrs["bodies"] = json.dumps(list(bodies))
+        """Write the episode, whole or not at all. It must have at least one step.
 
-    def _numbered_contacts(self) -> Array:
-        """All the contacts in one table, each with the step that it happened in."""
+        Args:
+            path: Its HDF5 file.
+            row: Its row of the index.
+            bodies: The names of the bodies that the ground truth numbers. Poses beyond them are left out.
+        """
+        with hdf5.create_episode(path) as file:
+            file.attrs["row"] = json.dumps(row)
+            file["phases"] = json.dumps(self._phases)
+            columns = zip(*self._steps, strict=True)
+            for name, column in zip(layout.STEP_ARRAYS, columns, strict=True):
+                file[name] = np.array(column)
+            for name, buffer in self._streams.items():
+                group = file.create_group(f"streams/{name}")
+                buffer.write_to(group)
+                group["valid"] = np.array([valid[name] for valid in self._valid])
+            self._write_truth(file, bodies)
+
+    def _add_truth(self, truth: Mapping[str, Any], step: int) -> None:
+        if "poses" in truth:
+            self._poses.append(truth["poses"])
+        if "contacts" in truth:
+            self._contacts.append(np.concatenate(truth["contacts"]))  # those of every substep
+        for name, reading in truth.get("clean", {}).items():
+            if name in self._specs and reading["valid"]:
+                if name not in self._clean_streams:
+                    self._clean_streams[name] = _StreamBuffer(self._specs[name], self._scratch)
+                self._clean_streams[name].append(reading["value"], reading["time"], step)
+
+    def _write_truth(self, file: Any, bodies: Sequence[str]) -> None:
+        for name, buffer in self._clean_streams.items():
+            buffer.write_to(file.create_group(f"truth/clean/{name}"))
+        if self._poses:
+            poses = np.array(self._poses)
+            file["truth/poses"] = poses[:, : len(bodies)] if len(bodies) else poses
+        if self._contacts:
+            file["truth/contacts"] = self._tabulate_contacts()
+        if "truth" in file:
+            file["truth"].attrs["bodies"] = json.dumps(list(bodies))
+
+    def _tabulate_contacts(self) -> Array:
+        """Return all the contacts in one structured array, with a further field for the step of each."""
         contacts = np.concatenate(self._contacts)
         names = contacts.dtype.names or ()
         table = np.empty(len(contacts), [("step", "i4"), *((name, contacts.dtype[name]) for name in names)])
@@ -86,29 +125,34 @@ class Recorder:
         return table
 
 
-class _Samples:
+class _StreamBuffer:
+    """One stream's samples as raw bytes, with the time and the step at which each observation arrived."""
+
     def __init__(self, spec: StreamSpec, scratch: Path) -> None:
-        self._spec, self._file = spec, tempfile.SpooledTemporaryFile(IN_MEMORY, dir=str(scratch))  # noqa: SIM115
+        self._spec = spec
+        self._file = tempfile.SpooledTemporaryFile(MAX_BYTES_IN_MEMORY, dir=str(scratch))  # noqa: SIM115
         self._times: list[float] = []
         self._steps: list[int] = []
         weakref.finalize(self, self._file.close)
 
-    def keep(self, value: Array, time: float, step: int) -> None:
+    def append(self, value: Array, time: float, step: int) -> None:
+        """Add an observation, unless it is the last one held."""
         if not self._times or self._times[-1] != time:
             self._file.write(np.ascontiguousarray(value, self._spec.dtype).data)
             self._times.append(time)
             self._steps.append(step)
 
-    def write(self, group: Any) -> Any:
+    def write_to(self, group: Any) -> None:
+        """Copy the stream into an HDF5 group, a chunk at a time."""
         spec = self._spec
-        size = math.prod(spec.shape) * np.dtype(spec.dtype).itemsize
-        count, at_once = self._file.tell() // size, IN_MEMORY // size + 1
+        sample_bytes = math.prod(spec.shape) * np.dtype(spec.dtype).itemsize
+        count = self._file.tell() // sample_bytes
+        chunk_samples = MAX_BYTES_IN_MEMORY // sample_bytes + 1
         values = group.create_dataset("values", (count, *spec.shape), spec.dtype)
         self._file.seek(0)
-        for first in range(0, count, at_once):
-            values[first : first + at_once] = np.frombuffer(self._file.read(at_once * size), spec.dtype).reshape(
-                -1, *spec.shape
-            )
+        for first in range(0, count, chunk_samples):
+            chunk = np.frombuffer(self._file.read(chunk_samples * sample_bytes), spec.dtype)
+            values[first : first + chunk_samples] = chunk.reshape(-1, *spec.shape)
         group.attrs.update(unit=spec.unit, rate=spec.rate)
-        group["times"], group["steps"] = np.array(self._times, np.float64), np.array(self._steps, np.int64)
-        return group
+        group["times"] = np.array(self._times, np.float64)
+        group["steps"] = np.array(self._steps, np.int64)

@@ -1,4 +1,4 @@
-"""Windows of fixed shape across streams, for a PyTorch `DataLoader`. torch itself is not needed."""
+"""Sliding windows of fixed shape across streams, for a PyTorch `DataLoader`. torch itself is not needed."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,17 +8,34 @@ import numpy as np
 from polysense.core.arrays import Array
 from polysense.core.errors import InputError, check_positive, pick, pick_all
 from polysense.core.seeding import SPLITS
+from polysense.datasets import hdf5
 from polysense.datasets.dataset import Dataset
-from polysense.datasets.episode import Episode
-from polysense.datasets.stored import opened
+from polysense.datasets.recording import Recording
+
+_STRIDE_TOLERANCE = 1e-6  # strides: a last window that fits but for rounding error is counted
+_SLOT_TOLERANCE = 1e-4  # sample periods: a sample halfway between two slots goes to the later, despite rounding error
 
 
 class Windows(Sequence[dict[str, Any]]):
-    """An item has `values` and `valid` by stream, `label` as a place in `classes`, `episode` as a place in the dataset,
-    and `start` in seconds.
+    """A map-style dataset of time-aligned windows. Only the window that is asked for is read from disk.
+
+    An item is a dict:
+
+    - `values`: by stream name, (slots, *spec.shape), where slots is the window's length times the stream's rate.
+    - `valid`: by stream name, (slots,) bool.
+    - `label`: an index into `classes`.
+    - `episode`: a position in the dataset.
+    - `start`: the window's start, in seconds from the episode's.
 
     A stream's slot k is at start + (k + 1) / rate, and holds the sample within half a period of that. Where there is
     none, or it has a NaN, the slot is zero and not valid. An episode shorter than a window gives one, padded.
+
+    Attributes:
+        dataset: The episodes.
+        seconds: A window's length.
+        stride: The seconds from one window's start to the next one's.
+        streams: The names of the streams in an item.
+        classes: The labels of the whole dataset, sorted, so that they are the same for every split.
     """
 
     def __init__(
@@ -29,55 +46,76 @@ class Windows(Sequence[dict[str, Any]]):
         stride: float | None = None,
         split: str | None = None,
     ) -> None:
-        self.dataset, self.seconds, self.stride = dataset, seconds, seconds if stride is None else stride
+        """Count the windows in each episode.
+
+        Args:
+            dataset: The episodes.
+            seconds: A window's length.
+            streams: The streams to read. By default, all.
+            stride: The seconds from one window's start to the next one's. By default `seconds`: no overlap.
+            split: Use only the episodes of "train", "validation" or "test". By default, all.
+
+        Raises:
+            InputError: If the dataset is empty, or a stream is unknown or has no times.
+        """
+        self.dataset = dataset
+        self.seconds = seconds
+        self.stride = seconds if stride is None else stride
         check_positive("a window's seconds", seconds)
         check_positive("the windows' stride", self.stride)
         if not len(dataset):
             raise InputError(f"{dataset.folder} has no episodes yet")
-        table, first = dataset.table, dataset[0]
+        first = dataset[0]
         self.streams = pick_all("stream", list(first) if streams is None else streams, first)
-        if untimed := [name for name in self.streams if not first[name].timed]:
-            raise InputError(f"{untimed[0]} has no times, so it cannot be cut into windows; import it with --rate")
+        for name in self.streams:
+            if not first[name].timed:
+                raise InputError(f"{name} has no times, so it cannot be cut into windows; import it with --rate")
         self._specs = {name: first[name].spec for name in self.streams}
+
+        table = dataset.table
         self.classes = sorted(table["label"].unique().to_pylist())
-        self._labels = {label: i for i, label in enumerate(self.classes)}
-        wanted = split and pick("split", split, SPLITS)
-        self._chosen = np.flatnonzero(table["split"].to_numpy() == wanted) if wanted else np.arange(len(table))
-        if first.dt:
-            durations = table["steps"].to_numpy()[self._chosen] * first.dt
+        self._class_index = {label: index for index, label in enumerate(self.classes)}
+        if split:
+            self._episodes = np.flatnonzero(table["split"].to_numpy() == pick("split", split, SPLITS))
         else:
-            durations = np.array([dataset[int(i)].duration for i in self._chosen])
-        counts = np.maximum(np.floor((durations - seconds) / self.stride + 1e-6), 0).astype(int) + 1
-        self._firsts = np.concatenate([[0], np.cumsum(counts)])
+            self._episodes = np.arange(len(table))
+        if first.dt:  # the index gives the durations, with no need to open each episode
+            durations = table["steps"].to_numpy()[self._episodes] * first.dt
+        else:
+            durations = np.array([dataset[position].duration for position in self._episodes.tolist()])
+        strides = np.floor((durations - seconds) / self.stride + _STRIDE_TOLERANCE)
+        counts = np.maximum(strides, 0).astype(int) + 1
+        self._first_window = np.concatenate([[0], np.cumsum(counts)])  # of each episode, and then the total
 
     def __len__(self) -> int:
-        return int(self._firsts[-1])
+        return int(self._first_window[-1])
 
     def __getitem__(self, position: Any) -> Any:
         if isinstance(position, slice):
             return [self[each] for each in range(len(self))[position]]
-        position = range(len(self))[position]
-        place = int(np.searchsorted(self._firsts, position, "right")) - 1
-        episode = self.dataset[number := int(self._chosen[place])]
-        start = float((position - self._firsts[place]) * self.stride)
-        with opened(episode.path) as file:
-            cut = {name: self._cut(episode, name, start, file) for name in self.streams}
-        return {
-            "values": {name: values for name, (values, _) in cut.items()},
-            "valid": {name: valid for name, (_, valid) in cut.items()},
-            "label": self._labels[episode.label],
-            "episode": number,
-            "start": start,
-        }
+        window = range(len(self))[position]  # checks the bounds, and resolves a negative index
+        which = int(np.searchsorted(self._first_window, window, "right")) - 1
+        episode_position = int(self._episodes[which])
+        episode = self.dataset[episode_position]
+        start = float((window - self._first_window[which]) * self.stride)
+        values = {}
+        valid = {}
+        with hdf5.open_episode(episode.path) as file:
+            for name in self.streams:
+                values[name], valid[name] = self._read_window(episode[name], start, file)
+        label = self._class_index[episode.label]
+        return {"values": values, "valid": valid, "label": label, "episode": episode_position, "start": start}
 
-    def _cut(self, episode: Episode, name: str, start: float, file: Any) -> tuple[Array, Array]:
-        spec = self._specs[name]
+    def _read_window(self, recording: Recording, start: float, file: Any) -> tuple[Array, Array]:
+        spec = self._specs[recording.spec.name]  # the first episode's, since joined datasets' rates may differ a little
         count = max(round(self.seconds * spec.rate), 1)
-        times, values = episode[name].between(file, start, start + (count + 1) / spec.rate)
-        slots = np.floor((times - start) * spec.rate - 0.5 + 1e-4).astype(int)
-        good = (slots >= 0) & (slots < count)
-        if values.dtype.kind == "f":
-            good &= np.isfinite(values).all(tuple(range(1, values.ndim)))
-        found, valid = np.zeros((count, *spec.shape), spec.dtype), np.zeros(count, bool)
-        found[slots[good]], valid[slots[good]] = values[good], True
-        return found, valid
+        times, samples = recording.read_interval(file, start, start + (count + 1) / spec.rate)
+        slots = np.floor((times - start) * spec.rate - 0.5 + _SLOT_TOLERANCE).astype(int)
+        usable = (slots >= 0) & (slots < count)
+        if samples.dtype.kind == "f":
+            usable &= np.isfinite(samples).all(axis=tuple(range(1, samples.ndim)))
+        values = np.zeros((count, *spec.shape), spec.dtype)
+        values[slots[usable]] = samples[usable]
+        valid = np.zeros(count, bool)
+        valid[slots[usable]] = True
+        return values, valid

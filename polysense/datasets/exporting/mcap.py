@@ -1,84 +1,128 @@
-"""An MCAP file of JSON messages for each episode, with a topic for each stream. Pictures are `foxglove.RawImage`."""
+"""An MCAP file of JSON messages for each episode, with a topic for each stream. Images are `foxglove.RawImage`."""
 
 import base64
 import heapq
 import json
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from polysense.core.arrays import Array
 from polysense.core.extras import require_module
 from polysense.core.signals.features import is_picture
-from polysense.datasets.dataset import Dataset
-from polysense.datasets.episode import Episode, Recording
+from polysense.core.streams import StreamSpec
+from polysense.datasets import Dataset, Episode, Recording
 
-SOUND = 1024  # samples in a message, which is timed by its first
-ENCODINGS = {"uint8": "mono8", "uint16": "mono16", "int16": "16SC1", "int32": "32SC1", "float32": "32FC1"}
-NUMBER, TEXT = {"type": "number"}, {"type": "string"}
-SCHEMAS = {
-    "polysense.Samples": {"values": {"type": "array", "items": NUMBER}},
-    "foxglove.RawImage": {
-        "timestamp": {"type": "object", "properties": {"sec": NUMBER, "nsec": NUMBER}},
-        **{"frame_id": TEXT, "width": NUMBER, "height": NUMBER, "encoding": TEXT, "step": NUMBER},
-        "data": {**TEXT, "contentEncoding": "base64"},
+_AUDIO_CHUNK = 1024  # samples in a message, which is timed by its first
+_AUDIO_GAP = 1.5  # sample periods: a longer interval means that samples were lost, and starts a new message
+_GREY_ENCODINGS = {"uint8": "mono8", "uint16": "mono16", "int16": "16SC1", "int32": "32SC1", "float32": "32FC1"}
+
+_SAMPLES_SCHEMA = "polysense.Samples"
+_IMAGE_SCHEMA = "foxglove.RawImage"
+_NUMBER = {"type": "number"}
+_TEXT = {"type": "string"}
+_SCHEMA_PROPERTIES = {
+    _SAMPLES_SCHEMA: {"values": {"type": "array", "items": _NUMBER}},
+    _IMAGE_SCHEMA: {
+        "timestamp": {"type": "object", "properties": {"sec": _NUMBER, "nsec": _NUMBER}},
+        "frame_id": _TEXT,
+        "width": _NUMBER,
+        "height": _NUMBER,
+        "encoding": _TEXT,
+        "step": _NUMBER,
+        "data": {**_TEXT, "contentEncoding": "base64"},
     },
 }
 
 
-def _numbers(values: Array) -> dict[str, Any]:
-    return {"values": values.ravel().astype(float if values.dtype.kind == "f" else int)}  # NaN is written as null
-
-
-def _messages(recording: Recording) -> Iterator[tuple[float, str, dict[str, Any]]]:
-    spec, times = recording.spec, recording.times
-    if spec.kind == "audio":
-        breaks = [0, *(np.flatnonzero(np.diff(times) > 1.5 / spec.rate) + 1), len(times)]
-        for first, stop in zip(breaks, breaks[1:], strict=False):  # noqa: RUF007
-            for at in range(first, stop, SOUND):
-                yield times[at], spec.name, _numbers(recording.near(at, min(at + SOUND, stop)))
-        return
-    for time, value in zip(times, recording.samples(), strict=True):
-        if not is_picture(spec):
-            yield time, spec.name, _numbers(value)
-            continue
-        rows = value if spec.kind == "image" else value.reshape(-1, value.shape[-1])  # fingers lie one under another
-        message = {
-            "timestamp": dict(zip(("sec", "nsec"), divmod(round(time * 1e9), 10**9), strict=True)),
-            **{"frame_id": spec.name, "width": rows.shape[1], "height": len(rows), "step": rows[0].nbytes},
-            "encoding": "rgb8" if spec.kind == "image" else ENCODINGS[spec.dtype],
-            "data": base64.b64encode(rows.tobytes()).decode(),
-        }
-        yield time, spec.name, message
-
-
-def _steps(episode: Episode) -> Iterator[tuple[float, str, dict[str, Any]]]:
-    for step, action in enumerate(episode.actions if episode.actions.size else ()):
-        yield step * episode.dt, "control/action", _numbers(action)
-        yield (step + 1) * episode.dt, "control/reward", _numbers(episode.rewards[step])
+class _Message(NamedTuple):
+    time: float  # s
+    topic: str  # without its leading slash
+    schema: str
+    body: dict[str, Any]
 
 
 def write(dataset: Dataset, episodes: Iterable[Episode], folder: Path) -> None:
-    library, orjson = require_module("mcap.writer", "export"), require_module("orjson", "export")
-    for i, episode in enumerate(episodes):
-        with (folder / f"{i:06}.mcap").open("wb") as file:
-            writer, channels = library.Writer(file), {}
-            writer.start()
-            writer.add_metadata("episode", {key: str(value) for key, value in episode.meta.items()})
-            schemas = [
-                writer.register_schema(name, "jsonschema", json.dumps({"type": "object", "properties": own}).encode())
-                for name, own in SCHEMAS.items()
-            ]
-            for time, name, message in heapq.merge(
-                *map(_messages, episode.values()), _steps(episode), key=lambda m: m[0]
-            ):
-                if name not in channels:
-                    about = {key: json.dumps(each) for key, each in episode.manifest["streams"].get(name, {}).items()}
-                    channels[name] = writer.register_channel(f"/{name}", "json", schemas["data" in message], about)
-                stamp = max(round(time * 1e9), 0)
-                writer.add_message(
-                    channels[name], stamp, orjson.dumps(message, option=orjson.OPT_SERIALIZE_NUMPY), stamp
-                )
-            writer.finish()
+    """Write `NNNNNN.mcap` for each episode.
+
+    Args:
+        dataset: Not used: each file stands alone.
+        episodes: The dataset's episodes, in order.
+        folder: An empty folder.
+    """
+    mcap = require_module("mcap.writer", "export")
+    for position, episode in enumerate(episodes):
+        with (folder / f"{position:06}.mcap").open("wb") as file:
+            _write_episode(mcap.Writer(file), episode)
+
+
+def _write_episode(writer: Any, episode: Episode) -> None:
+    orjson = require_module("orjson", "export")
+    writer.start()
+    writer.add_metadata("episode", {key: str(value) for key, value in episode.meta.items()})
+    schema_ids = {}
+    for name, properties in _SCHEMA_PROPERTIES.items():
+        schema = json.dumps({"type": "object", "properties": properties})
+        schema_ids[name] = writer.register_schema(name, "jsonschema", schema.encode())
+
+    channel_ids = {}
+    topics = [*map(_stream_messages, episode.values()), _control_messages(episode)]
+    for time, topic, schema, body in heapq.merge(*topics, key=lambda message: message.time):
+        if topic not in channel_ids:
+            description = episode.manifest["streams"].get(topic, {})
+            metadata = {key: json.dumps(value) for key, value in description.items()}
+            channel_ids[topic] = writer.register_channel(f"/{topic}", "json", schema_ids[schema], metadata)
+        nanoseconds = max(round(time * 1e9), 0)
+        data = orjson.dumps(body, option=orjson.OPT_SERIALIZE_NUMPY)  # NaN is written as null
+        writer.add_message(channel_ids[topic], log_time=nanoseconds, data=data, publish_time=nanoseconds)
+    writer.finish()
+
+
+def _stream_messages(recording: Recording) -> Iterator[_Message]:
+    spec = recording.spec
+    if spec.kind == "audio":
+        yield from _audio_messages(recording)
+        return
+    for time, value in zip(recording.times, recording.iter_samples(), strict=True):
+        yield _image_message(time, spec, value) if is_picture(spec) else _samples_message(time, spec.name, value)
+
+
+def _audio_messages(recording: Recording) -> Iterator[_Message]:
+    times = recording.times
+    after_gaps = np.flatnonzero(np.diff(times) > _AUDIO_GAP / recording.spec.rate) + 1
+    for run_start, run_stop in pairwise([0, *after_gaps, len(times)]):
+        for first in range(run_start, run_stop, _AUDIO_CHUNK):
+            chunk = recording.read_buffered(first, min(first + _AUDIO_CHUNK, run_stop))
+            yield _samples_message(times[first], recording.spec.name, chunk)
+
+
+def _control_messages(episode: Episode) -> Iterator[_Message]:
+    if not episode.actions.size:
+        return
+    for step, action in enumerate(episode.actions):
+        yield _samples_message(step * episode.dt, "control/action", action)
+        yield _samples_message((step + 1) * episode.dt, "control/reward", episode.rewards[step])
+
+
+def _samples_message(time: float, topic: str, values: Array) -> _Message:
+    flat = values.ravel().astype(np.float64 if values.dtype.kind == "f" else np.int64)
+    return _Message(time, topic, _SAMPLES_SCHEMA, {"values": flat})
+
+
+def _image_message(time: float, spec: StreamSpec, value: Array) -> _Message:
+    is_colour = spec.kind == "image"
+    image = value if is_colour else value.reshape(-1, value.shape[-1])  # a skin's patches lie one under another
+    seconds, nanoseconds = divmod(round(time * 1e9), 10**9)
+    body = {
+        "timestamp": {"sec": seconds, "nsec": nanoseconds},
+        "frame_id": spec.name,
+        "width": image.shape[1],
+        "height": image.shape[0],
+        "step": image[0].nbytes,
+        "encoding": "rgb8" if is_colour else _GREY_ENCODINGS[spec.dtype],
+        "data": base64.b64encode(image.tobytes()).decode(),
+    }
+    return _Message(time, spec.name, _IMAGE_SCHEMA, body)

@@ -1,4 +1,4 @@
-"""A Minari dataset: just what each step observed, with no JPEG. The folder's name is its id."""
+"""A Minari dataset for offline reinforcement learning: exactly what each step observed, with no JPEG compression."""
 
 import json
 from collections.abc import Iterable
@@ -10,43 +10,67 @@ from gymnasium import spaces
 
 from polysense.core.errors import InputError
 from polysense.core.extras import require_module
-from polysense.datasets.dataset import Dataset
-from polysense.datasets.episode import Episode
-
-
-def _buffer(episode: Episode) -> dict[str, Any]:
-    times = np.arange(len(episode.rewards) + 1) * episode.dt
-    readings = {name: [each.read(time) for time in times] for name, each in episode.items()}
-    parts = [{name: np.array([each[i] for each in own]) for name, own in readings.items()} for i in range(3)]
-    return {
-        "observations": parts[0],
-        "infos": {"sample_time": parts[1], "valid": parts[2]},
-        **{"actions": episode.actions, "rewards": episode.rewards},
-        **{"terminations": episode.terminated, "truncations": episode.truncated},
-        "seed": episode.meta["seed"],
-    }
+from polysense.datasets import Dataset, Episode
 
 
 def write(dataset: Dataset, episodes: Iterable[Episode], folder: Path) -> None:
-    minari, first = require_module("minari", "export"), dataset[0]
+    """Write Minari's `data` folder.
+
+    Args:
+        dataset: Gives the spaces, the description and each episode's metadata.
+        episodes: The dataset's episodes, in order.
+        folder: An empty folder, whose name is the Minari dataset's id.
+
+    Raises:
+        InputError: If the episodes have no actions.
+    """
+    minari = require_module("minari", "export")
+    storage_class = require_module("minari.dataset.minari_storage", "export").MinariStorage
+    buffer_class = require_module("minari.data_collector.episode_buffer", "export").EpisodeBuffer
+    first = dataset[0]
     if not first.actions.size:
         raise InputError("Minari needs actions, and nothing acted in these episodes; choose another format")
-    observed: dict[str, spaces.Space] = {
-        name: spaces.Box(spec.low, spec.high, spec.observed_shape(1 / first.dt), np.dtype(spec.dtype).type)
-        for name, spec in ((name, each.spec) for name, each in first.items())
-    }
-    actions = spaces.Box(-1, 1, first.actions.shape[1:], np.float32)
-    storage = require_module("minari.dataset.minari_storage").MinariStorage.new(
-        folder / "data", spaces.Dict(observed), actions, jpeg_encoding=False
-    )
-    about = {
-        "dataset_id": folder.name,
-        "minari_version": minari.__version__,
-        "description": json.dumps(dataset.manifest),
-    }
-    (file := folder / "data" / "metadata.json").write_text(json.dumps({**json.loads(file.read_bytes()), **about}))
-    buffer = require_module("minari.data_collector.episode_buffer").EpisodeBuffer
-    storage.update_episodes(buffer(**_buffer(episode)) for episode in episodes)
+    action_space = spaces.Box(-1, 1, first.actions.shape[1:], np.float32)
+    storage = storage_class.new(folder / "data", _make_observation_space(first), action_space, jpeg_encoding=False)
+
+    metadata_path = folder / "data" / "metadata.json"
+    metadata = json.loads(metadata_path.read_bytes())
+    metadata["dataset_id"] = folder.name
+    metadata["minari_version"] = minari.__version__
+    metadata["description"] = json.dumps(dataset.manifest)
+    metadata_path.write_text(json.dumps(metadata), "utf-8")
+
+    storage.update_episodes(buffer_class(**_replay_episode(episode)) for episode in episodes)
     storage.update_episode_metadata(
         {"label": row["label"], "split": row["split"], "row": json.dumps(row)} for row in dataset.table.to_pylist()
     )
+
+
+def _make_observation_space(episode: Episode) -> spaces.Dict:
+    boxes: dict[str, spaces.Space] = {}
+    for name, recording in episode.items():
+        spec = recording.spec
+        boxes[name] = spaces.Box(spec.low, spec.high, spec.observed_shape(1 / episode.dt), np.dtype(spec.dtype).type)
+    return spaces.Dict(boxes)
+
+
+def _replay_episode(episode: Episode) -> dict[str, Any]:
+    """Return the fields of Minari's `EpisodeBuffer`, with an observation for the reset and one for each step."""
+    step_times = np.arange(len(episode.rewards) + 1) * episode.dt
+    observations = {}
+    sample_times = {}
+    valid = {}
+    for name, recording in episode.items():
+        readings = [recording.read(time) for time in step_times]
+        observations[name] = np.array([reading.value for reading in readings])
+        sample_times[name] = np.array([reading.time for reading in readings])
+        valid[name] = np.array([reading.valid for reading in readings])
+    return {
+        "observations": observations,
+        "infos": {"sample_time": sample_times, "valid": valid},
+        "actions": episode.actions,
+        "rewards": episode.rewards,
+        "terminations": episode.terminated,
+        "truncations": episode.truncated,
+        "seed": episode.meta["seed"],
+    }

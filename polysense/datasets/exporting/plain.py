@@ -1,4 +1,4 @@
-"""A folder of WAV, MP4 and CSV files for each episode, and the index as CSV."""
+"""A folder of WAV, MP4, NPY and CSV files for each episode, and the index as CSV."""
 
 import csv
 import math
@@ -12,71 +12,122 @@ import numpy as np
 from polysense.core.arrays import Array
 from polysense.core.errors import PolysenseError
 from polysense.core.signals.features import is_picture
-from polysense.datasets.dataset import Dataset
-from polysense.datasets.episode import Episode, Recording
+from polysense.core.streams import StreamSpec
+from polysense.datasets import Dataset, Episode, Recording
 
-
-def write_csv(path: Path, headings: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
-    """Text that a spreadsheet would take for a formula gets an apostrophe."""
-
-    def cell(value: Any) -> Any:
-        return f"'{value}" if isinstance(value, str) and value.lstrip()[:1] in tuple("=+-@") else value
-
-    with path.open("w", encoding="utf-8-sig", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(map(cell, headings))
-        writer.writerows(map(cell, row) for row in rows)
-
-
-def write_mp4(path: Path, frames: Iterable[Array], rate: float) -> None:
-    """From RGB frames. An odd side is made even, by repeating its last pixels."""
-    writer = None
-    try:
-        for frame in frames:
-            even = np.pad(frame[..., ::-1], ((0, len(frame) % 2), (0, frame.shape[1] % 2), (0, 0)), "edge")
-            writer = writer or cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), rate, even.shape[1::-1])
-            if not writer.isOpened():
-                raise PolysenseError(f"cannot write the film {path}")
-            writer.write(even)
-    finally:
-        if writer:
-            writer.release()
-
-
-def _stream(recording: Recording, folder: Path) -> None:
-    from scipy.io import wavfile
-
-    spec, times, name = recording.spec, recording.times, recording.spec.name
-    if spec.kind == "audio":  # silence stands where samples were lost
-        places = np.rint(times * spec.rate).astype(int)
-        places -= min(places[0], 1)
-        sound = np.zeros((places[-1] + 1, math.prod(spec.shape)), np.float32)
-        sound[places.clip(0)] = recording.values.reshape(len(times), -1)
-        wavfile.write(folder / f"{name}.wav", round(spec.rate), sound)
-    elif is_picture(spec):
-        write_csv(folder / f"{name}-times.csv", ["time (s)"], times[:, None].tolist())
-        if spec.kind == "image":
-            write_mp4(folder / f"{name}.mp4", recording.samples(), spec.rate)
-        else:
-            np.save(folder / f"{name}.npy", recording.values)
-    else:
-        headings = [
-            " ".join([spec.channels[at[0]] if spec.channels else str(at[0]), *map(str, at[1:])]) if at else name
-            for at in np.ndindex(spec.shape)
-        ]
-        rows = zip(times.tolist(), recording.values.reshape(len(times), -1), strict=True)
-        write_csv(folder / f"{name}.csv", ["time (s)", *headings], ([time, *values] for time, values in rows))
+_FORMULA_STARTS = ("=", "+", "-", "@")  # a spreadsheet runs text that starts with one of these
+_TIME_HEADING = "time (s)"
 
 
 def write(dataset: Dataset, episodes: Iterable[Episode], folder: Path) -> None:
-    rows = ([f"{i:06}", *row.values()] for i, row in enumerate(dataset.table.to_pylist()))
+    """Write `index.csv`, and a folder `NNNNNN` for each episode.
+
+    Args:
+        dataset: Gives the index.
+        episodes: The dataset's episodes, in order.
+        folder: An empty folder.
+    """
+    rows = ([f"{position:06}", *row.values()] for position, row in enumerate(dataset.table.to_pylist()))
     write_csv(folder / "index.csv", ["folder", *dataset.table.column_names], rows)
-    for i, episode in enumerate(episodes):
-        (own := folder / f"{i:06}").mkdir()
+    for position, episode in enumerate(episodes):
+        episode_folder = folder / f"{position:06}"
+        episode_folder.mkdir()
         for recording in episode.values():
             if len(recording.times):
-                _stream(recording, own)
+                _write_stream(recording, episode_folder)
         if episode.actions.size:
-            steps = enumerate(zip(episode.rewards, episode.actions, strict=True))
-            headings = ["time (s)", "reward", *episode.manifest["actions"]["names"]]
-            write_csv(own / "control-steps.csv", headings, ([round(k * episode.dt, 9), r, *a] for k, (r, a) in steps))
+            _write_control_steps(episode, episode_folder)
+
+
+def write_csv(path: Path, headings: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
+    """Write a CSV file that is safe to open in a spreadsheet: text that would run as a formula gets an apostrophe.
+
+    Args:
+        path: The file.
+        headings: The first row.
+        rows: The other rows.
+    """
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(map(_escape_formula, headings))
+        writer.writerows(map(_escape_formula, row) for row in rows)
+
+
+def write_mp4(path: Path, frames: Iterable[Array], rate: float) -> None:
+    """Write an MPEG-4 video. An odd height or width is made even, by repeating the last pixels.
+
+    Args:
+        path: The file. It is not made if there are no frames.
+        frames: (height, width, 3) uint8 RGB images, all of one size.
+        rate: Frames a second.
+
+    Raises:
+        PolysenseError: If the file cannot be written.
+    """
+    writer = None
+    try:
+        for frame in frames:
+            height, width, _ = frame.shape
+            bgr = np.pad(frame[..., ::-1], ((0, height % 2), (0, width % 2), (0, 0)), "edge")
+            if writer is None:
+                size = (bgr.shape[1], bgr.shape[0])
+                writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), rate, size)
+            if not writer.isOpened():
+                raise PolysenseError(f"cannot write the video {path}")
+            writer.write(bgr)
+    finally:
+        if writer is not None:
+            writer.release()
+
+
+def _escape_formula(value: Any) -> Any:
+    if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS):
+        return f"'{value}"
+    return value
+
+
+def _write_stream(recording: Recording, folder: Path) -> None:
+    spec = recording.spec
+    times = recording.times
+    if spec.kind == "audio":
+        _write_wav(recording, folder / f"{spec.name}.wav")
+    elif is_picture(spec):
+        write_csv(folder / f"{spec.name}-times.csv", [_TIME_HEADING], times[:, None].tolist())
+        if spec.kind == "image":
+            write_mp4(folder / f"{spec.name}.mp4", recording.iter_samples(), spec.rate)
+        else:
+            np.save(folder / f"{spec.name}.npy", recording.values)
+    else:
+        samples = recording.values.reshape(len(times), -1)
+        rows = ([time, *sample] for time, sample in zip(times.tolist(), samples, strict=True))
+        write_csv(folder / f"{spec.name}.csv", [_TIME_HEADING, *_name_columns(spec)], rows)
+
+
+def _write_wav(recording: Recording, path: Path) -> None:
+    """Write float32 audio in the stream's own unit, with silence where samples were lost."""
+    from scipy.io import wavfile
+
+    spec = recording.spec
+    indices = np.rint(recording.times * spec.rate).astype(int)
+    indices -= min(indices[0], 1)  # a generated stream's first sample is one period in, and an imported one's at zero
+    audio = np.zeros((indices[-1] + 1, math.prod(spec.shape)), np.float32)
+    audio[indices.clip(0)] = recording.values.reshape(len(indices), -1)
+    wavfile.write(path, round(spec.rate), audio)
+
+
+def _name_columns(spec: StreamSpec) -> list[str]:
+    """Name each number in a flattened sample by its channel and its further indices, as in "thumb 3"."""
+    if not spec.shape:
+        return [spec.name]
+    names = []
+    for channel, *indices in np.ndindex(spec.shape):
+        channel_name = spec.channels[channel] if spec.channels else str(channel)
+        names.append(" ".join([channel_name, *map(str, indices)]))
+    return names
+
+
+def _write_control_steps(episode: Episode, folder: Path) -> None:
+    headings = [_TIME_HEADING, "reward", *episode.manifest["actions"]["names"]]
+    steps = enumerate(zip(episode.rewards, episode.actions, strict=True))
+    rows = ([round(step * episode.dt, 9), reward, *action] for step, (reward, action) in steps)
+    write_csv(folder / "control-steps.csv", headings, rows)

@@ -1,4 +1,4 @@
-"""Tar shards, in which an episode is a sample: `json`, and an `npy` for each stream, its times, and the steps."""
+"""WebDataset's tar shards. An episode is one sample: its row as `json`, and an `npy` for each of its arrays."""
 
 import io
 import json
@@ -9,34 +9,50 @@ from pathlib import Path
 
 import numpy as np
 
-from polysense.datasets.dataset import Dataset
-from polysense.datasets.episode import Episode
+from polysense.core.arrays import Array
+from polysense.datasets import Dataset, Episode, layout
 
-SHARD = 2**30  # bytes, after which another is begun
-
-
-def _members(episode: Episode) -> Iterator[tuple[str, bytes]]:
-    yield "json", json.dumps(episode.meta).encode()
-    arrays: list[tuple[str, object, str]] = [
-        (name, episode, name) for name in ("actions", "rewards", "terminated", "truncated") if episode.dt
-    ]
-    arrays += [
-        (f"{name}.{part}", each, part) for name, each in episode.items() for part in ("values", "times", "valid")
-    ]
-    for name, owner, part in arrays:
-        np.save(buffer := io.BytesIO(), getattr(owner, part))
-        yield f"{name}.npy", buffer.getvalue()
+SHARD_BYTES = 2**30  # once a shard holds this much, the next episode begins another
 
 
 def write(dataset: Dataset, episodes: Iterable[Episode], folder: Path) -> None:
+    """Write `streams.json`, and shards called `NNNNNN.tar`.
+
+    Args:
+        dataset: Gives the streams' specs.
+        episodes: The dataset's episodes, in order.
+        folder: An empty folder.
+    """
     (folder / "streams.json").write_text(json.dumps(dataset.manifest["streams"], indent=1), "utf-8")
-    shards, size = 0, SHARD
-    with ExitStack() as stack:
-        for i, episode in enumerate(episodes):
-            if size >= SHARD:
-                stack.close()
-                shard, shards, size = stack.enter_context(tarfile.open(folder / f"{shards:06}.tar", "w")), shards + 1, 0
-            for name, data in _members(episode):
-                member = tarfile.TarInfo(f"{i:06}.{name}")
-                member.size, size = len(data), size + len(data)
+    shard_count = 0
+    shard_bytes = 0
+    with ExitStack() as open_shard:
+        for position, episode in enumerate(episodes):
+            if shard_count == 0 or shard_bytes >= SHARD_BYTES:
+                open_shard.close()
+                shard = open_shard.enter_context(tarfile.open(folder / f"{shard_count:06}.tar", "w"))
+                shard_count += 1
+                shard_bytes = 0
+            for extension, data in _encode_episode(episode):
+                member = tarfile.TarInfo(f"{position:06}.{extension}")
+                member.size = len(data)
                 shard.addfile(member, io.BytesIO(data))
+                shard_bytes += len(data)
+
+
+def _encode_episode(episode: Episode) -> Iterator[tuple[str, bytes]]:
+    """Yield the extension and the contents of each file in an episode's sample."""
+    yield "json", json.dumps(episode.meta).encode()
+    if episode.dt:
+        for name in layout.STEP_ARRAYS:
+            yield f"{name}.npy", _encode_npy(getattr(episode, name))
+    for name, recording in episode.items():
+        yield f"{name}.values.npy", _encode_npy(recording.values)
+        yield f"{name}.times.npy", _encode_npy(recording.times)
+        yield f"{name}.valid.npy", _encode_npy(recording.valid)
+
+
+def _encode_npy(array: Array) -> bytes:
+    buffer = io.BytesIO()
+    np.save(buffer, array)
+    return buffer.getvalue()

@@ -8,99 +8,163 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
 from polysense.core.arrays import Array
-from polysense.core.errors import InputError
+from polysense.core.errors import InputError, PolysenseError
 from polysense.core.extras import require_module
-from polysense.datasets.importing.series import Series, Take, plain_name
+from polysense.datasets.importing.series import Series, Take, sanitise_name
 
-_PIXELS = {"rgb8": "u1", "bgr8": "u1", "mono8": "u1", "mono16": "u2", "16UC1": "u2", "32FC1": "f4"}
-
-
-def _messages(path: Path) -> Iterator[tuple[str, int, Any]]:
-    """Topic, nanoseconds and message."""
-    if path.suffix.lower() == ".mcap":
-        with path.open("rb") as file:
-            reader = require_module("mcap.reader", "hardware").make_reader(file)
-            if all(each.message_encoding == "json" for each in reader.get_summary().channels.values()):
-                yield from ((c.topic, m.log_time, json.loads(m.data)) for _, c, m in reader.iter_messages())
-                return
-    types = require_module("rosbags.typesys", "hardware")
-    with require_module("rosbags.highlevel").AnyReader(
-        [path], default_typestore=types.get_typestore(types.Stores.LATEST)
-    ) as bag:
-        yield from ((each.topic, time, bag.deserialize(data, each.msgtype)) for each, time, data in bag.messages())
+# The encodings of sensor_msgs/Image that are read: the type of a pixel's channels, and their number.
+_IMAGE_ENCODINGS = {
+    "rgb8": ("u1", 3),
+    "bgr8": ("u1", 3),
+    "mono8": ("u1", 1),
+    "mono16": ("u2", 1),
+    "16UC1": ("u2", 1),
+    "32FC1": ("f4", 1),
+}
+_KIND_AND_UNIT = {3: ("image", "sRGB"), 2: ("depth", "")}  # by a sample's number of axes
 
 
-def _fields(message: Any) -> dict[str, Any]:
-    found = message if isinstance(message, dict) else getattr(message, "__dict__", {})
-    return {key: value for key, value in found.items() if not (key.startswith("_") or key.isupper())}
-
-
-def _picture(fields: dict[str, Any]) -> Array:
-    if "format" in fields:
-        return cv2.imdecode(fields["data"], cv2.IMREAD_COLOR_RGB)
-    if (encoding := fields["encoding"]) not in _PIXELS:
-        raise InputError(f"its pictures are {encoding}, and only {', '.join(_PIXELS)} can be read")
-    kind = np.dtype(_PIXELS[encoding]).newbyteorder(">" if fields["is_bigendian"] else "<")
-    rows, depth = fields["data"].reshape(fields["height"], -1).view(kind), 3 if "g" in encoding else 1
-    picture = rows[:, : fields["width"] * depth].reshape(fields["height"], -1, depth).astype(_PIXELS[encoding])
-    return picture[..., :: -1 if encoding == "bgr8" else 1] if depth == 3 else picture[..., 0]
-
-
-def _leaves(name: str, message: Any) -> Iterator[tuple[str, Array, tuple[str, ...]]]:
-    """Name, value and channels."""
-    fields = _fields(message)
-    if "data" in fields and ("encoding" in fields or "format" in fields):
-        yield name, _picture(fields), ()
-    elif {"x", "y"} <= set(fields) <= set("wxyz"):
-        axes = tuple(sorted(fields))  # so a quaternion is wxyz
-        yield name, np.array([fields[axis] for axis in axes], float), axes
-    elif fields:
-        for key, value in fields.items():
-            if key not in ("header", "layout") and "covariance" not in key:
-                for leaf, values, channels in _leaves(name if key == "data" else f"{name}_{key}", value):
-                    names = fields.get("name")
-                    if isinstance(names, list) and len(names) == len(values):  # as joint states have
-                        channels = tuple(names)
-                    yield leaf, values, channels
-    elif isinstance(message, int | float | list | np.ndarray):
-        values = (
-            np.atleast_1d(message)
-            if not isinstance(message, list) or all(isinstance(e, int | float) for e in message)
-            else np.zeros(0)
-        )
-        if values.size and values.dtype.kind in "biuf":
-            yield name, values, ()
+class _Sample(NamedTuple):
+    stream: str
+    value: Array
+    channels: tuple[str, ...] = ()
 
 
 def read_bag(path: Path) -> list[Take]:
-    samples: dict[str, list[tuple[int, Array]]] = defaultdict(list)
-    channels: dict[str, tuple[str, ...]] = {}
+    """Read every numeric field of every topic. One whose size changes from message to message is left out.
+
+    Args:
+        path: A .bag, .db3 or .mcap file.
+
+    Returns:
+        One take, timed from its earliest sample.
+    """
     try:
-        for topic, logged, message in _messages(path):
-            stamp = _fields(_fields(_fields(message).get("header")).get("stamp"))
-            time = stamp.get("sec", 0) * 10**9 + stamp.get("nanosec", stamp.get("nsec", 0)) or logged
-            for name, values, own in _leaves(plain_name(topic), message):
-                first = channels.setdefault(name, own)
-                if sorted(own) == sorted(first):  # joints may be listed in any order
-                    samples[name].append((time, values[[own.index(each) for each in first]] if own else values))
-    except Exception as error:
-        if type(error).__module__.startswith("polysense") and not isinstance(error, InputError):
+        samples, channels = _collect_samples(path)
+    except Exception as error:  # the readers raise whatever they trip over
+        if isinstance(error, PolysenseError) and not isinstance(error, InputError):  # a missing extra
             raise
-        raise InputError(f"cannot read {path}: {error or type(error).__name__}") from None
-    start, take = min((time for each in samples.values() for time, _ in each), default=0), {}
-    for name, timed in samples.items():
-        if len({values.shape for _, values in timed}) == 1:  # one whose size changes is not a stream
-            times, frames = zip(*sorted(timed, key=lambda each: each[0]), strict=True)
-            kind, unit = (
-                ("image", "sRGB") if frames[0].ndim == 3 else ("depth" if frames[0].ndim == 2 else "series", "")
-            )
-            take[name] = Series(np.array(frames), (np.array(times) - start) / 1e9, None, kind, unit, channels[name])
+        raise InputError(f"cannot read {path}: {str(error) or type(error).__name__}") from None
+    start = min((time for stamped in samples.values() for time, _ in stamped), default=0)
+    take = {}
+    for stream, stamped in samples.items():
+        if len({value.shape for _, value in stamped}) > 1:
+            continue
+        stamped.sort(key=lambda sample: sample[0])
+        times = np.array([time - start for time, _ in stamped]) / 1e9
+        values = np.array([value for _, value in stamped])
+        kind, unit = _KIND_AND_UNIT.get(values.ndim - 1, ("series", ""))
+        take[stream] = Series(values, times, kind=kind, unit=unit, channels=channels[stream])
     if not take:
         raise InputError(f"{path} holds no messages with numbers")
     return [take]
+
+
+def _collect_samples(path: Path) -> tuple[dict[str, list[tuple[int, Array]]], dict[str, tuple[str, ...]]]:
+    """Return, by stream, its (nanoseconds, value) pairs and its channels, which are those of its first message."""
+    samples: dict[str, list[tuple[int, Array]]] = defaultdict(list)
+    stream_channels: dict[str, tuple[str, ...]] = {}
+    for topic, log_time, message in _read_messages(path):
+        time = _get_stamp(message) or log_time
+        for stream, value, channels in _flatten_message(sanitise_name(topic), message):
+            expected = stream_channels.setdefault(stream, channels)
+            if sorted(channels) != sorted(expected):
+                continue
+            if channels:  # joints may be listed in any order
+                value = value[[channels.index(channel) for channel in expected]]
+            samples[stream].append((time, value))
+    return samples, stream_channels
+
+
+def _read_messages(path: Path) -> Iterator[tuple[str, int, Any]]:
+    """Yield each message's topic, log time in nanoseconds, and contents."""
+    if path.suffix.lower() == ".mcap":
+        with path.open("rb") as file:
+            reader = require_module("mcap.reader", "hardware").make_reader(file)
+            if all(channel.message_encoding == "json" for channel in reader.get_summary().channels.values()):
+                for _, channel, message in reader.iter_messages():
+                    yield channel.topic, message.log_time, json.loads(message.data)
+                return
+    typesys = require_module("rosbags.typesys", "hardware")
+    highlevel = require_module("rosbags.highlevel", "hardware")
+    with highlevel.AnyReader([path], default_typestore=typesys.get_typestore(typesys.Stores.LATEST)) as bag:
+        for connection, log_time, data in bag.messages():
+            yield connection.topic, log_time, bag.deserialize(data, connection.msgtype)
+
+
+def _get_fields(message: Any) -> dict[str, Any]:
+    """Return a ROS or JSON message's fields, less its constants. A number or an array has none."""
+    fields = message if isinstance(message, dict) else getattr(message, "__dict__", {})
+    return {key: value for key, value in fields.items() if not (key.startswith("_") or key.isupper())}
+
+
+def _get_stamp(message: Any) -> int:
+    """Return the stamp in a message's header, in nanoseconds, or 0 if it has none."""
+    header = _get_fields(message).get("header")
+    stamp = _get_fields(_get_fields(header).get("stamp"))
+    return stamp.get("sec", 0) * 10**9 + stamp.get("nanosec", stamp.get("nsec", 0))
+
+
+def _flatten_message(name: str, message: Any) -> Iterator[_Sample]:
+    """Yield the numeric parts of a message, or of one of its fields, each named by its path."""
+    fields = _get_fields(message)
+    if not fields:
+        if (value := _as_numbers(message)) is not None:
+            yield _Sample(name, value)
+    elif "data" in fields and "format" in fields:
+        yield _Sample(name, _decode_compressed_image(fields))
+    elif "data" in fields and "encoding" in fields:
+        yield _Sample(name, _decode_raw_image(fields))
+    elif {"x", "y"} <= set(fields) <= set("wxyz"):
+        axes = tuple(sorted(fields))  # so a quaternion is wxyz
+        yield _Sample(name, np.array([fields[axis] for axis in axes], float), axes)
+    else:
+        yield from _flatten_fields(name, fields)
+
+
+def _flatten_fields(name: str, fields: dict[str, Any]) -> Iterator[_Sample]:
+    channel_names = fields.get("name")  # as a JointState has
+    for key, field in fields.items():
+        if key in ("header", "layout") or "covariance" in key:
+            continue
+        for sample in _flatten_message(name if key == "data" else f"{name}_{key}", field):
+            if isinstance(channel_names, list) and len(channel_names) == len(sample.value):
+                sample = sample._replace(channels=tuple(channel_names))
+            yield sample
+
+
+def _as_numbers(field: Any) -> Array | None:
+    """Return a number, or a list or array of them, as an array. Anything else, or nothing, gives None."""
+    is_number_list = isinstance(field, list) and all(isinstance(each, int | float) for each in field)
+    if not (is_number_list or isinstance(field, int | float | np.ndarray)):
+        return None
+    values = np.atleast_1d(field)
+    return values if values.size and values.dtype.kind in "biuf" else None
+
+
+def _decode_compressed_image(fields: dict[str, Any]) -> Array:
+    bgr = cv2.imdecode(fields["data"], cv2.IMREAD_COLOR)
+    if bgr is None:
+        raise InputError(f"one of its compressed images ({fields['format']}) cannot be decoded")
+    return bgr[..., ::-1]
+
+
+def _decode_raw_image(fields: dict[str, Any]) -> Array:
+    """Return (height, width, 3) RGB, or (height, width) for one channel."""
+    encoding = fields["encoding"]
+    if encoding not in _IMAGE_ENCODINGS:
+        raise InputError(f"its images are {encoding}, and only {', '.join(_IMAGE_ENCODINGS)} can be read")
+    dtype, channels = _IMAGE_ENCODINGS[encoding]
+    stored_dtype = np.dtype(dtype).newbyteorder(">" if fields["is_bigendian"] else "<")
+    padded_rows = fields["data"].reshape(fields["height"], -1).view(stored_dtype)
+    rows = padded_rows[:, : fields["width"] * channels]
+    image = rows.reshape(fields["height"], -1, channels).astype(dtype)
+    if channels == 1:
+        return image[..., 0]
+    return image[..., ::-1] if encoding == "bgr8" else image

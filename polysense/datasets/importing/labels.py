@@ -9,38 +9,87 @@ from polysense.core.errors import InputError, pick
 from polysense.core.tables import readings
 from polysense.datasets.days import day_of
 
-COLUMNS = {name: name for name in ("file", "label", "instance", "day", "split")}
-COLUMNS |= {"filename": "file", "path": "file", "class": "label", "date": "day"}
+_COLUMN_OF_HEADING = {
+    "file": "file",
+    "filename": "file",
+    "path": "file",
+    "label": "label",
+    "class": "label",
+    "instance": "instance",
+    "day": "day",
+    "date": "day",
+    "split": "split",
+}
+_HEADING_SEARCH_ROWS = 50  # a title may lie above the headings
+_TRAILING_NUMBER = re.compile(r"[-_ ]+\(?\d+\)?$")  # as in "lime_2" or "lime (2)"
 
 
-def named(names: Sequence[PurePath]) -> list[dict[str, str]]:
-    """By folder if they are in several, and otherwise by the file's name without its number."""
+def infer_labels(names: Sequence[PurePath]) -> list[dict[str, str]]:
+    """Label files by their folders if they are in several, and otherwise by their own names without the number.
+
+    Args:
+        names: The files' paths, from the name of what the user pointed to.
+
+    Returns:
+        For each file, a row with its `label`.
+    """
     if len({name.parent for name in names}) > 1:
         return [{"label": name.parent.name or name.stem} for name in names]
-    return [{"label": re.sub(r"[-_ ]+\(?\d+\)?$", "", name.stem) or name.stem} for name in names]
+    return [{"label": _TRAILING_NUMBER.sub("", name.stem) or name.stem} for name in names]
 
 
-def tabled(names: Sequence[PurePath], path: Path) -> list[dict[str, str]]:
-    """From the columns `file` and `label`, and any of `instance`, `day` and `split`."""
-    tables = [[[str(cell).strip() for cell in row] for row in rows] for rows in readings(path)]
-    starts = [
-        (rows[at + 1 :], [COLUMNS.get(re.sub(r"[\W_]", "", cell.lower())) for cell in row])
-        for rows in tables
-        for at, row in enumerate(rows[:50])
-    ]
-    body, headings = next((each for each in starts if {"file", "label"} <= set(each[1])), ([], []))
-    if not headings:
-        raise InputError(f"{path.name} needs a row of headings that includes `file` and `label`")
-    rows = [{key: cell for key, cell in zip(headings, row, strict=False) if key and cell} for row in body]
-    listed = [(PurePath(row.pop("file").replace("\\", "/").lower()).parts, row) for row in rows if "file" in row]
-    found = []
+def read_labels(names: Sequence[PurePath], path: Path) -> list[dict[str, str]]:
+    """Label files from a table. It may name a file in any letter case, by the end of its path, and without its suffix.
+
+    Args:
+        names: The files' paths, from the name of what the user pointed to.
+        path: A table with the columns `file` and `label`, and any of `instance`, `day` and `split`.
+
+    Returns:
+        For each file, a row with its `label` and whichever of the other columns are filled in.
+
+    Raises:
+        InputError: If the table lacks those columns, or gives a file no label or several.
+    """
+    listed = []
+    for row in _read_rows(path):
+        if "file" in row:
+            listed_path = PurePath(row.pop("file").replace("\\", "/").lower())
+            listed.append((listed_path.parts, row))
+    rows = []
     for name in names:
-        own = PurePath(str(name).lower())
-        ends = own.parts, own.with_suffix("").parts
-        matches = [row for parts, row in listed if any(end[-len(parts) :] == parts[-len(end) :] for end in ends)]
-        if not matches or "label" not in matches[0] or any(each != matches[0] for each in matches):
-            raise InputError(f"{path.name} gives {name} {'several labels' if matches[1:] else 'no label'}")
-        row = dict(matches[0])
-        row |= {"day": day_of(row["day"].removesuffix(" 00:00:00"))} if "day" in row else {}
-        found.append(row | ({"split": pick("split", row["split"], seeding.SPLITS)} if "split" in row else {}))
-    return found
+        lower = PurePath(str(name).lower())
+        spellings = (lower.parts, lower.with_suffix("").parts)
+        matches = [row for parts, row in listed if any(_end_alike(parts, each) for each in spellings)]
+        if not matches or "label" not in matches[0] or any(row != matches[0] for row in matches):
+            raise InputError(f"{path.name} gives {name} {'several labels' if len(matches) > 1 else 'no label'}")
+        rows.append(_normalise_row(matches[0]))
+    return rows
+
+
+def _read_rows(path: Path) -> list[dict[str, str]]:
+    """Return the filled cells of known columns, under the first delimiter that gives the required headings."""
+    for reading in readings(path):
+        rows = [[str(cell).strip() for cell in row] for row in reading]
+        for index, headings in enumerate(rows[:_HEADING_SEARCH_ROWS]):
+            columns = [_COLUMN_OF_HEADING.get(re.sub(r"[\W_]", "", heading.lower())) for heading in headings]
+            if "file" in columns and "label" in columns:
+                return [
+                    {column: cell for column, cell in zip(columns, row, strict=False) if column and cell}
+                    for row in rows[index + 1 :]
+                ]
+    raise InputError(f"{path.name} needs a row of headings that includes `file` and `label`")
+
+
+def _end_alike(first: tuple[str, ...], second: tuple[str, ...]) -> bool:
+    """Return whether the shorter of two paths is the end of the longer."""
+    return first[-len(second) :] == second[-len(first) :]
+
+
+def _normalise_row(row: dict[str, str]) -> dict[str, str]:
+    normalised = dict(row)
+    if "day" in row:
+        normalised["day"] = day_of(row["day"].removesuffix(" 00:00:00"))  # a workbook's dates have a time
+    if "split" in row:
+        normalised["split"] = pick("split", row["split"], seeding.SPLITS)
+    return normalised

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from polysense.assets.objects.shapes.printed_shapes import PAPER_SHAPES
 from polysense.core.arrays import Array
 from polysense.core.errors import InputError
-from polysense.datasets.importing.tables import read_pads
+from polysense.datasets.importing.shapes.pads import read_pads
 
 RATE = 40
 SERIES = (1, 2, 3, 4)  # the paper trains on the first three
