@@ -45,6 +45,8 @@ from .datasets.generation.generate import generate as generate
 from .datasets.importing import import_files as import_files
 from .datasets.windows import Windows as Windows
 from .envs.config import load_config as load_config
+from .envs.hosted.senses import Senses as Senses
+from .envs.hosted.wrapper import AddSenses as AddSenses
 from .envs.profile import Profile as Profile
 from .envs.profile import load_profile as load_profile
 from .envs.registration import register as register
@@ -60,6 +62,13 @@ from .sim.conditions import Lighting as Lighting
 from .sim.hazards import Coat as Coat
 from .sim.hazards import Darkness as Darkness
 from .sim.hazards import InterferingGas as InterferingGas
+from .sim.hosts.attaching import attach as attach
+from .sim.hosts.host import Contacts as Contacts
+from .sim.hosts.host import Host as Host
+from .sim.hosts.host import Snapshot as Snapshot
+from .sim.layout import Body as Body
+from .sim.layout import JointSpec as JointSpec
+from .sim.layout import Layout as Layout
 from .sim.physics.scene import Arrival as Arrival
 from .sim.physics.scene import Cradle as Cradle
 from .sim.physics.scene import Placement as Placement
@@ -87,6 +96,7 @@ from .sim.sensors.tactile.patches import fingertip_patch as fingertip_patch
 from .sim.sensors.tactile.patches import flat_patch as flat_patch
 from .sim.sensors.tactile.skin import Skin as Skin
 from .sim.sensors.vision.camera import Camera as Camera
+from .sim.state import State as State
 from .sim2real.calibration import calibrate_material as calibrate_material
 from .sim2real.calibration import calibrate_sensor as calibrate_sensor
 from .sim2real.validation import validate as validate

@@ -88,7 +88,7 @@ def test_they_stop(robot, way, monkeypatch):
             robot.order(f"stall {device}")
         else:
             with monkeypatch.context() as patch, pytest.raises((polysense.InputError, KeyboardInterrupt)):
-                patch.setattr(env._pacer, "wait", lambda due: (_ for _ in ()).throw(KeyboardInterrupt))
+                patch.setattr(env.suite.pacer, "wait", lambda due: (_ for _ in ()).throw(KeyboardInterrupt))
                 env.step(action * (np.nan if way == "bad action" else 1))
         cause = {"stalled caller": "no step came", "bad action": "InputError", "interrupt": "Interrupt"}.get(
             way, "stale"

@@ -62,7 +62,7 @@ def test_equation_8_gives_the_engines_force_and_joints_are_bare(name, resolution
     true = world.forces[[env.rig.robot.index(f"{f}_3") for f in hand.FINGERS], world.scene.body(0)]
     assert true.sum() > 6 and prints.forces(observation["skin"]) == pytest.approx(true, abs=0.06)
     assert sum(prints.contact(each).force for each in observation["skin"]) == pytest.approx(true.sum(), rel=0.07)
-    clean = prints.pressure(env._streams[0].source.clean.value)
+    clean = prints.pressure(env.suite.streams[0].source.clean.value)
     assert np.abs(clean[:, : round(resolution * 0.68)]).max() < 1e-3 < np.std(observation["skin"][:, :10]) / 1e4
 
 

@@ -56,7 +56,9 @@ def errors(seconds):
                 for name in (name for name in servers if info["valid"][name] and info["time"] > 10):
                     true = float(observation[name].flat[0]) / (300 if name == "touch" else 1)
                     stamp = info["sample_time"][name]
-                    found.setdefault(name, {}).setdefault(stamp, (stamp + env._pacer.origin - true + 0.5) % 1 - 0.5)
+                    found.setdefault(name, {}).setdefault(
+                        stamp, (stamp + env.suite.pacer.origin - true + 0.5) % 1 - 0.5
+                    )
         finally:
             stop.set()
             feeder.join()

@@ -49,7 +49,7 @@ def _globals_used(function: Any) -> Iterator[Any]:
 @cache
 def _hash_dependencies(function: Any) -> bytes:
     digest = hashlib.sha256(_hash_file(function.__code__.co_filename))
-    for value in _globals_used(function):
+    for value in (*_globals_used(function), *function.__annotations__.values()):
         helper = getattr(value, "py_func", None)
         if helper is not None and helper is not function:
             digest.update(_hash_dependencies(helper))
@@ -57,7 +57,7 @@ def _hash_dependencies(function: Any) -> bytes:
             digest.update(value.tobytes())
         elif isinstance(value, int | float | str | tuple | np.generic | np.dtype):
             digest.update(repr(value).encode())
-        elif inspect.isclass(value):
+        elif inspect.isclass(value):  # a named tuple's fields are compiled to their positions
             digest.update(repr(getattr(value, "_fields", ())).encode())
     return digest.digest()
 

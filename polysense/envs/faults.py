@@ -8,6 +8,7 @@ from polysense.core.errors import InputError, pick
 from polysense.core.signals.faults import Blur, DeadCells, Delay, Dropout, Fault, Noise, Occlusion
 from polysense.sim.hazards import Coat, Darkness, InterferingGas
 
+FaultLike = Fault | str | Mapping[str, Any]
 FAULTS: dict[str, type[Fault]] = {
     "blur": Blur,
     "occlusion": Occlusion,
@@ -21,8 +22,12 @@ FAULTS: dict[str, type[Fault]] = {
 }
 
 
-def as_fault(given: Fault | str | Mapping[str, Any]) -> Fault:
-    """A fault from text such as `blur:stream=camera,size=20,start=2`, or from a mapping with a `kind`."""
+def as_fault(given: FaultLike) -> Fault:
+    """A fault, from any of the forms that users give one in.
+
+    Args:
+        given: A `Fault`; text such as `blur:stream=camera,size=20,start=2`; or a mapping with a `kind`.
+    """
     if isinstance(given, Fault):
         return given
     if isinstance(given, Mapping):
@@ -35,7 +40,8 @@ def as_fault(given: Fault | str | Mapping[str, Any]) -> Fault:
             raise InputError(f"write a fault as KIND:name=value,... (blur:stream=camera,size=20), not {given!r}")
         settings = {name.strip(): value.strip() for name, _, value in pairs}
     kind = pick("fault", kind, FAULTS)
-    fields, values = {field.name: field for field in dataclasses.fields(FAULTS[kind])}, {}
+    fields = {field.name: field for field in dataclasses.fields(FAULTS[kind])}
+    values = {}
     for key, value in settings.items():
         name = pick(f"setting of the {kind} fault", key, fields)
         try:

@@ -1,32 +1,36 @@
 """Ground truth for `info` and datasets. None of it ever reaches an observation."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from polysense.core.arrays import Array
+from polysense.core.streams import Source
 from polysense.core.transforms import quaternion
-from polysense.envs.wiring import Stream
-from polysense.sim.physics.world import World
 from polysense.sim.sensors.sensor import SimulatedSource
+from polysense.sim.state import State
 
 
-def _poses(world: World, streams: Sequence[Stream]) -> Array:
-    return np.column_stack([world.poses[:, :3, 3], [quaternion(each) for each in world.poses]])
+def _read_poses(state: State, sources: Mapping[str, Source]) -> Array:
+    return np.column_stack([state.poses[:, :3, 3], [quaternion(pose) for pose in state.poses]])
 
 
-def _contacts(world: World, streams: Sequence[Stream]) -> tuple[Array, ...]:
+def _read_contacts(state: State, sources: Mapping[str, Source]) -> tuple[Array, ...]:
     # A tuple, because vector environments stack arrays, and these differ in length.
-    return tuple(world.contacts[world.contacts["substep"] == substep] for substep in range(world.substeps))
+    return tuple(state.contacts[state.contacts["substep"] == substep] for substep in range(state.substeps))
 
 
-def _clean(world: World, streams: Sequence[Stream]) -> dict[str, dict[str, Any]]:
+def _read_clean_signals(state: State, sources: Mapping[str, Source]) -> dict[str, dict[str, Any]]:
     return {
         name: {**source.clean._asdict(), "value": source.clean.value.astype(source.spec.dtype)}
-        for name, source, _ in streams
+        for name, source in sources.items()
         if isinstance(source, SimulatedSource)
     }
 
 
-TRUTHS: dict[str, Callable[[World, Sequence[Stream]], Any]] = {"poses": _poses, "contacts": _contacts, "clean": _clean}
+TRUTHS: dict[str, Callable[[State, Mapping[str, Source]], Any]] = {
+    "poses": _read_poses,
+    "contacts": _read_contacts,
+    "clean": _read_clean_signals,
+}

@@ -1,0 +1,149 @@
+"""The geoms of a compiled MuJoCo model."""
+
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from polysense.core.arrays import Array, Vector
+from polysense.sim.hosts.geoms import Geom, Kind, Mesh
+
+_TYPES = mujoco.mjtGeom
+# Each primitive's kind, and how many of its three sizes mean something.
+_PRIMITIVES: dict[int, tuple[Kind, int]] = {
+    int(_TYPES.mjGEOM_SPHERE): ("sphere", 1),
+    int(_TYPES.mjGEOM_CAPSULE): ("capsule", 2),
+    int(_TYPES.mjGEOM_CYLINDER): ("cylinder", 2),
+    int(_TYPES.mjGEOM_ELLIPSOID): ("ellipsoid", 3),
+    int(_TYPES.mjGEOM_BOX): ("box", 3),
+}
+VISIBLE_GROUPS = range(3)  # those that MuJoCo's own viewers show by default
+FAINTEST = 0.25  # alpha below which a geom is not drawn, since cameras draw everything opaque
+ENDLESS_PLANE = 5.0  # m: the half extent over which a plane that has no size is drawn
+_DEFAULT_RGBA = (0.5, 0.5, 0.5, 1.0)  # a geom with any other colour overrides its material's
+
+
+def make_pose(position: Array, quaternion: Array) -> Array:
+    """A (4, 4) pose.
+
+    Args:
+        position: (3,), in metres.
+        quaternion: (4,), wxyz.
+    """
+    rotation = np.empty(9)
+    mujoco.mju_quat2Mat(rotation, quaternion)
+    pose = np.eye(4)
+    pose[:3, :3] = rotation.reshape(3, 3)
+    pose[:3, 3] = position
+    return pose
+
+
+def read_geom(model: Any, index: int, pose: Array) -> Geom:
+    """One of a model's geoms.
+
+    Args:
+        model: The `MjModel`.
+        index: The geom's id.
+        pose: (4, 4): where the geom is in the body that it will be part of.
+    """
+    is_paired = index in model.pair_geom1 or index in model.pair_geom2
+    colour = _read_colour(model, index)
+    texture = _read_texture(model, index) if colour else None
+    geom_type = int(model.geom_type[index])
+    size = model.geom_size[index].tolist()
+    asset = model.geom_dataid[index]
+    kind: Kind
+    mesh = None
+    uv = None
+    if geom_type in _PRIMITIVES:
+        kind, sizes = _PRIMITIVES[geom_type]
+        size = size[:sizes]
+    elif geom_type == _TYPES.mjGEOM_PLANE:
+        kind = "plane"
+        size = [half or ENDLESS_PLANE for half in size[:2]]
+    elif geom_type == _TYPES.mjGEOM_HFIELD:
+        kind = "mesh"
+        mesh = _read_height_field(model, asset)
+    else:
+        kind = "hull" if geom_type == _TYPES.mjGEOM_MESH else "mesh"  # the other is an SDF, which has a mesh too
+        mesh = _read_mesh(model, asset)
+        if texture is not None and model.mesh_texcoordadr[asset] >= 0:
+            mesh, uv = _split_at_seams(model, asset, mesh)
+    if colour and texture is not None and uv is None:
+        # MuJoCo projects a texture on to a primitive as it draws. Here that has the texture's mean colour.
+        colour = tuple(np.multiply(colour, texture[::8, ::8].mean((0, 1)) / 255).tolist())
+        texture = None
+    return Geom(
+        kind,
+        tuple(size),
+        pose,
+        mesh,
+        collides=bool(model.geom_contype[index] or model.geom_conaffinity[index] or is_paired),
+        colour=colour,
+        uv=uv,
+        texture=None if texture is None else np.array(texture),
+        name=model.geom(index).name,
+        friction=float(model.geom_friction[index, 0]),
+    )
+
+
+def _read_colour(model: Any, index: int) -> Vector | None:
+    rgba = model.geom_rgba[index]
+    material = model.geom_matid[index]
+    if material >= 0 and tuple(rgba) == _DEFAULT_RGBA:
+        rgba = model.mat_rgba[material]
+    if rgba[3] < FAINTEST or model.geom_group[index] not in VISIBLE_GROUPS:
+        return None
+    red, green, blue = rgba[:3].clip(0, 1).tolist()
+    return red, green, blue
+
+
+def _read_texture(model: Any, index: int) -> Array | None:
+    """A view of a geom's colour texture, (height, width, 3) uint8."""
+    material = model.geom_matid[index]
+    texture = model.mat_texid[material, mujoco.mjtTextureRole.mjTEXROLE_RGB] if material >= 0 else -1
+    if texture < 0:
+        return None
+    shape = (model.tex_height[texture], model.tex_width[texture], model.tex_nchannel[texture])
+    pixels = model.tex_data[model.tex_adr[texture] :][: np.prod(shape)].reshape(shape)
+    return pixels[..., :3] if shape[2] >= 3 else pixels[..., [0, 0, 0]]
+
+
+def _read_mesh(model: Any, mesh: int) -> Mesh:
+    vertices = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
+    faces = model.mesh_face[model.mesh_faceadr[mesh] :][: model.mesh_facenum[mesh]]
+    return vertices.astype(np.float64), faces.astype(np.int64)
+
+
+def _split_at_seams(model: Any, asset: int, mesh: Mesh) -> tuple[Mesh, Array]:
+    """The mesh with a vertex for each pair of position and texture coordinate, and those coordinates."""
+    vertices, faces = mesh
+    coordinates = model.mesh_texcoord[model.mesh_texcoordadr[asset] :][: model.mesh_texcoordnum[asset]]
+    corners = model.mesh_facetexcoord[model.mesh_faceadr[asset] :][: len(faces)]
+    pairs, new_faces = np.unique((faces * len(coordinates) + corners).ravel(), return_inverse=True)
+    uv = coordinates[pairs % len(coordinates)] * (1, -1) + (0, 1)  # MuJoCo's v points down the image
+    return (vertices[pairs // len(coordinates)], new_faces.reshape(-1, 3)), uv
+
+
+def _read_height_field(model: Any, field: int) -> Mesh:
+    """A closed mesh: the heights on top, walls round them, and a flat base."""
+    rows = model.hfield_nrow[field]
+    columns = model.hfield_ncol[field]
+    half_x, half_y, elevation, base_depth = model.hfield_size[field]
+    heights = model.hfield_data[model.hfield_adr[field] :][: rows * columns]
+    x, y = np.meshgrid(np.linspace(-half_x, half_x, columns), np.linspace(-half_y, half_y, rows))
+    top = np.column_stack([x.ravel(), y.ravel(), heights * elevation])
+    grid = np.arange(rows * columns).reshape(rows, columns)
+    top_faces = _split_quads(grid[:-1, :-1], grid[:-1, 1:], grid[1:, 1:], grid[1:, :-1])
+    rim = np.concatenate([grid[0, :-1], grid[:-1, -1], grid[-1, :0:-1], grid[:0:-1, 0]])  # anticlockwise
+    base = np.vstack([top[rim] * (1, 1, 0), (0, 0, 0)]) - (0, 0, base_depth)
+    below = len(top) + np.arange(len(rim))
+    wall_faces = _split_quads(below, np.roll(below, -1), np.roll(rim, -1), rim)
+    base_faces = np.column_stack([np.roll(below, -1), below, np.full(len(rim), len(top) + len(rim))])
+    return np.vstack([top, base]), np.vstack([top_faces, wall_faces, base_faces])
+
+
+def _split_quads(first: Array, second: Array, third: Array, fourth: Array) -> Array:
+    """Two triangles for each quadrilateral, whose corners are given anticlockwise."""
+    halves = [np.stack([first, second, third], -1), np.stack([first, third, fourth], -1)]
+    return np.concatenate([half.reshape(-1, 3) for half in halves])
