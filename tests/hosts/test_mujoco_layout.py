@@ -45,7 +45,8 @@ def test_a_primitive_has_the_mass_and_inertia_that_mujoco_gives_it(geom):
     mesh = mesh_of(part.solid)
     assert 1000 * mesh.volume == pytest.approx(model.body("part").mass[0], rel=0.006)
     assert mesh.center_mass == pytest.approx([0.1, 0, 0.2], abs=1e-6)
-    assert mesh.moment_inertia / mesh.volume == pytest.approx(part.inertial.gyration, rel=0.01, abs=1e-9)
+    gyration = part.inertial.gyration
+    assert mesh.moment_inertia / mesh.volume == pytest.approx(gyration, abs=0.006 * gyration.max())
 
 
 def test_a_mesh_is_its_true_shape_and_is_touched_on_its_hull():

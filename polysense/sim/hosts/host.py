@@ -1,6 +1,5 @@
 """The interface to a simulation that someone else steps: geometry once, then poses and contacts as arrays."""
 
-from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, NamedTuple
 
 from numpy.typing import ArrayLike
@@ -49,7 +48,7 @@ class Contacts(NamedTuple):
     forces: ArrayLike = ()
 
 
-class Host(ABC):
+class Host:
     """A simulation that someone else steps. `attach` makes one for MuJoCo or PyBullet.
 
     For another engine, subclass this: describe the bodies once, and give `snapshot` and `contacts`. `Senses.update`
@@ -74,13 +73,13 @@ class Host(ABC):
         self.layout = layout
         self.timestep = timestep
 
-    @abstractmethod
     def snapshot(self) -> Snapshot:
         """The bodies and joints as they are now. The arrays are copied, so they may be the engine's own."""
+        raise NotImplementedError(f"{type(self).__name__} must give snapshot(), unless it logs its steps itself")
 
-    @abstractmethod
     def contacts(self) -> Contacts:
         """The contacts whose forces acted in the step that was just taken."""
+        raise NotImplementedError(f"{type(self).__name__} must give contacts(), unless it logs its steps itself")
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -105,7 +104,7 @@ class Host(ABC):
             raise InputError(f"{name} has no collision geometry, so nothing could touch it; these have: {tangible}")
         return body.solid.shape.vertices * body.solid.scale, body.solid.shape.faces
 
-    def refresh(self) -> None:  # noqa: B027
+    def refresh(self) -> None:
         """An episode is about to begin: bring `layout` and `timestep` up to date, if the engine's model can change."""
 
     def open_log(self) -> "StepLog":
