@@ -10,9 +10,11 @@ import pytest
 
 import polysense
 from polysense import InputError, Placement, Scene, World, pose
-from polysense.agents.arms import Arm
-from polysense.agents.rescuer import grasping, training
+from polysense.agents.kinematics import JointGroup
+from polysense.agents.rescuer import training
 from polysense.agents.rescuer.body import Body
+from polysense.agents.rescuer.grasp_planning import Grasp
+from polysense.agents.rescuer.manipulation import PickAndPlace
 from polysense.agents.rescuer.site import CLASSES
 from polysense.agents.trajectory import Trajectory
 from polysense.assets.gases import GASES
@@ -55,7 +57,7 @@ def performed(env, observation, script):
     body, info = Body(env), {}
     body.sense(observation)
     for _ in script(body):
-        observation, *_, info = env.step(body.action())
+        observation, *_, info = env.step(body.compute_action())
         body.sense(observation)
         if "is_success" in info:
             break
@@ -71,16 +73,18 @@ def reporting(report):
 
 
 def test_the_arm_has_the_published_kinematics_and_every_inverse():
-    arm = Arm(polysense.Robot("ur5", (polysense.Link("base"), *ur5.ur5_links("base", pose(), np.zeros(6)))), ur5.JOINTS)
-    assert arm.poses(np.zeros(6))[-1, :3, 3] == pytest.approx([-0.81725, -0.19145, -0.005491], abs=1e-6)
+    arm = JointGroup(
+        polysense.Robot("ur5", (polysense.Link("base"), *ur5.ur5_links("base", pose(), np.zeros(6)))), ur5.JOINTS
+    )
+    assert arm.forward_kinematics(np.zeros(6))[-1, :3, 3] == pytest.approx([-0.81725, -0.19145, -0.005491], abs=1e-6)
     for angles in np.random.default_rng(0).uniform(-3, 3, (30, 6)):
-        flange, found = arm.poses(angles)[-1], []
+        flange, found = arm.forward_kinematics(angles)[-1], []
         for signs in itertools.product((1, -1), repeat=3):
             try:
                 found.append(ur5.inverse_kinematics(flange, *signs))
             except InputError:
                 continue
-            assert arm.poses(found[-1])[-1] == pytest.approx(flange, abs=1e-7)
+            assert arm.forward_kinematics(found[-1])[-1] == pytest.approx(flange, abs=1e-7)
         assert np.abs(found - angles).max(1).min() < 1e-6
     with pytest.raises(InputError, match="cannot reach"):
         ur5.inverse_kinematics(pose((1.2, 0, 0)))
@@ -90,9 +94,15 @@ def test_the_hand_turns_right_round_without_a_jump_in_any_joint():
     robot, turns = rescue_robot(), np.linspace(-np.pi, np.pi, 200)
     for x, y in [(0.22, 0), (0.6, 0.42), (0.74, -0.42), (0.86, 0)]:
         angles = np.array([arm_angles((x, y, 0.1, yaw)) for yaw in turns])
-        arm = Arm(robot, ur5.JOINTS)
-        assert np.abs(np.diff(angles, axis=0)).max() < 0.04 and (arm.low < angles).all() and (angles < arm.high).all()
-        assert arm.poses(angles[30])[robot.index("grip")] == pytest.approx(pose((x, y, 0.1), (0, 0, turns[30])))
+        arm = JointGroup(robot, ur5.JOINTS)
+        assert (
+            np.abs(np.diff(angles, axis=0)).max() < 0.04
+            and (arm.lower_limits < angles).all()
+            and (angles < arm.upper_limits).all()
+        )
+        assert arm.forward_kinematics(angles[30])[robot.index("grip")] == pytest.approx(
+            pose((x, y, 0.1), (0, 0, turns[30]))
+        )
 
 
 def test_a_trajectory_keeps_its_limits_and_all_axes_arrive_together():
@@ -134,7 +144,7 @@ def test_the_wrist_feels_weight_and_contact_as_statics_says(engine):
     assert not observation["wrist_force"].any()
 
     def press(body):
-        yield from body.go((0.365, -0.38, 0.092, 0), 0.2)
+        yield from body.move_to((0.365, -0.38, 0.092, 0), 0.2)
         yield from body.wait(1)
 
     performed(env, observation, press)
@@ -226,7 +236,7 @@ def test_a_report_ends_the_episode_and_is_judged_by_the_truth(name, covered, rep
 
 def test_nothing_tells_of_the_person_before_the_end():
     env, _ = staged()
-    assert not {"person_present", "burial"} & set(env.step(Body(env).action())[-1])
+    assert not {"person_present", "burial"} & set(env.step(Body(env).compute_action())[-1])
 
 
 @pytest.mark.parametrize("height", [0.05, 0.3])
@@ -242,9 +252,9 @@ def test_a_falling_piece_brings_the_energy_of_its_fall(height, engine):
 @pytest.mark.parametrize("guard", [True, False])
 def test_leaning_on_the_person_hurts_unless_the_arm_retreats(guard, engine):
     def lean(body):
-        body.path.guard = body.path.guard if guard else np.inf
-        yield from body.travel((0.58, 0, 0.2, 0))
-        yield from body.go((0.58, 0, -0.1, 0), 0.2)
+        body.trajectory.guard = body.trajectory.guard if guard else np.inf
+        yield from body.travel_to((0.58, 0, 0.2, 0))
+        yield from body.move_to((0.58, 0, -0.1, 0), 0.2)
         body.report = 1
         yield from body.wait(1)
 
@@ -261,13 +271,14 @@ def test_the_hand_can_lift_every_kind_of_piece_by_contact(kind, rank, engine, re
     env, observation = staged(Placement(piece, polysense.resting_pose(piece, (0.55, -0.3))), engine=engine)
 
     def take(body):
-        yield from grasping.lower(body, grasping.Grasp(np.array([0.55, -0.32]), np.pi / 2, 0.1, 0.03), 0.08)
-        yield from grasping.close(body)
-        assert (yield from grasping.lift(body, 0.12, np.zeros(2), False))
+        hand = PickAndPlace(body)
+        yield from hand.descend(Grasp(np.array([0.55, -0.32]), np.pi / 2, 0.1, 0.03), 0.08)
+        yield from hand.close()
+        assert (yield from hand.lift(0.12, np.zeros(2), False))
         yield from body.wait(1)
         assert body.weight == pytest.approx(9.81 * piece.kilograms, abs=0.3)
         assert env.world.poses[env.world.scene.body(1), 2, 3] > 0.08
-        yield from grasping.let_go(body)
+        yield from hand.release()
         yield from body.wait(0.5)
 
     performed(env, observation, take)
@@ -288,7 +299,7 @@ def test_the_rescuer_reports_an_empty_pile():
 
 def test_the_shipped_model_names_what_fresh_fingers_touch():
     samples, labels = zip(
-        *(each for seed in range(1, 6) for each in training.surveyed(seed, "validation")), strict=True
+        *(each for seed in range(1, 6) for each in training.survey_scene(seed, "validation")), strict=True
     )
     said = polysense.recognition.load_model(training.MODEL).predict(concatenate_samples(list(samples)))
     assert {"person", "debris", "clothes"} <= set(labels) <= set(CLASSES) and np.mean(said == labels) > 0.7

@@ -161,7 +161,7 @@ def test_the_handler_feels_which_way_sides_curve():
         agent = ps.agents.scripted(env, 0)
         while "is_success" not in info:
             observation, *_, info = env.step(agent.act(observation))
-        found[shape] = agent.feel.curves
+        found[shape] = agent.estimator.curvatures
     assert found["lon05"][0, 1] < -0.2 < 0.2 < found["lon15"][0, 1] < found["lon20"][0, 1]
     assert found["lat15"][:2, 2].max() > 0.2 > abs(found["lat15"][0, 1])
 
@@ -169,7 +169,7 @@ def test_the_handler_feels_which_way_sides_curve():
 def test_the_handlers_kinematics_are_the_worlds():
     env = make()
     joints = play(env, 0, 50)[0]["joints"][-1:]
-    frames, tips = postures.fingertips(joints)
+    frames, tips = postures.locate_fingertips(joints)
     for hand, side in enumerate(human_hands.HANDS):
         for digit, tip in zip(human_hands.DIGITS, tips[0, hand], strict=True):
             true = (env.world.poses[env.rig.robot.index(f"{side}_{digit.name}_tip")] @ tip_frame(digit))[:3, 3]

@@ -1,15 +1,20 @@
-"""A scripted agent for any arm with a gripper: hover, come down, close, hold, open and rise.
+"""A scripted top-down grasp for any arm with a gripper: hover, descend, close, hold, open and rise.
 
 It knows the robot, where the rig lays objects, and how tall the tallest of them is; not which one is there.
-Its fingers are the links with skin, or else the robot's tips. Joints that move all of them are the arm, and
-the rest close the grip. It plans no path round obstacles.
+Its fingers are the links with skin, or else the robot's leaf links. Joints that move all of them are the arm, and
+the rest close the gripper. It plans no path round obstacles.
 """
 
-import numpy as np
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from polysense.agents.common import Gauge
+import numpy as np
+from typing_extensions import override
+
+from polysense.agents.common import NormalForceEstimator, ScriptedAgent, get_episode_duration
 from polysense.assets.resting import resting_pose
-from polysense.assets.rigid_object import Family
+from polysense.assets.rigid_object import Family, Object
+from polysense.assets.robot import Robot
 from polysense.core import seeding
 from polysense.core.arrays import Array
 from polysense.core.errors import InputError
@@ -19,138 +24,230 @@ from polysense.sim.physics.kinematics import link_poses, tree
 from polysense.sim.physics.scene import Scene
 from polysense.sim.sensors.tactile import Skin
 
-HOVER, CLEARANCE = 0.1, 0.008  # m above the grasp; and kept from the table and the object's top
-WAYPOINTS = 6
-# Shares of the episode at which each phase ends.
-PHASES = {"reach": 0.2, "descend": 0.35, "close": 0.6, "hold": 0.85, "open": 0.92, "rise": np.inf}
+# The fraction of the episode at which each phase ends.
+PHASE_ENDS = {"reach": 0.2, "descend": 0.35, "close": 0.6, "hold": 0.85, "open": 0.92, "rise": np.inf}
+FAMILY_SAMPLES = 6  # instances of a family that are measured to find the tallest object
+DOWN = (0, 0, -1)
 
 
-class ReachAndClose:
-    """`phase` names what it is doing."""
+@dataclass(frozen=True)
+class ReachAndCloseConfig:
+    """The tuning of `ReachAndClose`. Every value is assumed.
+
+    Attributes:
+        hover_height: m above the grasp at which the descent starts.
+        clearance: m that it keeps from the table, and from the tallest object's top.
+        extra_clearance: m, the most that is drawn and added to that in each episode.
+        waypoints: Inverse kinematics solutions along the descent.
+        grip_force: N, the range from which each episode's force on a pad is drawn.
+        overload_ratio: It also stops closing once any one pad bears this multiple of the grip force.
+        direction_weight: m of position error that count as much as a unit error in the approach direction.
+        posture_weight: m of position error that count as much as a joint's moving 1 rad.
+    """
+
+    hover_height: float = 0.1
+    clearance: float = 0.008
+    extra_clearance: float = 0.004
+    waypoints: int = 6
+    grip_force: tuple[float, float] = (1.5, 3.0)
+    overload_ratio: float = 4.0
+    direction_weight: float = 0.05
+    posture_weight: float = 1e-3
+
+
+class _Pad(NamedTuple):
+    link: int
+    centre: Array  # (3,) m, in the link's frame
+
+
+class ReachAndClose(ScriptedAgent):
+    """The generic agent, for a rig that names none of its own.
+
+    Args:
+        env: The unwrapped environment.
+        seed: Draws the grasp's height and force.
+
+    Attributes:
+        phase: One of `PHASE_ENDS`.
+
+    Raises:
+        InputError: If the robot has neither skin nor a moving leaf link.
+    """
+
+    config = ReachAndCloseConfig()
 
     @staticmethod
+    @override
     def reads(env: RigEnv) -> list[str]:
-        sensors = env.setup.sensors.items()
-        return [name for name, sensor in sensors if isinstance(sensor, Skin) and sensor.output == "pressure"]
+        return list(_find_pressure_skins(env))
 
     def __init__(self, env: RigEnv, seed: int = 0) -> None:
-        robot, rng = env.rig.robot, seeding.generator(seed, "reach and close")
-        self._robot, self._nodes, self._actions = robot, tree(Scene(robot, ())), env.actions
-        self._dt, self._duration, self._time = env.dt, (env.steps or 0) * env.dt or env.rig.duration, 0.0
-        skins = {name: skin for name in self.reads(env) if isinstance(skin := env.setup.sensors[name], Skin)}
-        self._gauges = {name: Gauge(skin) for name, skin in skins.items()}
-        self._pads = [(robot.index(p.link), p.points.mean(0)) for skin in skins.values() for p in skin.patches]
-        if not self._pads:
-            parents = {link.parent for link in robot.links}
-            tips = [(i, link) for i, link in enumerate(robot.links) if link.name not in parents and link.solid]
-            self._pads = [(i, link.inertial.centre) for i, link in tips if robot.chain(i)]
-        if not self._pads:
-            raise InputError(f"{robot.name} has no moving tip to reach with; give generate a policy")
-        chains = [set(robot.chain(link)) for link, _ in self._pads]
-        self._arm = sorted(set.intersection(*chains) & set(robot.driven))
-        self._fingers = [joint for joint in robot.driven if joint not in self._arm]
-        self._low, self._high = np.array([joint.limits for joint in robot.joints]).T
+        rng = seeding.generator(seed, "reach and close")
+        robot = env.rig.robot
+        self._robot = robot
+        self._tree = tree(Scene(robot, ()))
         self._home = robot.home
-        self._open, self._shut = self._grip_ends()
-        self._way = self._plan(env, rng)
-        self._grip, self._closed, self.phase = rng.uniform(1.5, 3), 0.0, "reach"
+        self._lower_limits, self._upper_limits = np.array([joint.limits for joint in robot.joints]).T
+        self._actions = env.actions
+        self._dt = env.dt
+        self._duration = get_episode_duration(env)
 
+        skins = _find_pressure_skins(env)
+        self._force_estimators = {name: NormalForceEstimator(skin) for name, skin in skins.items()}
+        self._pads = _find_pads(robot, list(skins.values()))
+        chains = [set(robot.chain(pad.link)) for pad in self._pads]
+        self._arm_joints = sorted(set.intersection(*chains) & set(robot.driven))
+        self._finger_joints = [joint for joint in robot.driven if joint not in self._arm_joints]
+        strokes = [self._find_finger_stroke(joint) for joint in self._finger_joints]
+        self._fingers_open, self._fingers_closed = np.reshape(strokes, (-1, 2)).T
+
+        self._waypoints = self._plan_descent(env, rng)
+        self._grip_force = rng.uniform(*self.config.grip_force)
+        self._closure = 0.0  # from 0 (open) to 1 (closed)
+        self._time = 0.0
+        self.phase = "reach"
+
+    @override
     def act(self, observation: dict[str, Array]) -> Array:
         self._time += self._dt
-        share, start = self._time / self._duration, 0.0
-        for self.phase, end in PHASES.items():
-            if share < end:
+        elapsed = self._time / self._duration
+        phase_start = 0.0
+        for self.phase, phase_end in PHASE_ENDS.items():
+            if elapsed < phase_end:
                 break
-            start = end
-        through = min((share - start) / (min(end, 1) - start), 1)
-        place = {
-            "reach": through,
-            "descend": 1 + through * (WAYPOINTS - 1),
-            "rise": WAYPOINTS - through * (WAYPOINTS - 1),
-        }
+            phase_start = phase_end
+        progress = min((elapsed - phase_start) / (min(phase_end, 1) - phase_start), 1)
+
+        if self.phase == "close" and not self._is_gripping(observation):
+            closing_time = (phase_end - phase_start) * self._duration
+            self._closure = min(self._closure + self._dt / closing_time, 1)
+        reopened = {"open": progress, "rise": 1.0}.get(self.phase, 0.0)
+        stroke = self._fingers_closed - self._fingers_open
+
         targets = self._home.copy()
-        targets[self._arm] = [
-            np.interp(place.get(self.phase, WAYPOINTS), range(WAYPOINTS + 1), each) for each in self._way.T
-        ]
-        if self.phase == "close" and not self._gripping(observation):
-            self._closed = min(self._closed + self._dt / ((end - start) * self._duration), 1)
-        opened = through if self.phase == "open" else float(self.phase == "rise")
-        targets[self._fingers] = self._open + self._closed * (1 - opened) * (self._shut - self._open)
+        targets[self._arm_joints] = self._interpolate_arm(progress)
+        targets[self._finger_joints] = self._fingers_open + self._closure * (1 - reopened) * stroke
         return self._actions.action(targets[self._robot.driven])
 
-    def _gripping(self, observation: dict[str, Array]) -> bool:
-        """Whether two pads feel enough, or one feels too much."""
+    def _interpolate_arm(self, progress: float) -> list[float]:
+        """Return the arm's joint targets at a fraction of the phase. Waypoint 0 is home, and 1 is the hover."""
+        last = self.config.waypoints
+        moving = {"reach": progress, "descend": 1 + progress * (last - 1), "rise": last - progress * (last - 1)}
+        waypoint = moving.get(self.phase, last)
+        return [np.interp(waypoint, range(last + 1), joint_path) for joint_path in self._waypoints.T]
+
+    def _is_gripping(self, observation: dict[str, Array]) -> bool:
+        """Return whether two pads bear the grip force, or one is overloaded."""
         forces = [0.0, 0.0]
-        for name in self._gauges.keys() & observation.keys():
-            forces.extend(self._gauges[name](observation[name]))
-        second, most = sorted(forces)[-2:]
-        return second > self._grip or most > 4 * self._grip
+        for name in self._force_estimators.keys() & observation.keys():
+            forces.extend(self._force_estimators[name](observation[name]))
+        second_largest, largest = sorted(forces)[-2:]
+        return second_largest > self._grip_force or largest > self.config.overload_ratio * self._grip_force
 
-    def _poses(self, positions: Array) -> Array:
-        return link_poses(self._nodes, self._robot.coupled(positions))
+    def _compute_link_poses(self, positions: Array) -> Array:
+        return link_poses(self._tree, self._robot.coupled(positions))
 
-    def _pad_places(self, poses: Array) -> Array:
-        return np.array([transform_points(poses[link], point) for link, point in self._pads])
+    def _locate_pads(self, poses: Array) -> Array:
+        return np.array([transform_points(poses[pad.link], pad.centre) for pad in self._pads])
 
-    def _grip_ends(self) -> tuple[Array, Array]:
-        """For each finger joint, the limit that spreads the pads, and the one that brings them together."""
-        ends = []
-        for joint in self._fingers:
-            nudged = self._home + 0.01 * (self._high - self._low) * (np.arange(len(self._home)) == joint)
-            before, after = (self._pad_places(self._poses(each)).var(0).sum() for each in (self._home, nudged))
-            limits = self._robot.joints[joint].limits
-            ends.append(
-                (self._home[joint],) * 2
-                if np.isclose(before, after, rtol=1e-9, atol=0)
-                else limits[:: 1 if after < before else -1]
-            )
-        return np.array(ends).reshape(-1, 2)[:, 0], np.array(ends).reshape(-1, 2)[:, 1]
+    def _measure_pad_spread(self, positions: Array) -> float:
+        return self._locate_pads(self._compute_link_poses(positions)).var(0).sum()
 
-    def _plan(self, env: RigEnv, rng: np.random.Generator) -> Array:
-        """The arm's joints at home, and at points on a line straight down to the grasp."""
+    def _find_finger_stroke(self, joint: int) -> tuple[float, float]:
+        """Return the joint's limit that spreads the pads, and then the one that brings them together."""
+        lower, upper = self._robot.joints[joint].limits
+        perturbed = self._home.copy()
+        perturbed[joint] += 0.01 * (upper - lower)
+        spread_before = self._measure_pad_spread(self._home)
+        spread_after = self._measure_pad_spread(perturbed)
+        if np.isclose(spread_before, spread_after, rtol=1e-9, atol=0):  # the joint does not work the gripper
+            return self._home[joint], self._home[joint]
+        return (lower, upper) if spread_after < spread_before else (upper, lower)
+
+    def _pose_open_gripper(self, arm_positions: Array) -> Array:
+        """Return every link's pose, with the arm at these positions and the fingers open."""
+        positions = self._home.copy()
+        positions[self._finger_joints] = self._fingers_open
+        positions[self._arm_joints] = arm_positions
+        return self._compute_link_poses(positions)
+
+    def _solve_inverse_kinematics(self, goal: Array, start: Array) -> Array:
+        """Return arm positions near `start` that put the pads' centre at `goal`, straight below the wrist."""
         from scipy.optimize import least_squares
 
-        if not self._arm:
-            return np.zeros((WAYPOINTS + 1, 0))
-        robot, positions = self._robot, self._home.copy()
-        positions[self._fingers] = self._open
-        wrist = robot.index(next(link.name for link in robot.links if link.joint is robot.joints[self._arm[-1]]))
+        last_joint = self._robot.joints[self._arm_joints[-1]]
+        wrist = next(i for i, link in enumerate(self._robot.links) if link.joint is last_joint)
 
-        def pointing(arm: Array) -> tuple[Array, Array, Array]:
-            positions[self._arm] = arm
-            poses = self._poses(positions)
-            middle = self._pad_places(poses).mean(0)
-            return (
-                middle,
-                (middle - poses[wrist, :3, 3]) / (np.linalg.norm(middle - poses[wrist, :3, 3]) + 1e-9),
-                poses,
-            )
+        def compute_residuals(arm_positions: Array) -> Array:
+            poses = self._pose_open_gripper(arm_positions)
+            grasp_centre = self._locate_pads(poses).mean(0)
+            approach = grasp_centre - poses[wrist, :3, 3]
+            approach = approach / (np.linalg.norm(approach) + 1e-9)
+            direction_error = self.config.direction_weight * (approach - DOWN)
+            posture_error = self.config.posture_weight * (arm_positions - start)
+            return np.concatenate([grasp_centre - goal, direction_error, posture_error])
 
-        def solve(goal: Array, start: Array) -> Array:
-            def errors(arm: Array) -> Array:
-                middle, way, _ = pointing(arm)
-                return np.concatenate([middle - goal, 0.05 * (way - (0, 0, -1)), 1e-3 * (arm - start)])
+        bounds = self._lower_limits[self._arm_joints], self._upper_limits[self._arm_joints]
+        return least_squares(compute_residuals, start, bounds=bounds, xtol=1e-5).x
 
-            return least_squares(errors, start, bounds=(self._low[self._arm], self._high[self._arm]), xtol=1e-5).x
+    def _find_lowest_grasp(self, env: RigEnv, hovering: Array) -> float:
+        """Return the pads' lowest height at which the fingers clear the table, and the palm the tallest object."""
+        poses = self._pose_open_gripper(hovering)
+        grasp_height = self._locate_pads(poses).mean(0)[2]
+        pad_links = {pad.link for pad in self._pads}
+        lowest = 0.0
+        for i, link in enumerate(self._robot.links):
+            chain = set(self._robot.chain(i))
+            if link.solid and link.solid.shape.colliders and self._arm_joints[-1] in chain:
+                vertices = transform_points(poses[i], link.solid.shape.vertices * link.solid.scale)
+                overhang = grasp_height - vertices[:, 2].min()
+                is_finger = i in pad_links or chain - set(self._arm_joints)
+                obstacle_height = 0 if is_finger else _measure_tallest_object(env)
+                lowest = max(lowest, overhang + obstacle_height)
+        return lowest
 
-        spot = np.array([*getattr(env.rig.arrange, "centre", (0, 0)), 0.0])
-        hovering = solve(spot + np.array([0, 0, HOVER]), self._home[self._arm])
-        middle, _, poses = pointing(hovering)
-        # Go as low as lets the fingers clear the table, and the rest of the hand clear the tallest object.
-        floor = 0.0
+    def _plan_descent(self, env: RigEnv, rng: np.random.Generator) -> Array:
+        """Return (1 + waypoints, arm joints): the home position, then a vertical line down to the grasp."""
+        config = self.config
+        if not self._arm_joints:
+            return np.zeros((config.waypoints + 1, 0))
+        x, y = getattr(env.rig.arrange, "centre", (0, 0))
+        home = self._home[self._arm_joints]
+        solution = self._solve_inverse_kinematics(np.array([x, y, config.hover_height]), home)
+        bottom = self._find_lowest_grasp(env, solution) + config.clearance + rng.uniform(0, config.extra_clearance)
+        waypoints = [home]
+        for height in bottom + np.linspace(config.hover_height, 0, config.waypoints):
+            solution = self._solve_inverse_kinematics(np.array([x, y, height]), solution)
+            waypoints.append(solution)
+        return np.array(waypoints)
+
+
+def _find_pressure_skins(env: RigEnv) -> dict[str, Skin]:
+    sensors = env.setup.sensors.items()
+    return {name: sensor for name, sensor in sensors if isinstance(sensor, Skin) and sensor.output == "pressure"}
+
+
+def _find_pads(robot: Robot, skins: list[Skin]) -> list[_Pad]:
+    """Return the centre of each skin patch or, on a robot without skin, of each moving leaf link."""
+    pads = [_Pad(robot.index(patch.link), patch.points.mean(0)) for skin in skins for patch in skin.patches]
+    if not pads:
+        parents = {link.parent for link in robot.links}
         for i, link in enumerate(robot.links):
-            if link.solid and link.solid.shape.colliders and self._arm[-1] in robot.chain(i):
-                below = middle[2] - transform_points(poses[i], link.solid.shape.vertices * link.solid.scale)[:, 2].min()
-                is_finger = any(pad == i for pad, _ in self._pads) or set(robot.chain(i)) - set(self._arm)
-                floor = max(floor, below + (0 if is_finger else _tallest(env)))
-        way = [self._home[self._arm], hovering]
-        for height in floor + CLEARANCE + rng.uniform(0, 0.004) + np.linspace(HOVER, 0, WAYPOINTS):
-            way.append(solve(spot + np.array([0, 0, height]), way[-1]))
-        return np.array([way[0], *way[2:]])
+            if link.name not in parents and link.solid and robot.chain(i):
+                pads.append(_Pad(i, link.inertial.centre))
+    if not pads:
+        raise InputError(f"{robot.name} has no moving tip to reach with; give generate a policy")
+    return pads
 
 
-def _tallest(env: RigEnv) -> float:
-    """The height of the tallest object that the environment might lay out; for a family, of its first few."""
-    entries, limit = env.catalogue.entries.values(), getattr(env.rig.arrange, "tallest", np.inf)
-    things = [t for entry in entries for t in (map(entry.make, range(6)) if isinstance(entry, Family) else entry)]
-    return max(transform_points(resting_pose(t, tallest=limit), t.shape.vertices * t.scale)[:, 2].max() for t in things)
+def _measure_tallest_object(env: RigEnv) -> float:
+    """Return the resting height in m of the tallest object that the environment might lay out."""
+    height_limit = getattr(env.rig.arrange, "tallest", np.inf)
+    objects: list[Object] = []
+    for entry in env.catalogue.entries.values():
+        objects.extend(map(entry.make, range(FAMILY_SAMPLES)) if isinstance(entry, Family) else entry)
+    heights = []
+    for thing in objects:
+        vertices = transform_points(resting_pose(thing, tallest=height_limit), thing.shape.vertices * thing.scale)
+        heights.append(vertices[:, 2].max())
+    return max(heights)

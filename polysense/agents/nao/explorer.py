@@ -1,162 +1,257 @@
-"""The exploration of Toprak et al. (2018): look, enclose, lift, set down, slide along the stick, tap, release.
+"""The exploration of Toprak et al. (2018): look, enclose, lift, set down, slide along the stick, tap and release.
 
-The moves are fixed, as theirs were. It closes its hands, and later lowers them, until its joints lag their
-targets, and it grips by asking each joint for its share of a sideways force. It is not told which object is there.
-The height of its grip suits the paper's objects, or else the middle one of those that the environment was given.
+The motions are fixed, as theirs were. It closes its hands, and later lowers them, until its joints lag their
+targets, and it grips by asking each joint for its share of a sideways force (τ = Jᵀf). It is not told which object is
+there. The height of its grasp suits the paper's objects, or else the median of those that the environment was given.
 """
 
 from collections.abc import Iterator
-from functools import lru_cache
-from itertools import product
+from dataclasses import dataclass
 
 import numpy as np
+from typing_extensions import override
 
-from polysense.agents.arms import Arm
-from polysense.agents.common import progress, smoothed
+from polysense.agents.common import ScriptedAgent, compute_progress, smoothstep
+from polysense.agents.nao import arm_model
 from polysense.assets.objects.nao.nao_set import NAO_SET
 from polysense.assets.objects.nao.table import STICK_TOP
 from polysense.assets.resting import resting_pose
 from polysense.assets.rigid_object import Family, Object
-from polysense.assets.robots import nao
 from polysense.core import seeding
 from polysense.core.arrays import Array
 from polysense.core.transforms import transform_points
 from polysense.envs.env import RigEnv
-from polysense.envs.nao.nao_explore import ARRIVES, SPOT, TALLEST
+from polysense.envs.nao.nao_explore import ARRIVAL_TIME, MAX_OBJECT_HEIGHT, OBJECT_X
 
-GRASP = (0.089, 0.0, -0.034, 1.0)  # in the hand: midway between the thumb's tip and the fingers'
-SPREAD, CURL = 0.7, 0.028  # the Hand value before a grip, and how much less it is for each newton
-HEIGHT, OPEN, SHUT = STICK_TOP + 0.033, 0.078, 0.008  # m: of that point, and its distance from the middle
-LOWEST, HIGHEST = STICK_TOP + 0.018, STICK_TOP + 0.062
-FOREARM = 0.12  # m from the elbow to that point, along x
-CLOSING, LOWERING = 0.05, 0.045  # m/s
-TOUCHED, GRIP = 0.0025, 6.5  # m of lag that is taken for a touch; and N
-LIFT, PRESS, STROKE, TAP = 0.03, 0.0015, 0.036, 0.012  # m
-GAINS = np.array([each.drive.gain for each in nao.ARM.values()])
-LEFT, RIGHT, HANDS, MIRROR = slice(2, 7), slice(8, 13), [7, 13], np.array([1, -1, -1, -1, -1])
-_BOX = np.array([[SPOT - 0.05, 0.0, HEIGHT - 0.02], [SPOT + 0.015, OPEN + 0.005, HEIGHT + LIFT + 0.01]])
-_POWERS = np.array([each for each in product(range(5), repeat=3) if sum(each) <= 4])
+# Indices into the joints, which are in the order of NAOqi's `Body`.
+LEFT_ARM = slice(2, 7)
+RIGHT_ARM = slice(8, 13)
+HANDS = [7, 13]
+MIRROR = np.array([1, -1, -1, -1, -1])  # from the left arm's angles to the right's
 
+Y_AXIS = 1
+Z_AXIS = 2
+FREE_MOTION_STEPS = slice(5, 10)  # of a guarded move, in which the tracking error is that of free motion
+MAX_OBJECTS_MEASURED = 32
 
-def _terms(places: Array) -> Array:
-    x, y, z = (np.vander(each, 5, increasing=True) for each in ((places - _BOX.mean(0)) / np.ptp(_BOX, axis=0)).T)
-    return x[:, _POWERS[:, 0]] * y[:, _POWERS[:, 1]] * z[:, _POWERS[:, 2]]
+JointTargets = Iterator[Array]  # (14,) for each control step
 
 
-@lru_cache(maxsize=16)
-def _left_arm(height: float) -> Array:
-    """Polynomials in the hand's place for: its arm's targets, the angles that they give under the arm's own weight,
-    and how far each joint moves the hand to the side, and up.
+@dataclass(frozen=True)
+class NaoExplorerConfig:
+    """The tuning of `NaoExplorer`. Every value is assumed.
 
-    For a grip at another `height` than the usual, the forearm slopes, so that the hands meet at the usual angle.
-    A high grip also lifts mostly from the elbow, or the hands would close in front and squeeze the object out.
+    Attributes:
+        imprecision: The factor on each of the five `*_spread` fields, within which values are drawn for an episode.
+        position_spread: m each way, of the grasp's x and height.
+        grip_spread: A fraction of `grip_force`, each way.
+        press_spread: A fraction of `press_depth`, each way.
+        slide_spread: A fraction of `slide_length`, each way.
+        tap_spread: A fraction of `tap_height`, each way.
+        grasp_heights: m above the stick, the range within which it grasps objects that are not the paper's.
+        above_mass_centre: m above their centre of mass that it grasps them, so that they hang steadily.
+        hand_opening: The Hand joint's value before a grip.
+        hand_curl: 1/N, how much less that is for each newton of grip.
+        closed_half_gap: m from the middle to each hand, at which enclosing gives up.
+        closing_speed: m/s.
+        lowering_speed: m/s.
+        lowering_margin: m below where it picked the object up, at which setting down gives up.
+        contact_error: m of tracking error, beyond that of free motion, that is taken for a contact.
+        grip_force: N with which each hand presses sideways.
+        press_depth: m below the contact that it aims for as it slides.
+        slide_length: m.
+        tap_height: m.
+        taps: How many times it taps the stick.
+        look_time: s for which it looks at the object.
+        reach_time: s.
+        settle_time: s for which it waits after reaching.
+        squeeze_time: s over which the grip force rises.
+        feel_time: s for which it holds still after that.
+        lift_time: s.
+        weigh_time: s.
+        press_time: s.
+        slide_time: s.
+        raise_time: s to rise to the tapping height, and later to come down from it.
+        tap_time: s for all the taps.
+        open_time: s.
     """
-    robot = nao.nao()
-    arm, hand = Arm(robot, nao.ARM_JOINTS[:5]), robot.index("left_hand")
 
-    def measure(poses: Array) -> Array:
-        # The place matters most; then that the palm is upright, and last the forearm's slope.
-        own = poses[..., hand, :3, :]
-        return np.concatenate([own @ GRASP, 0.05 * own[..., 2, 2:3], 0.004 * own[..., 2, :1]], axis=-1)
+    imprecision: float = 0.25
+    position_spread: float = 0.003
+    grip_spread: float = 0.15
+    press_spread: float = 0.3
+    slide_spread: float = 0.2
+    tap_spread: float = 0.25
+    grasp_heights: tuple[float, float] = (0.018, 0.062)
+    above_mass_centre: float = 0.002
+    hand_opening: float = 0.7
+    hand_curl: float = 0.028
+    closed_half_gap: float = 0.008
+    closing_speed: float = 0.05
+    lowering_speed: float = 0.045
+    lowering_margin: float = 0.015
+    contact_error: float = 0.0025
+    grip_force: float = 6.5
+    press_depth: float = 0.0015
+    slide_length: float = 0.036
+    tap_height: float = 0.012
+    taps: int = 3
+    look_time: float = 0.6
+    reach_time: float = 0.6
+    settle_time: float = 0.1
+    squeeze_time: float = 0.3
+    feel_time: float = 0.4
+    lift_time: float = 0.5
+    weigh_time: float = 1.2
+    press_time: float = 0.2
+    slide_time: float = 1.0
+    raise_time: float = 0.4
+    tap_time: float = 1.0
+    open_time: float = 0.5
 
-    places = np.array(list(product(*np.linspace(_BOX[0], _BOX[1], 6).T))) + np.array([0, 0, height - HEIGHT])
-    slope = (height - HEIGHT + (height > HEIGHT + 0.008) * 0.7 * (places[:, 2] - height)) / FOREARM
-    angles = arm.solve(measure, np.column_stack([places, np.zeros(len(places)), 0.004 * slope]))
-    sag = arm.weights(angles) / GAINS
-    slopes = arm.slopes(measure, angles)[1]
-    return np.linalg.lstsq(_terms(places), np.hstack([angles + sag, angles, slopes[..., 1], slopes[..., 2]]))[0]
 
+class NaoExplorer(ScriptedAgent):
+    """The scripted agent of NaoExplore-v0. With `joints` off it cannot feel its grip, and squeezes hard.
 
-def _grip_height(entries: tuple[Family | list[Object], ...]) -> float:
-    """A little above the centre of mass, so that the object hangs steadily."""
-    if all(isinstance(entry, Family) and entry.name in NAO_SET for entry in entries):
-        return HEIGHT
-    things = [entry.make(0) if isinstance(entry, Family) else entry[0] for entry in entries[:32]]
-    centres = [transform_points(resting_pose(thing, tallest=TALLEST), thing.inertial.centre)[2] for thing in things]
-    return float(np.clip(STICK_TOP + np.median(centres) + 0.002, LOWEST, HIGHEST).round(3))
+    It plans the left hand's position, and the right arm mirrors the left.
 
+    Args:
+        env: The unwrapped environment.
+        seed: Draws this episode's departures from the nominal motions.
 
-class NaoExplorer:
-    """`phase` names what it is doing. With `joints` off it cannot feel its grip, and squeezes hard."""
+    Attributes:
+        phase: "background", "look", "reach", "enclose", "feel", "lift", "weigh", "set down", "slide", "raise", "tap"
+            or "release".
+    """
 
-    imprecision = 0.25  # times the spreads below
+    config = NaoExplorerConfig()
 
     @staticmethod
+    @override
     def reads(env: RigEnv) -> list[str]:
         return ["joints"]
 
     def __init__(self, env: RigEnv, seed: int = 0) -> None:
-        rng = seeding.generator(seed, "nao explorer")
-        self._dt, self._actions, self.phase = env.dt, env.actions, "background"
+        self.phase = "background"
+        self._dt = env.dt
+        self._actions = env.actions
         self._home = env.rig.robot.home[env.rig.robot.driven]
-        self._targets, self._joints = self._home.copy(), None
-        self._grip, self._height = 0.0, _grip_height(tuple(env.catalogue.entries.values()))
-        self._spreads = self.imprecision * rng.uniform(-1, 1, 6)
-        self._place: Array = np.zeros(3)
-        self._steps = self._sequence()
+        self._targets = self._home.copy()
+        self._joints: Array | None = None
+        self._hand_position: Array = np.zeros(3)
+        self._grip_force = 0.0
+        self._grasp_height = self._choose_grasp_height(list(env.catalogue.entries.values()))
+        errors = self.config.imprecision * seeding.generator(seed, "nao explorer").uniform(-1, 1, 6)
+        self._script = self._explore(errors)
 
+    @override
     def act(self, observation: dict[str, Array]) -> Array:
-        self._joints = observation.get("joints")  # type: ignore[assignment]
-        self._targets = next(self._steps, self._targets)
+        self._joints = observation.get("joints")
+        self._targets = next(self._script, self._targets)
         return self._actions.action(self._targets)
 
-    def _at(self, places: Array, grip: Array | None = None) -> Array:
-        """Targets that put the left hand at each place, and the right at its mirror image."""
-        targets, model = np.tile(self._home, (len(places), 1)), _terms(places) @ _left_arm(self._height)
-        grips = np.full((len(places), 1), self._grip) if grip is None else grip
-        left = model[:, :5] - grips * model[:, 10:15] / GAINS
-        targets[:, HANDS] = SPREAD - CURL * grips
-        targets[:, LEFT], targets[:, RIGHT] = left, left * MIRROR
+    def _choose_grasp_height(self, entries: list[Family | list[Object]]) -> float:
+        if all(isinstance(entry, Family) and entry.name in NAO_SET for entry in entries):
+            return arm_model.NOMINAL_HEIGHT
+        centre_heights = []
+        for entry in entries[:MAX_OBJECTS_MEASURED]:
+            thing = entry.make(0) if isinstance(entry, Family) else entry[0]
+            resting = resting_pose(thing, tallest=MAX_OBJECT_HEIGHT)
+            centre_heights.append(transform_points(resting, thing.inertial.centre)[2])
+        height = STICK_TOP + np.median(centre_heights) + self.config.above_mass_centre
+        lowest, highest = self.config.grasp_heights
+        return float(np.clip(height, STICK_TOP + lowest, STICK_TOP + highest).round(3))
+
+    def _explore(self, errors: Array) -> JointTargets:
+        """Run the whole procedure. `errors` are (6,) fractions of the config's spreads."""
+        config = self.config
+        x_error, height_error, grip_error, press_error, slide_error, tap_error = errors
+        grasp_x = OBJECT_X + config.position_spread * x_error
+        grasp_z = self._grasp_height + config.position_spread * height_error
+        grip_force = config.grip_force * (1 + config.grip_spread * grip_error)
+        press_depth = config.press_depth * (1 + config.press_spread * press_error)
+        slide_length = config.slide_length * (1 + config.slide_spread * slide_error)
+        tap_height = config.tap_height * (1 + config.tap_spread * tap_error)
+
+        yield from [self._home] * round(ARRIVAL_TIME / self._dt - 1)
+        self.phase = "look"
+        yield from [self._home] * round(config.look_time / self._dt)
+
+        self.phase = "reach"
+        self._hand_position = np.array([grasp_x, arm_model.OPEN_HALF_GAP, grasp_z])
+        pregrasp = self._compute_targets(self._hand_position[None])
+        yield from self._home + (pregrasp - self._home) * smoothstep(compute_progress(config.reach_time, self._dt))
+        yield from self._move("reach", config.settle_time)
+
+        closing_distance = arm_model.OPEN_HALF_GAP - config.closed_half_gap
+        yield from self._move_until_contact("enclose", Y_AXIS, closing_distance, config.closing_speed)
+        yield from self._move("enclose", config.squeeze_time, grip_force=grip_force)
+        yield from self._move("feel", config.feel_time)
+        yield from self._move("lift", config.lift_time, z=arm_model.LIFT_HEIGHT)
+        yield from self._move("weigh", config.weigh_time)
+
+        lowering_distance = arm_model.LIFT_HEIGHT + config.lowering_margin
+        yield from self._move_until_contact("set down", Z_AXIS, lowering_distance, config.lowering_speed)
+        yield from self._move("set down", config.press_time, z=-press_depth)
+        yield from self._move("slide", config.slide_time, x=-slide_length)
+        yield from self._move("raise", config.raise_time, z=press_depth + tap_height)
+
+        self.phase = "tap"
+        swing = (1 - np.cos(2 * np.pi * config.taps * compute_progress(config.tap_time, self._dt))) / 2
+        stroke = tap_height + config.tap_height / 4  # it aims past the stick, so as to strike it at speed
+        yield from self._compute_targets(self._hand_position - swing * (0, 0, stroke))
+
+        yield from self._move("release", config.raise_time, z=-tap_height)
+        opening = arm_model.OPEN_HALF_GAP - self._hand_position[Y_AXIS]
+        yield from self._move("release", config.open_time, y=opening, grip_force=-self._grip_force)
+
+    def _compute_targets(self, hand_positions: Array, grip_forces: Array | None = None) -> Array:
+        """Return (n, 14) joint targets for the left hand's positions, (n, 3), and for forces in N, (n, 1)."""
+        if grip_forces is None:
+            grip_forces = np.full((len(hand_positions), 1), self._grip_force)
+        arm = arm_model.solve_left_arm(hand_positions, self._grasp_height)
+        left_targets = arm.targets - grip_forces * arm.jacobian_y / arm_model.SERVO_GAINS
+        targets = np.tile(self._home, (len(hand_positions), 1))
+        targets[:, LEFT_ARM] = left_targets
+        targets[:, RIGHT_ARM] = left_targets * MIRROR
+        targets[:, HANDS] = self.config.hand_opening - self.config.hand_curl * grip_forces
         return targets
 
     def _move(
-        self, phase: str, seconds: float, x: float = 0, y: float = 0, z: float = 0, grip: float = 0
-    ) -> Iterator[Array]:
-        self.phase, done = phase, smoothed(progress(seconds, self._dt))
-        path, grips = self._place + done * (x, y, z), self._grip + done * grip
-        self._place, self._grip = path[-1], self._grip + grip
-        yield from self._at(path, grips)
+        self, phase: str, duration: float, x: float = 0, y: float = 0, z: float = 0, grip_force: float = 0
+    ) -> JointTargets:
+        """Change the hand's position, in m, and the grip force, in N, smoothly by these amounts."""
+        self.phase = phase
+        progress = smoothstep(compute_progress(duration, self._dt))
+        path = self._hand_position + progress * (x, y, z)
+        grip_forces = self._grip_force + progress * grip_force
+        self._hand_position = path[-1]
+        self._grip_force += grip_force
+        yield from self._compute_targets(path, grip_forces)
 
-    def _sequence(self) -> Iterator[Array]:
-        ahead, higher, grip, press, pace, tap = self._spreads
-        yield from [self._home] * round(ARRIVES / self._dt - 1)
-        self.phase = "look"
-        yield from [self._home] * round(0.6 / self._dt)
-        self.phase, self._place = "reach", np.array([SPOT + 0.003 * ahead, OPEN, self._height + 0.003 * higher])
-        yield from self._home + (self._at(self._place[None]) - self._home) * smoothed(progress(0.6, self._dt))
-        yield from self._move("reach", 0.1)
-        yield from self._until_touch("enclose", 1, OPEN - SHUT, CLOSING)
-        yield from self._move("enclose", 0.3, grip=GRIP * (1 + 0.15 * grip))
-        yield from self._move("feel", 0.4)
-        yield from self._move("lift", 0.5, z=LIFT)
-        yield from self._move("weigh", 1.2)
-        yield from self._until_touch("set down", 2, LIFT + 0.015, LOWERING)
-        yield from self._move("set down", 0.2, z=-(pressed := PRESS * (1 + 0.3 * press)))
-        yield from self._move("slide", 1.0, x=-STROKE * (1 + 0.2 * pace))
-        yield from self._move("raise", 0.4, z=pressed + (height := TAP * (1 + 0.25 * tap)))
-        self.phase = "tap"
-        swing = (1 - np.cos(2 * np.pi * 3 * progress(1.0, self._dt))) / 2
-        yield from self._at(self._place - swing * (0, 0, height + TAP / 4))
-        yield from self._move("release", 0.4, z=-height)
-        yield from self._move("release", 0.5, y=OPEN - self._place[1], grip=-self._grip)
-
-    def _until_touch(self, phase: str, axis: int, farthest: float, speed: float) -> Iterator[Array]:
-        """Move inwards or down until something holds the hands back, and take up the slack."""
-        self.phase, way = phase, np.eye(3)[axis]
-        lags: list[float] = []
-        path = self._place - np.arange(0, farthest, speed * self._dt)[:, None] * way
-        for place, targets, model in zip(path, self._at(path), _terms(path) @ _left_arm(self._height), strict=True):
-            self._place = place
+    def _move_until_contact(self, phase: str, axis: int, max_distance: float, speed: float) -> JointTargets:
+        """Make a guarded move along -y or -z until something holds the hands back, and take up the slack."""
+        self.phase = phase
+        direction = np.eye(3)[axis]
+        path = self._hand_position - np.arange(0, max_distance, speed * self._dt)[:, None] * direction
+        arm = arm_model.solve_left_arm(path, self._grasp_height)
+        jacobians = arm.jacobian_y if axis == Y_AXIS else arm.jacobian_z
+        tracking_errors: list[float] = []  # m, along the axis
+        for step, targets in enumerate(self._compute_targets(path)):
+            self._hand_position = path[step]
             yield targets
-            if self._joints is not None:
-                mean = (self._joints[LEFT] + self._joints[RIGHT] * MIRROR) / 2
-                lags.append((mean - model[5:10]) @ model[5 + 5 * axis :][:5])
-                if len(lags) > 10 and lags[-1] - np.mean(lags[5:10]) > TOUCHED:  # the first lags are of free movement
-                    self._place = place + TOUCHED * way
-                    return
+            if self._joints is None:
+                continue
+            mean_angles = (self._joints[LEFT_ARM] + self._joints[RIGHT_ARM] * MIRROR) / 2
+            tracking_errors.append((mean_angles - arm.angles[step]) @ jacobians[step])
+            if len(tracking_errors) <= FREE_MOTION_STEPS.stop:
+                continue
+            if tracking_errors[-1] - np.mean(tracking_errors[FREE_MOTION_STEPS]) > self.config.contact_error:
+                self._hand_position = path[step] + self.config.contact_error * direction
+                return
 
 
 class ImpreciseExplorer(NaoExplorer):
-    """The same, as it was run under the paper's uncontrolled conditions."""
+    """`NaoExplorer` with the variation of the paper's uncontrolled conditions."""
 
-    imprecision = 1.0
+    config = NaoExplorerConfig(imprecision=1.0)

@@ -1,4 +1,4 @@
-"""The rescuer of Liu et al. (2022), who digs blind."""
+"""The scripted agent of RubbleRescue-v0, after Liu et al. (2022). It digs by touch and smell, without vision."""
 
 from polysense.agents.rescuer.agent import Rescuer
 

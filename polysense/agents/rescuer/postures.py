@@ -1,74 +1,133 @@
-"""The two ways in which the rescuer holds its hand. Places are of fingertips' centres, in the grip's frame.
+"""The two hand postures of the rescuer. Positions are of fingertips' centres, in m in the `grip` frame, and assumed.
 
-- The *rake* has three fingers in a row and the thumb out of the way. Each finger can draw straight up by itself.
+- The *rake* has three fingers in a row and the thumb out of the way. Each finger can retract straight up by itself.
 - The *cage* has the thumb facing the fingers. Each digit closes along a level line.
+
+Digits are in the order index, middle, ring, thumb, and each has four joints.
 """
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from polysense.agents.arms import Arm
+from polysense.agents.kinematics import JointGroup
 from polysense.assets.robots import allegro
 from polysense.assets.robots.star_nose.rescue_robot import rescue_robot
 from polysense.core.arrays import Array
 
-STEPS = 100
-SPACING = 0.045  # m between the rake's fingers
-AHEAD, LOWEST, TRAVEL = 0.135, 0.012, 0.032  # the rake's x; its z at rest; how far it can draw up
-OPEN = np.array([(0.12, 0.05, 0), (0.12, 0, 0), (0.12, -0.05, 0), (-0.056, 0.014, 0)])
-SHUT = np.array([(0.006, 0.027, 0), (0.006, 0, 0), (0.006, -0.027, 0), (-0.004, 0, 0)])
-_THUMB_ASIDE = (0.263, 0.0, 0.9, 0.6)
-_ENDS = np.array([(0, 0, length, 1) for length in allegro.TIP_LENGTHS])
+FINGERS = slice(0, 3)
+MIDDLE_FINGER = 1
+THUMB = 3
+
+RAKE_SPACING = 0.045  # m between its fingers
+RAKE_X = 0.135  # m
+RAKE_Z = 0.012  # m, before a finger retracts
+RAKE_TRAVEL = 0.032  # m that a finger can retract
+RAKE_THUMB_ANGLES = (0.263, 0.0, 0.9, 0.6)  # rad
+RAKE_UPRIGHT_WEIGHT = 0.001  # m of position error that count as much as a distal link's lying level
+CAGE_OPEN = np.array([(0.12, 0.05, 0), (0.12, 0, 0), (0.12, -0.05, 0), (-0.056, 0.014, 0)])
+CAGE_CLOSED = np.array([(0.006, 0.027, 0), (0.006, 0, 0), (0.006, -0.027, 0), (-0.004, 0, 0)])
+CAGE_UPRIGHT_WEIGHT = 0.002  # m, as for the rake
+
+IK_WAYPOINTS = 11  # along a path, at which inverse kinematics is solved
+PATH_STEPS = 100  # into which that is then interpolated
+_IK_START = np.array([(0, 0.5, 0.5, 0.3)] * 3 + [(1.39, 0.2, 0.2, 0.2)]).ravel()  # rad
+_TIP_CENTRES = np.array([(0, 0, length, 1) for length in allegro.TIP_LENGTHS])  # in the distal links
+
+
+class _Hand(NamedTuple):
+    joints: JointGroup
+    grip_link: int
+    tip_links: list[int]
+
+
+def locate_fingertips(angles: Array) -> Array:
+    """Solve the hand's forward kinematics.
+
+    Args:
+        angles: (16,) in rad.
+
+    Returns:
+        (4, 3) the fingertips' centres in the `grip` frame, in m.
+    """
+    tip_poses = _compute_tip_poses(_load_hand().joints.forward_kinematics(angles))
+    return np.einsum("dij,dj->di", tip_poses, _TIP_CENTRES)[:, :3]
+
+
+def compute_rake_angles(retractions: Array) -> Array:
+    """Look up the joint angles of the rake.
+
+    Args:
+        retractions: (4,) each digit's fraction of `RAKE_TRAVEL`, clipped to [0, 1]. The thumb's has no effect.
+
+    Returns:
+        (16,) in rad.
+    """
+    return _sample_paths(_solve_rake_paths(), retractions)
+
+
+def compute_cage_angles(closures: Array) -> Array:
+    """Look up the joint angles of the cage.
+
+    Args:
+        closures: (4,) each digit's fraction of the way from `CAGE_OPEN` to `CAGE_CLOSED`, clipped to [0, 1].
+
+    Returns:
+        (16,) in rad.
+    """
+    return _sample_paths(_solve_cage_paths(), closures)
 
 
 @cache
-def _hand() -> tuple[Arm, int, list[int]]:
+def _load_hand() -> _Hand:
     robot = rescue_robot()
-    return Arm(robot, allegro.JOINTS), robot.index("grip"), [robot.index(tip) for tip in allegro.TIPS]
+    return _Hand(JointGroup(robot, allegro.JOINTS), robot.index("grip"), [robot.index(tip) for tip in allegro.TIPS])
 
 
-def _tip_poses(poses: Array) -> Array:
-    _, grip, tips = _hand()
-    return np.linalg.inv(poses[..., grip, None, :, :]) @ poses[..., tips, :, :]
+def _compute_tip_poses(link_poses: Array) -> Array:
+    """Return the distal links' poses in the `grip` frame, (..., 4, 4, 4)."""
+    hand = _load_hand()
+    return np.linalg.inv(link_poses[..., hand.grip_link, None, :, :]) @ link_poses[..., hand.tip_links, :, :]
 
 
-def fingertips(angles: Array) -> Array:
-    """(4, 3) for the hand's sixteen angles."""
-    return np.einsum("dij,dj->di", _tip_poses(_hand()[0].poses(angles)), _ENDS)[:, :3]
+def _solve_paths(start: Array, end: Array, upright_weight: float) -> Array:
+    """Return (digits, PATH_STEPS + 1, 4) angles that carry the fingertips straight from `start` to `end`, each (4, 3).
 
+    The distal links point as nearly straight down as `upright_weight` makes them.
+    """
 
-def _solved(places: Array, down: float) -> Array:
-    """(digits, steps, 4) angles for places (steps, digits, 3), with the last links as near to pointing down as the
-    weight `down` makes them."""
+    def compute_task_coordinates(link_poses: Array) -> Array:
+        tip_poses = _compute_tip_poses(link_poses)
+        centres = np.einsum("...dij,dj->...di", tip_poses, _TIP_CENTRES)[..., :3]
+        tilts = upright_weight * tip_poses[..., :2, 2]
+        return np.concatenate([centres, tilts], -1).reshape(*link_poses.shape[:-3], -1)
 
-    def measure(poses: Array) -> Array:
-        tips = _tip_poses(poses)
-        ends = np.einsum("...dij,dj->...di", tips, _ENDS)[..., :3]
-        return np.concatenate([ends, down * tips[..., :2, 2]], -1).reshape(*poses.shape[:-3], -1)
-
-    goals = np.pad(places, ((0, 0), (0, 0), (0, 2))).reshape(len(places), -1)
-    start = np.array([(0, 0.5, 0.5, 0.3)] * 3 + [(1.39, 0.2, 0.2, 0.2)]).ravel()
-    few = _hand()[0].solve(measure, goals, start)
-    finely = [np.interp(np.linspace(0, 1, STEPS + 1), np.linspace(0, 1, len(few)), joint) for joint in few.T]
-    return np.reshape(finely, (4, 4, -1)).transpose(0, 2, 1)
-
-
-@cache
-def rake() -> Array:
-    """From at rest to drawn up."""
-    resting = np.array([*((AHEAD, side * SPACING, LOWEST) for side in (1, 0, -1)), OPEN[3]])
-    path = _solved(np.linspace(resting, resting + np.outer([1, 1, 1, 0], (0, 0, TRAVEL)), 11), 0.001)
-    path[3] = _THUMB_ASIDE
-    return path
+    positions = np.linspace(start, end, IK_WAYPOINTS)
+    goals = np.concatenate([positions, np.zeros((IK_WAYPOINTS, 4, 2))], -1).reshape(IK_WAYPOINTS, -1)
+    waypoints = _load_hand().joints.inverse_kinematics(compute_task_coordinates, goals, _IK_START)
+    fine = np.linspace(0, 1, PATH_STEPS + 1)
+    coarse = np.linspace(0, 1, IK_WAYPOINTS)
+    joint_paths = [np.interp(fine, coarse, joint) for joint in waypoints.T]
+    return np.reshape(joint_paths, (4, 4, -1)).transpose(0, 2, 1)
 
 
 @cache
-def cage() -> Array:
-    """From open to shut."""
-    return _solved(np.linspace(OPEN, SHUT, 11), 0.002)
+def _solve_rake_paths() -> Array:
+    extended = CAGE_OPEN.copy()
+    extended[FINGERS] = [(RAKE_X, side * RAKE_SPACING, RAKE_Z) for side in (1, 0, -1)]
+    retracted = extended.copy()
+    retracted[FINGERS, 2] += RAKE_TRAVEL
+    paths = _solve_paths(extended, retracted, RAKE_UPRIGHT_WEIGHT)
+    paths[THUMB] = RAKE_THUMB_ANGLES
+    return paths
 
 
-def along(path: Array, shares: Array) -> Array:
-    """The sixteen angles with each digit at its share of a path."""
-    return path[range(4), (shares.clip(0, 1) * STEPS + 0.5).astype(int)].ravel()
+@cache
+def _solve_cage_paths() -> Array:
+    return _solve_paths(CAGE_OPEN, CAGE_CLOSED, CAGE_UPRIGHT_WEIGHT)
+
+
+def _sample_paths(paths: Array, fractions: Array) -> Array:
+    nearest_steps = (fractions.clip(0, 1) * PATH_STEPS + 0.5).astype(int)
+    return paths[range(4), nearest_steps].ravel()

@@ -1,6 +1,6 @@
-"""A hand's posture, and the joint angles that go with it.
+"""A hand's posture in task space, and the kinematics between that and its joints.
 
-A posture is its wrist's five joints; how far along each fingertip is; and how far from the middle.
+A posture is 15 numbers, which the constants below index. Digits are in the order of `human_hands.DIGITS`, thumb first.
 """
 
 import numpy as np
@@ -10,39 +10,86 @@ from polysense.assets.robots.digits import LAST_KNUCKLE, bends
 from polysense.assets.robots.shapes import human_hands as hands
 from polysense.core.arrays import Array
 
-ANGLES, REACH, SHIFT, ALONG, APART = slice(0, 3), 3, 4, slice(5, 10), slice(10, 15)
-BASES = np.array([np.diag([np.cos(turn), np.cos(turn), 1.0]) for turn in hands.HANDS.values()])
-LIMITS = np.array(list(hands.WRIST.values()))
-_ROOTS, _YAWS, _LENGTHS = (np.array(each) for each in list(zip(*hands.DIGITS, strict=True))[1:])
-_MIRROR = np.array([[-1], [1]])
+WRIST_ANGLES = slice(0, 3)  # rad: swing, tilt and roll
+WRIST_REACH = 3  # m, towards the shape
+WRIST_SHIFT = 4  # m, across the fingers
+TIPS_ALONG = slice(5, 10)  # m: each fingertip's position along the hand, from the shape's middle
+TIPS_APART = slice(10, 15)  # m: each fingertip's distance from the hand's middle plane
+WRIST_JOINTS = 5  # which come first both in a posture and in a hand's joints
+
+MIN_FLEXION = 0.3  # rad by which a digit always stays bent; assumed
+WRIST_LIMITS = np.array(list(hands.WRIST.values()))  # (3,) rad each way
+# (2, 3, 3) each hand's base rotation. It is none or a half turn about z, so it is also its own inverse.
+BASE_ROTATIONS = np.array([np.diag([np.cos(yaw), np.cos(yaw), 1.0]) for yaw in hands.HANDS.values()])
+
+_DIGIT_ROOTS = np.array([digit.root for digit in hands.DIGITS])
+_DIGIT_YAWS = np.array([digit.yaw for digit in hands.DIGITS])
+_PHALANX_LENGTHS = np.array([digit.lengths for digit in hands.DIGITS])
+_HANDEDNESS = np.array([[-1], [1]])  # the sign of y in each hand
 
 
-def turned(angles: Array) -> Array:
-    """Rotations (..., 3, 3) from swing, tilt and roll."""
+def convert_angles_to_rotations(angles: Array) -> Array:
+    """Compute a wrist's rotation from its joints.
+
+    Args:
+        angles: (..., 3) swing, tilt and roll in rad, which are intrinsic ZYX Euler angles.
+
+    Returns:
+        (..., 3, 3) rotations in the hand's base frame.
+    """
     return Rotation.from_euler("ZYX", angles.reshape(-1, 3)).as_matrix().reshape(*angles.shape, 3)
 
 
-def angles_of(m: Array) -> Array:
-    swing, roll = np.arctan2(m[..., 1, 0], m[..., 0, 0]), np.arctan2(m[..., 2, 1], m[..., 2, 2])
-    return np.stack([swing, -np.arcsin(m[..., 2, 0].clip(-1, 1)), roll], axis=-1)
+def convert_rotations_to_angles(rotations: Array) -> Array:
+    """Compute a wrist's joints from its rotation.
+
+    Args:
+        rotations: (..., 3, 3) in the hand's base frame.
+
+    Returns:
+        (..., 3) swing, tilt and roll in rad.
+    """
+    swing = np.arctan2(rotations[..., 1, 0], rotations[..., 0, 0])
+    tilt = -np.arcsin(rotations[..., 2, 0].clip(-1, 1))
+    roll = np.arctan2(rotations[..., 2, 1], rotations[..., 2, 2])
+    return np.stack([swing, tilt, roll], axis=-1)
 
 
-def joints_of(path: Array) -> Array:
-    """(steps, joints) from (steps, hands, posture)."""
-    joints = [path[..., : ALONG.start]]
+def compute_joint_targets(postures: Array) -> Array:
+    """Solve both hands' inverse kinematics.
+
+    Args:
+        postures: (steps, 2, 15).
+
+    Returns:
+        (steps, 30) joint positions in rad or m.
+    """
+    joints = [postures[..., :WRIST_JOINTS]]
     for i, digit in enumerate(hands.DIGITS):
-        along, apart = path[..., ALONG.start + i], path[..., APART.start + i]
-        joints.append(bends(digit, along - digit.root[0], abs(digit.root[2]) - apart, 0.3))
-    return np.concatenate(joints, axis=-1).reshape(len(path), -1)
+        extension = postures[..., TIPS_ALONG.start + i] - digit.root[0]
+        depth = abs(digit.root[2]) - postures[..., TIPS_APART.start + i]
+        joints.append(bends(digit, extension, depth, MIN_FLEXION))
+    return np.concatenate(joints, axis=-1).reshape(len(postures), -1)
 
 
-def fingertips(joints: Array) -> tuple[Array, Array]:
-    """From (steps, joints): each hand's rotation in the world, and its five tips' centres in its own frame."""
-    each = joints.reshape(len(joints), 2, -1)
-    knuckles = each[..., ALONG.start :].reshape(len(joints), 2, 5, 2)
-    slopes = np.concatenate([knuckles, np.full((*knuckles.shape[:3], 1), LAST_KNUCKLE)], axis=3).cumsum(3)
-    out, down = ((wave(slopes) * _LENGTHS).sum(3) for wave in (np.cos, np.sin))
-    x = each[..., REACH, None] + _ROOTS[:, 0] + out * np.cos(_YAWS)
-    y = each[..., SHIFT, None] + (_ROOTS[:, 1] + out * np.sin(_YAWS)) * _MIRROR
-    z = _ROOTS[:, 2] - down * np.sign(_ROOTS[:, 2])
-    return BASES @ turned(each[..., ANGLES]), np.stack([x, y, z], axis=-1)
+def locate_fingertips(joints: Array) -> tuple[Array, Array]:
+    """Solve both hands' forward kinematics.
+
+    Args:
+        joints: (steps, 30) joint positions in rad or m.
+
+    Returns:
+        Each hand's rotation in the world, (steps, 2, 3, 3), and its fingertips' centres in m, (steps, 2, 5, 3), in
+        that rotated frame and from the point about which the wrists turn.
+    """
+    by_hand = joints.reshape(len(joints), 2, -1)
+    driven_flexions = by_hand[..., WRIST_JOINTS:].reshape(len(joints), 2, 5, 2)
+    fixed_flexions = np.full((*driven_flexions.shape[:3], 1), LAST_KNUCKLE)
+    phalanx_angles = np.concatenate([driven_flexions, fixed_flexions], axis=3).cumsum(3)
+    extension = (np.cos(phalanx_angles) * _PHALANX_LENGTHS).sum(3)
+    depth = (np.sin(phalanx_angles) * _PHALANX_LENGTHS).sum(3)
+    x = by_hand[..., WRIST_REACH, None] + _DIGIT_ROOTS[:, 0] + extension * np.cos(_DIGIT_YAWS)
+    y = by_hand[..., WRIST_SHIFT, None] + (_DIGIT_ROOTS[:, 1] + extension * np.sin(_DIGIT_YAWS)) * _HANDEDNESS
+    z = _DIGIT_ROOTS[:, 2] - depth * np.sign(_DIGIT_ROOTS[:, 2])
+    rotations = BASE_ROTATIONS @ convert_angles_to_rotations(by_hand[..., WRIST_ANGLES])
+    return rotations, np.stack([x, y, z], axis=-1)

@@ -25,9 +25,9 @@ from polysense.sim.sensors.mounts import Mount
 from polysense.sim.sensors.proprioception import Currents, Encoders
 from polysense.sim.sensors.vision import Camera
 
-SPOT, ARRIVES = 0.18, 0.5  # m in front of the torso; and s, so that the first pictures are of the background
+OBJECT_X, ARRIVAL_TIME = 0.18, 0.5  # m in front of the torso; and s, so that the first pictures are of the background
 WAITING = (-0.16, 0.2)  # on the desk, behind the robot
-WIDEST, TALLEST, LONGEST = 0.12, 0.13, 0.2
+WIDEST, MAX_OBJECT_HEIGHT, LONGEST = 0.12, 0.13, 0.2
 
 
 @dataclass(frozen=True)
@@ -38,19 +38,21 @@ class OnTheStick:
     skew: float = 0.04
 
     def __call__(self, robot: Robot, thing: Object, rng: np.random.Generator) -> Scene:
-        flat = transform_points(resting_pose(thing, tallest=TALLEST), thing.shape.vertices * thing.scale)[:, :2]
+        flat = transform_points(resting_pose(thing, tallest=MAX_OBJECT_HEIGHT), thing.shape.vertices * thing.scale)[
+            :, :2
+        ]
         flat, turns = flat[:: len(flat) // 2000 + 1], np.arange(36) * np.pi / 36
         widths = np.ptp(flat @ [np.sin(turns), np.cos(turns)], axis=0)
         if widths.min() > WIDEST:
             raise InputError(f"{thing.name} is {widths.min():.3g} m wide, and the hands open to {WIDEST:g} m")
         is_round = widths.max() < 1.15 * widths.min()
         yaw = rng.uniform(-np.pi, np.pi) if is_round else turns[widths.argmin()] + np.pi * rng.integers(2)
-        x, y = np.array([SPOT, 0]) + rng.uniform(-self.scatter, self.scatter, 2)
+        x, y = np.array([OBJECT_X, 0]) + rng.uniform(-self.scatter, self.scatter, 2)
         laid = pose((0, 0, table.STICK_TOP)) @ resting_pose(
-            thing, (x, y), yaw + rng.uniform(-self.skew, self.skew), TALLEST
+            thing, (x, y), yaw + rng.uniform(-self.skew, self.skew), MAX_OBJECT_HEIGHT
         )
         placements = (
-            Placement(thing, resting_pose(thing, WAITING, yaw, TALLEST), arrival=Arrival(ARRIVES, laid)),
+            Placement(thing, resting_pose(thing, WAITING, yaw, MAX_OBJECT_HEIGHT), arrival=Arrival(ARRIVAL_TIME, laid)),
             Placement(table.stick(), pose(table.STICK_MIDDLE), fixed=True, fastened_to=2),
             Placement(table.board(), pose(table.BOARD_MIDDLE), fixed=True),
             Placement(table.desk(), fixed=True),
@@ -86,7 +88,7 @@ class Explore(Task):
             nonlocal stage, done, clear
             hands, rubbing = _handled(world.contacts, sides, target, stick)
             height, touching = float(row.dot(centre)) - resting, world.forces.item(target, stick) > 0
-            if world.time > ARRIVES and height < -0.045:
+            if world.time > ARRIVAL_TIME and height < -0.045:
                 return Outcome(-1.0, True, False)
             if stage < len(goals) and hands == (3 if stage < 3 else 0):
                 done += (world.dt * (height > self.lift), rubbing * world.dt, touching and clear >= 3, world.dt)[stage]
