@@ -1,4 +1,8 @@
-"""The `polysense` command. Each subcommand is a module that imports nothing heavy until it runs."""
+"""The `polysense` command.
+
+Each subcommand is a module with a one-line docstring for its help, an `EXAMPLE`, `add_arguments(parser)` and
+`run(options)`. It imports nothing heavy until it runs, so that `--help` is quick.
+"""
 
 import argparse
 import os
@@ -37,36 +41,60 @@ COMMANDS = {
     "doctor": doctor,
 }
 
-# These take `module:name`, which may be in the working folder. The others may be run inside a stranger's dataset.
-_NAMING_MODULES = ("generate", "train", "record", "twin", "calibrate", "validate", "doctor")
+# These take `module:name`, which may be in the working folder. The others may be run inside an untrusted dataset.
+_IMPORT_FROM_WORKING_FOLDER = ("generate", "train", "record", "twin", "calibrate", "validate", "doctor")
+
+_EXIT_FAILURE = 1
+_EXIT_BAD_INPUT = 2  # as argparse's own
+_EXIT_INTERRUPTED = 130  # as a shell's: 128 + SIGINT
 
 
 class _Parser(argparse.ArgumentParser):
+    """Reports a mistake in one line, without the usage text."""
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message} (see `{self.prog} --help`)")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    layout = argparse.RawDescriptionHelpFormatter
+    """Run a command. An error that the user can act on is printed as one line, with no traceback.
+
+    Args:
+        arguments: The command line after `polysense`. By default, this process's.
+
+    Returns:
+        The exit status: 0 on success, 2 for bad input, 130 after Ctrl-C, and 1 for any other failure.
+    """
+    try:
+        options = _build_parser().parse_args(arguments)
+        if options.command in _IMPORT_FROM_WORKING_FOLDER:
+            sys.path.append(os.curdir)
+        COMMANDS[options.command].run(options)
+    except (PolysenseError, OSError) as error:
+        one_line = " ".join(str(error).split())
+        print(f"polysense: {one_line}", file=sys.stderr)
+        return _EXIT_BAD_INPUT if isinstance(error, InputError) else _EXIT_FAILURE
+    except KeyboardInterrupt:
+        print("polysense: stopped; finished episodes and training are kept", file=sys.stderr)
+        return _EXIT_INTERRUPTED
+    return 0
+
+
+def _build_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="polysense",
         description="A simulator for robots that touch, see, hear and smell.",
         epilog="example:\n  polysense demo",
-        formatter_class=layout,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, module in COMMANDS.items():
-        about = {"help": module.__doc__, "description": module.__doc__, "epilog": f"example:\n  {module.EXAMPLE}"}
-        module.add_arguments(commands.add_parser(name, formatter_class=layout, **about))  # type: ignore[arg-type]
-    try:
-        options = parser.parse_args(arguments)
-        if options.command in _NAMING_MODULES:
-            sys.path.append(os.curdir)
-        COMMANDS[options.command].run(options)
-    except (PolysenseError, OSError) as error:
-        print(f"polysense: {' '.join(str(error).split())}", file=sys.stderr)
-        return 2 if isinstance(error, InputError) else 1
-    except KeyboardInterrupt:
-        print("polysense: stopped; finished episodes and training are kept", file=sys.stderr)
-        return 130
-    return 0
+        subparser = subparsers.add_parser(
+            name,
+            help=module.__doc__,
+            description=module.__doc__,
+            epilog=f"example:\n  {module.EXAMPLE}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        module.add_arguments(subparser)
+    return parser

@@ -10,39 +10,53 @@ EXAMPLE = "polysense export grasps --format webdataset --out shards\n  polysense
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    """Declare the command's arguments.
+
+    Args:
+        parser: The subcommand's parser.
+    """
     parser.add_argument("name", help="a dataset's folder; or latNN, lonNN, cub10 or another built-in object")
     parser.add_argument("--format", help="for a dataset: minari, webdataset, mcap, or plain WAV, MP4 and CSV")
     parser.add_argument("--out", type=Path, metavar="PATH", help="(default: NAME-FORMAT, or NAME.stl)")
-    parser.add_argument("--scale", type=float, default=1.0, help="times its size in the simulation (default: 1)")
+    parser.add_argument("--scale", type=float, default=1.0, help="for an object: a factor on its size (default: 1)")
 
 
 def run(options: Namespace) -> None:
-    if options.format:
-        from polysense.datasets import open_dataset
-        from polysense.datasets.exporting import export
+    """Export a dataset if a format is given, and otherwise an object.
 
-        data = open_dataset(options.name)
-        print(
-            export(data, options.out or f"{data.folder.name}-{options.format.lower()}", options.format, progress=True)
-        )
+    Args:
+        options: The parsed arguments.
+    """
+    if options.format:
+        _export_dataset(options)
         return
     try:
-        _print(options)
+        _export_stl(options)
     except InputError:
         if Path(options.name).is_dir():
             raise InputError("to export a dataset, give --format minari, webdataset, mcap or plain") from None
         raise
 
 
-def _print(options: Namespace) -> None:
+def _export_dataset(options: Namespace) -> None:
+    from polysense.datasets import open_dataset
+    from polysense.datasets.exporting import export
+
+    dataset = open_dataset(options.name)
+    out = options.out or f"{dataset.folder.name}-{options.format.lower()}"
+    print(export(dataset, out, options.format, progress=True))
+
+
+def _export_stl(options: Namespace) -> None:
     from polysense.assets.io.printing import save_stl
     from polysense.assets.objects.named import find_built_in
     from polysense.assets.rigid_object import Family
 
     check_positive("--scale", options.scale)
-    found = find_built_in(options.name)
-    thing = found.make(0) if isinstance(found, Family) else found
-    out = options.out or Path(f"{thing.name}.stl")
+    built_in = find_built_in(options.name)
+    rigid_object = built_in.make(0) if isinstance(built_in, Family) else built_in
+    out = options.out or Path(f"{rigid_object.name}.stl")
     if out.exists() and not options.out:
         raise InputError(f"{out} exists; name it with --out to replace it")
-    print(save_stl(replace(thing, scale=thing.scale * options.scale), out))
+    scaled = replace(rigid_object, scale=rigid_object.scale * options.scale)
+    print(save_stl(scaled, out))

@@ -3,8 +3,9 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Generator
 from contextlib import closing
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -18,11 +19,11 @@ from polysense.core.errors import DatasetError, InputError
 from polysense.core.files import atomic_write
 from polysense.core.processes import map_in_parallel
 from polysense.datasets import Dataset, layout, open_dataset
-from polysense.datasets.generation.cluster import on_ray
+from polysense.datasets.generation.cluster import run_on_ray
 from polysense.datasets.generation.job import Failure, Job
 from polysense.datasets.writing import open_for_writing
 
-HOPELESS = 5  # broken episodes
+_MIN_FAILURES_TO_ABORT = 5  # a job stops once this many episodes have broken, if they are half of those tried
 
 
 def generate(
@@ -38,69 +39,120 @@ def generate(
     progress: bool = False,
     **arguments: Any,
 ) -> Dataset:
-    """Run `policy`, or the rig's agent, until `out` has the first `episodes` episodes. Those it has are kept.
+    """Roll out a policy until a dataset has its first `episodes` episodes. Those that it already has are kept.
 
-    `arguments` are the environment's. The data does not depend on `workers`, or on `ray`, a cluster's address.
-    `shard=(i, n)` does every nth episode from the ith, in a folder of its own inside `out`.
+    The data does not depend on `workers`, `shard` or `ray`.
+
+    Args:
+        environment: Its id, such as "TouchSmell-v0", or "module:Id" for your own.
+        out: The dataset's folder: new, empty, or one that was generated with the same settings.
+        episodes: How many it should hold.
+        seed: The dataset's seed, from which each episode's is derived.
+        workers: The number of processes. With several, call this under `if __name__ == "__main__":`.
+        policy: What acts: a function from observation to action, an agent's class, the "module:name" of either, or a
+            trained policy or its folder. By default, the rig's scripted agent.
+        shard: (i, n), to do every nth episode from the ith, in a folder of its own inside `out`.
+        ray: The address of a Ray cluster to run on.
+        progress: Whether to show the disk that is needed, and a progress bar.
+        **arguments: The environment's arguments.
+
+    Returns:
+        The dataset, or this shard of it.
+
+    Raises:
+        InputError: If a setting cannot be used.
+        DatasetError: If the folder holds something else, or some episodes broke. The others are kept.
     """
-    for name, value, least in (("episodes", episodes, 1), ("workers", workers, 1), ("seed", seed, 0)):
-        if not isinstance(value, int) or value < least:
-            raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    _check_integer("episodes", episodes, minimum=1)
+    _check_integer("workers", workers, minimum=1)
+    _check_integer("seed", seed, minimum=0)
     limits.EPISODES.check("the job", episodes)
-    folder, (place, count) = Path(out).expanduser().resolve(), shard or (0, 1)
-    if not 0 <= place < count:
-        raise InputError(f"shards count from 0, so those of {count} are 0 to {count - 1}, not {place}")
-    if shard and (folder / layout.MANIFEST).exists():
-        raise DatasetError(f"{folder} is a dataset that was not made in shards; choose a new folder")
-    folder = folder / f"shard-{place}-of-{count}" if shard else folder
-    job, wanted = Job(environment, arguments, seed, folder, load_agent(policy)), set(range(place, episodes, count))
+    folder = Path(out).expanduser().resolve()
+    shard_index, shard_count = shard or (0, 1)
+    if shard:
+        folder = _resolve_shard_folder(folder, shard_index, shard_count)
+    wanted = set(range(shard_index, episodes, shard_count))
+    job = Job(environment, arguments, seed, folder, load_agent(policy))
     with open_for_writing(folder, job.manifest()):
-        _keep_assets(job)
-        numbers = sorted(wanted - set(layout.stored_episodes(folder)))
-        if progress and numbers:
-            print(_disk(job, len(numbers)), file=sys.stderr)
-        results = on_ray(job, numbers, ray) if ray else (result for _, result in map_in_parallel(job, numbers, workers))
-        with tqdm(total=len(wanted), initial=len(wanted) - len(numbers), unit="episode", disable=not progress) as bar:
-            _gather(results, folder, bar)
+        _copy_assets(job)
+        missing = sorted(wanted - set(layout.stored_episodes(folder)))
+        if progress and missing:
+            print(_describe_disk_need(job, len(missing)), file=sys.stderr)
+        if ray:
+            results = run_on_ray(job, missing, ray)
+        else:
+            results = (result for _, result in map_in_parallel(job, missing, workers))
+        with tqdm(total=len(wanted), initial=len(wanted) - len(missing), unit="episode", disable=not progress) as bar:
+            failures = _collect_failures(results, bar)
+            _report_failures(failures, folder)
     return open_dataset(folder)
 
 
-def _disk(job: Job, episodes: int) -> str:
-    need, free = episodes * job.most_bytes(), shutil.disk_usage(job.folder).free
-    need_text, free_text = (tqdm.format_sizeof(each, "B") for each in (need, free))
-    text = (
-        f"{episodes} episodes need up to {need_text}{', besides the truth' * bool(job.env.truth)}; {free_text} is free"
-    )
-    return text + (". They may not fit: use fewer --streams, or another disk" if need > free else "")
+def _check_integer(name: str, value: object, minimum: int) -> None:
+    if not isinstance(value, int) or value < minimum:
+        raise InputError(f"{name} must be a whole number of at least {minimum}, not {value!r}")
 
 
-def _gather(results: Iterator[Failure | None], folder: Path, bar: tqdm) -> None:
-    """Go on past episodes that break, unless most do, and then report them."""
-    failures: list[Failure] = []
-    with closing(results):  # type: ignore[type-var]
-        for done, failure in enumerate(results, 1):
+def _resolve_shard_folder(folder: Path, index: int, count: int) -> Path:
+    if not 0 <= index < count:
+        raise InputError(f"shards count from 0, so those of {count} are 0 to {count - 1}, not {index}")
+    if (folder / layout.MANIFEST).exists():
+        raise DatasetError(f"{folder} is a dataset that was not made in shards; choose a new folder")
+    return folder / f"shard-{index}-of-{count}"
+
+
+def _describe_disk_need(job: Job, episodes: int) -> str:
+    needed = episodes * job.estimate_episode_bytes()
+    free = shutil.disk_usage(job.folder).free
+    text = f"{episodes} episodes need up to {tqdm.format_sizeof(needed, 'B')}"
+    if job.env.truth:
+        text += ", besides the truth"
+    text += f"; {tqdm.format_sizeof(free, 'B')} is free"
+    if needed > free:
+        text += ". They may not fit: use fewer --streams, or another disk"
+    return text
+
+
+def _collect_failures(results: Generator[Failure | None, None, None], bar: tqdm) -> list[Failure]:
+    """Wait for the episodes. Go on past those that break, unless most do."""
+    failures = []
+    with closing(results):  # which stops the workers
+        for tried, failure in enumerate(results, 1):
             bar.update()
-            failures += [failure] if failure else []
-            if len(failures) >= max(HOPELESS, done / 2):
+            if failure:
+                failures.append(failure)
+            if len(failures) >= max(_MIN_FAILURES_TO_ABORT, tried / 2):
                 break
-    (folder / layout.FAILURES).unlink(missing_ok=True)
-    if failures:
-        failures.sort()
-        text = "".join(f"Episode {each.number}\n{each.trace}\n" for each in failures)
-        (folder / layout.FAILURES).write_text(text, "utf-8")
-        raise DatasetError(
-            f"{len(failures)} of the episodes broke, and are left out; episode {failures[0].number} with "
-            f"{failures[0].cause}. The rest are kept, and {folder / layout.FAILURES} has the details"
-        )
+    return sorted(failures)
 
 
-def _keep_assets(job: Job) -> None:
+def _report_failures(failures: list[Failure], folder: Path) -> None:
+    report = folder / layout.FAILURES
+    report.unlink(missing_ok=True)
+    if not failures:
+        return
+    report.write_text("".join(f"Episode {each.number}\n{each.traceback}\n" for each in failures), "utf-8")
+    first = failures[0]
+    raise DatasetError(
+        f"{len(failures)} of the episodes broke, and are left out; episode {first.number} with {first.cause}. "
+        f"The rest are kept, and {report} has the details"
+    )
+
+
+def _copy_assets(job: Job) -> None:
     """Copy the user's meshes and robot into the dataset."""
-    shapes = {f"{layout.OBJECTS}/{thing.shape.describe()}.glb": thing.shape for thing in job.env.catalogue.own}
-    files = job.env.rig.robot.files
-    common = os.path.commonpath([file.parent for file in files]) if files else ""
-    copies = {f"{layout.ROBOT}/{file.relative_to(common)}": file for file in files}
-    for name in (name for name in (*shapes, *copies) if not (job.folder / name).exists()):
-        (job.folder / name).parent.mkdir(parents=True, exist_ok=True)
-        with atomic_write(job.folder / name) as scratch:
-            write_glb(shapes[name], scratch) if name in shapes else shutil.copyfile(copies[name], scratch)
+    for rigid_object in job.env.catalogue.own:
+        shape = rigid_object.shape
+        _write_once(job.folder / layout.OBJECTS / f"{shape.describe()}.glb", partial(write_glb, shape))
+    robot_files = job.env.rig.robot.files
+    if robot_files:
+        root = os.path.commonpath([file.parent for file in robot_files])
+        for file in robot_files:
+            _write_once(job.folder / layout.ROBOT / file.relative_to(root), partial(shutil.copyfile, file))
+
+
+def _write_once(path: Path, write: Callable[[Path], object]) -> None:
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_write(path) as scratch:
+            write(scratch)

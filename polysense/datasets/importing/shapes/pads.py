@@ -40,7 +40,7 @@ def read_pads(path: Path) -> Array:
         InputError: If it has no samples, or a line that is not one.
     """
     limits.TEXT_FILE.check(path.name, path.stat().st_size)
-    rows = []
+    rows: list[str] = []
     for number, line in enumerate(path.read_text("utf-8-sig", errors="replace").splitlines(), 1):
         digits = re.sub(r"""[\s,;|"']""", "", line)
         is_title = not rows and not digits.isdigit()

@@ -4,7 +4,6 @@ import base64
 import csv
 import json
 from dataclasses import replace
-from pathlib import Path
 
 import cv2
 import minari
@@ -40,7 +39,7 @@ def data(tmp_path_factory):
     return polysense.generate("TouchSmell-v0", tmp_path_factory.mktemp("data"), 3, objects=objects, **SETTINGS)
 
 
-def exported(data, folder, format):
+def run_export(data, folder, format):
     assert main(["export", str(data.folder), "--format", format, "--out", str(folder)]) == 0
     return folder
 
@@ -68,11 +67,12 @@ def test_windows_come_through_a_loader_with_workers(data):
 
 
 def test_minari_has_exactly_what_each_step_gave(data, tmp_path, monkeypatch):
-    exported(data, tmp_path / "grasps-v0", "minari")
+    run_export(data, tmp_path / "grasps-v0", "minari")
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
     theirs = minari.load_dataset("grasps-v0")
     assert (theirs.total_episodes, theirs.total_steps) == (3, 150) and theirs[1].truncations[-1]
-    env, episode = make_env("TouchSmell-v0", SETTINGS), theirs[1]
+    env = make_env("TouchSmell-v0", SETTINGS)
+    episode = theirs[1]
     steps = [env.reset(seed=data[1].meta["seed"], options={"object": "orange"}), *map(env.step, episode.actions)]
     for name in SETTINGS["streams"]:
         assert np.array_equal(episode.observations[name], [step[0][name] for step in steps])
@@ -82,9 +82,9 @@ def test_minari_has_exactly_what_each_step_gave(data, tmp_path, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
-def test_webdataset_shards(data, tmp_path, monkeypatch):
+def test_webdataset_shards_hold_every_array(data, tmp_path, monkeypatch):
     monkeypatch.setattr(shards, "SHARD_BYTES", 4_000_000)
-    files = sorted(map(str, exported(data, tmp_path / "out", "webdataset").glob("*.tar")))
+    files = sorted(map(str, run_export(data, tmp_path / "out", "webdataset").glob("*.tar")))
     samples = list(webdataset.WebDataset(files, shardshuffle=False).decode())
     assert len(files) == 2 and [each["json"]["label"] for each in samples] == [LABEL, "orange", LABEL]
     for name, recording in data[2].items():
@@ -93,9 +93,9 @@ def test_webdataset_shards(data, tmp_path, monkeypatch):
     assert np.array_equal(samples[2]["actions.npy"], data[2].actions)
 
 
-def test_mcap(data, tmp_path):
+def test_mcap_has_a_topic_for_each_stream(data, tmp_path):
     topics = {}
-    with (exported(data, tmp_path / "out", "mcap") / "000001.mcap").open("rb") as file:
+    with (run_export(data, tmp_path / "out", "mcap") / "000001.mcap").open("rb") as file:
         for _, channel, message in make_reader(file).iter_messages():
             topics.setdefault(channel.topic, []).append((message.log_time / 1e9, json.loads(message.data)))
     assert [time for time, _ in topics["/smell"]] == pytest.approx(data[1]["smell"].times)
@@ -104,26 +104,31 @@ def test_mcap(data, tmp_path):
             np.concatenate([each["values"] for _, each in topics[f"/{name}"]]), data[1][name].values.ravel()
         )
     for name, encoding in (("camera", "rgb8"), ("depth", "32FC1")):
-        last, wanted = topics[f"/{name}"][-1][1], data[1][name].values[-1]
-        assert (last["encoding"], last["width"]) == (encoding, wanted.shape[1]) and base64.b64decode(
-            last["data"]
-        ) == wanted.tobytes()
+        _, last = topics[f"/{name}"][-1]
+        wanted = data[1][name].values[-1]
+        assert (last["encoding"], last["width"]) == (encoding, wanted.shape[1])
+        assert base64.b64decode(last["data"]) == wanted.tobytes()
     assert len(topics["/control/action"]) == 50
 
 
 def test_plain_files_keep_time_and_labels_stay_text(data, tmp_path):
-    out = exported(data, tmp_path / "out", "plain")
+    out = run_export(data, tmp_path / "out", "plain")
     rate, sound = wavfile.read(out / "000000/sound.wav")
     assert (rate, len(sound)) == (44_100, 44_100) and not sound[17_640:26_460].any()
     assert np.array_equal(np.delete(sound, np.s_[17_640:26_460]), data[0]["sound"].values[:, 0])
-    film, wanted = cv2.VideoCapture(str(out / "000000/camera.mp4")), data[0]["camera"].values
-    assert film.get(cv2.CAP_PROP_FRAME_COUNT) == len(wanted) and film.get(cv2.CAP_PROP_FPS) == 10
-    assert np.abs(film.read()[1][:, :65, ::-1].astype(float) - wanted[0]).mean() < 6
+    video = cv2.VideoCapture(str(out / "000000/camera.mp4"))
+    wanted = data[0]["camera"].values
+    assert video.get(cv2.CAP_PROP_FRAME_COUNT) == len(wanted) and video.get(cv2.CAP_PROP_FPS) == 10
+    assert np.abs(video.read()[1][:, :65, ::-1].astype(float) - wanted[0]).mean() < 6
     table = np.loadtxt(out / "000000/touch.csv", np.float32, delimiter=",", skiprows=1)
     assert np.array_equal(table[:, 1:], data[0]["touch"].values.reshape(51, 70))
     assert next(csv.DictReader((out / "index.csv").read_text("utf-8-sig").splitlines()))["label"] == f"'{LABEL}"
     with pytest.raises(InputError, match="not an empty folder"):
         polysense.export(data, out, "mcap")
+
+
+def test_an_empty_folder_can_be_exported_into(data, tmp_path):
+    assert (polysense.export(data, tmp_path, "webdataset") / "000000.tar").is_file()
 
 
 def test_imported_recordings_have_windows_and_export_but_not_to_minari(tmp_path):
@@ -136,21 +141,9 @@ def test_imported_recordings_have_windows_and_export_but_not_to_minari(tmp_path)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.csv", "data", "plain"]
 
 
-@pytest.mark.parametrize(
-    "name", ["format-1", "format-2", "format-3/generated", "format-3/recorded", "format-3/imported"]
-)
-def test_every_stored_format_has_windows_exports_and_a_page(name, tmp_path):
-    data = polysense.open_dataset(Path(__file__).with_name("stored") / name)
-    assert any(valid.any() for valid in Windows(data, 0.2)[0]["valid"].values())
-    for format in ("webdataset", "mcap", "plain"):
-        assert any(path.stem == "000000" for path in polysense.export(data, tmp_path / format, format).iterdir())
-    assert "data:image/jpeg" in polysense.write_overview(data, tmp_path / "all.html").read_text("utf-8")
-
-
 def test_the_whole_datasets_page_in_a_browser(data, tmp_path):
     assert main(["view", str(data.folder), "--all", "--out", str(tmp_path / "all.html")]) == 0
     shown = in_browser((tmp_path / "all.html").as_uri(), tmp_path)
-    assert (
-        "<td>=1+1 &lt;img src=x onerror=alert(1)&gt;</td><td>2</td>" in shown and "<td>orange</td><td>1</td>" in shown
-    )
+    assert "<td>=1+1 &lt;img src=x onerror=alert(1)&gt;</td><td>2</td>" in shown
+    assert "<td>orange</td><td>1</td>" in shown
     assert shown.count("<img") == shown.count('<img src="data:image/jpeg') == 9

@@ -5,12 +5,14 @@ import shutil
 import socket
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import polysense
 from polysense import DatasetError, open_dataset
+from polysense.assets.io.cache import cache_folder
 from polysense.cli import main
 from polysense.datasets.generation.job import Job
 
@@ -23,7 +25,7 @@ def whole(tmp_path_factory):
     return polysense.generate("TouchSmell-v0", tmp_path_factory.mktemp("whole"), 12, **SETTINGS)
 
 
-def same(data, whole):
+def assert_same_dataset(data, whole):
     assert data.table.to_pylist() == whole.table.to_pylist()
     assert all(np.array_equal(a[name].values, b[name].values) for a, b in zip(data, whole, strict=True) for name in a)
 
@@ -32,8 +34,8 @@ def test_shards_join_into_the_same_data_and_duplicates_are_refused(whole, tmp_pa
     for i in range(3):
         assert main([*FLAGS, "--episodes", "12", "--shard", f"{i}/3", "--out", str(tmp_path / "parts")]) == 0
     assert "4 episodes need up to" in capsys.readouterr().err
-    same(open_dataset(tmp_path / "parts"), whole)
-    same(open_dataset(sorted((tmp_path / "parts").iterdir(), reverse=True)), whole)
+    assert_same_dataset(open_dataset(tmp_path / "parts"), whole)
+    assert_same_dataset(open_dataset(sorted((tmp_path / "parts").iterdir(), reverse=True)), whole)
     with pytest.raises(DatasetError, match=r"episode 1 of .* is also in"):
         open_dataset(whole.folder, tmp_path / "parts/shard-1-of-3")
     other = polysense.generate("TouchSmell-v0", tmp_path / "other", 2, seed=1, **SETTINGS)
@@ -51,14 +53,15 @@ def test_a_copied_import_is_a_duplicate(tmp_path):
         open_dataset(tmp_path / "a", tmp_path / "b")
 
 
-def test_the_disk_that_is_foretold_is_what_is_used(tmp_path):
+def test_the_estimate_of_disk_space_is_what_is_used(tmp_path):
     settings = {"engine": "mujoco", "duration": 2.0}
     size = polysense.generate("TouchSmell-v0", tmp_path, 1, **settings)[0].path.stat().st_size
-    assert Job("TouchSmell-v0", settings, 0, tmp_path).most_bytes() == pytest.approx(size, rel=0.05)
+    assert Job("TouchSmell-v0", settings, 0, tmp_path).estimate_episode_bytes() == pytest.approx(size, rel=0.05)
 
 
 def test_an_episode_that_breaks_is_reported_and_the_rest_are_kept(tmp_path):
-    made, broken = [], {2}
+    made = []
+    broken = {2}
 
     class Fragile:
         def __init__(self, env, seed):
@@ -96,6 +99,36 @@ def test_a_cluster_that_is_not_there_is_named_at_once(tmp_path, capsys):
         deaf.bind(("127.0.0.1", 0))
         assert main([*FLAGS, "--out", str(tmp_path), "--ray", f"127.0.0.1:{deaf.getsockname()[1]}"]) == 1
     assert "cannot reach a Ray cluster" in capsys.readouterr().err
+
+
+class InProcessRay:
+    """The calls of Ray's that `generate` makes, already connected, with each task run as it is submitted."""
+
+    exceptions = SimpleNamespace(RayError=ConnectionError)
+
+    def is_initialized(self):
+        return True
+
+    def cluster_resources(self):
+        return {"CPU": 2.0}
+
+    def remote(self, max_retries):
+        return lambda function: SimpleNamespace(remote=function)
+
+    def put(self, value):
+        return value
+
+    def get(self, result):
+        return result
+
+    def wait(self, results):
+        return results[-1:], results[:-1]  # out of order
+
+
+def test_episodes_that_come_back_as_bytes_are_the_same(whole, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", InProcessRay())
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    assert_same_dataset(polysense.generate("TouchSmell-v0", tmp_path, 12, ray="connected", **SETTINGS), whole)
 
 
 CLUSTER = """
@@ -136,12 +169,16 @@ finally:
 """
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_same_data_though_a_node_dies_in_an_episode(whole, tmp_path):
     (tmp_path / "notes").mkdir()
     quiet = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # the last keeps it on loopback
     quiet |= {"RAY_worker_niceness": "0", "RAY_health_check_period_ms": "1000"}
+    # Without this file in its home folder, Ray's head asks the clouds' metadata services where it is running.
+    (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
+    quiet |= {"HOME": str(tmp_path), "POLYSENSE_CACHE": str(cache_folder())}
     command = [sys.executable, "-c", CLUSTER % SETTINGS, tmp_path / "out", tmp_path / "notes"]
     run = subprocess.run(command, env=os.environ | quiet, capture_output=True, text=True, timeout=240)
     assert run.returncode == 0, run.stderr[-3000:]
     assert len(list((tmp_path / "notes").iterdir())) == 1
-    same(open_dataset(tmp_path / "out"), whole)
+    assert_same_dataset(open_dataset(tmp_path / "out"), whole)

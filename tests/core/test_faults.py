@@ -1,3 +1,5 @@
+"""Faults and domain randomisation, on the sensing hand."""
+
 from functools import cache
 
 import cv2
@@ -12,13 +14,13 @@ START = 150  # the step at 3 s, when the hand is holding
 
 
 @cache
-def sound_run():
+def healthy_run():
     return play(hand(), steps=250)
 
 
-def faulty(fault, stream=None):
+def run_with_fault(fault, stream=None):
     """The run with a fault and without; before the fault, and in other streams, they must be the same."""
-    good, _, actions = sound_run()
+    good, _, actions = healthy_run()
     bad, infos, _ = play(hand(faults=[fault]), actions=actions)
     assert_same(*({name: values[:START] for name, values in run.items()} for run in (good, bad)))
     if stream:
@@ -28,29 +30,29 @@ def faulty(fault, stream=None):
 
 
 def test_blur_is_a_box_filter_that_starts_and_stops():
-    good, bad, _ = faulty("blur:stream=camera,size=7,start=3,stop=4", "camera")
+    good, bad, _ = run_with_fault("blur:stream=camera,size=7,start=3,stop=4", "camera")
     assert (bad[START] == cv2.blur(good[START], (7, 7))).all() and (bad[200:] == good[200:]).all()
 
 
 def test_occlusion_hides_its_share():
-    good, bad, _ = faulty(polysense.Occlusion("camera", 0.25, start=3), "camera")
+    good, bad, _ = run_with_fault(polysense.Occlusion("camera", 0.25, start=3), "camera")
     hidden = ~bad[-1].any(2)
     assert hidden.mean() == pytest.approx(0.25) and (bad[-1] == good[-1])[~hidden].all()
 
 
-def test_dead_cells_stay_dead():
-    good, bad, _ = faulty({"kind": "Dead", "stream": "smell", "share": 0.5, "start": 3}, "smell")
+def test_dead_channels_stay_dead():
+    good, bad, _ = run_with_fault({"kind": "Dead", "stream": "smell", "share": 0.5, "start": 3}, "smell")
     dead = ~bad[START:].any(0)
     assert dead.sum() == 3 and (bad[:, ~dead] == good[:, ~dead]).all()
 
 
 def test_added_noise_has_its_level():
-    good, bad, _ = faulty("noise: stream = sound, level = 0.1, start = 3", "sound")
+    good, bad, _ = run_with_fault("noise: stream = sound, level = 0.1, start = 3", "sound")
     assert (bad - good)[START:].std() == pytest.approx(0.1, rel=0.02)
 
 
 def test_a_delayed_stream_is_late_and_says_so():
-    good, bad, infos = faulty("delay:stream=joints,seconds=0.1,start=3", "joints")
+    good, bad, infos = run_with_fault("delay:stream=joints,seconds=0.1,start=3", "joints")
     assert (bad[START + 5 :] == good[START:-5]).all()
     assert [info["valid"]["joints"] for info in infos[START - 1 : START + 6]] == [True, *[False] * 5, True]
     assert infos[-1]["time"] - infos[-1]["sample_time"]["joints"] == pytest.approx(0.1)
@@ -58,7 +60,7 @@ def test_a_delayed_stream_is_late_and_says_so():
 
 @pytest.mark.parametrize("stream", ["touch", "sound"])
 def test_a_dropped_sample_is_marked_and_held_or_silent(stream):
-    good, bad, infos = faulty(f"dropout:stream={stream},probability=0.4,start=3", stream)
+    good, bad, infos = run_with_fault(f"dropout:stream={stream},probability=0.4,start=3", stream)
     lost = np.array([step for step in range(START, 251) if not infos[step]["valid"][stream]])
     assert 25 < len(lost) < 55
     assert (bad[lost] == (bad[lost - 1] if stream == "touch" else 0)).all()
@@ -66,18 +68,18 @@ def test_a_dropped_sample_is_marked_and_held_or_silent(stream):
 
 
 def test_darkness_blinds_only_the_camera():
-    _, bad, _ = faulty("darkness:start=3", "camera")
+    _, bad, _ = run_with_fault("darkness:start=3", "camera")
     assert bad[START:].mean() < 1
 
 
 def test_an_interfering_gas_reaches_the_nose_at_its_own_pace():
-    good, bad, _ = faulty("gas:gas=Ammonia,ppm=100,start=3", "smell")
+    good, bad, _ = run_with_fault("gas:gas=Ammonia,ppm=100,start=3", "smell")
     assert bad[START, 2] > 0.9 * good[START, 2] and bad[-1, 2] < 0.65 * good[-1, 2]
 
 
 @pytest.mark.parametrize("substance", ["water", "mud"])
 def test_a_coat_changes_look_and_smell(substance):
-    good, bad = faulty(f"coat:substance={substance},start=3")
+    good, bad = run_with_fault(f"coat:substance={substance},start=3")
     assert bad["camera"][-1].mean() < good["camera"][-1].mean() - 0.05
     assert np.abs(bad["smell"][-1] - good["smell"][-1]).max() > 0.02
 

@@ -40,36 +40,32 @@ def test_a_table_however_it_is_saved(text, tmp_path):
     (tmp_path / "in" / "lime_2.csv").write_text(text)
     for episode in import_files(tmp_path / "in", tmp_path / "out"):
         assert episode.label == "lime" and episode["values"].spec.channels == ("a", "b")
-        assert episode["values"].values.tolist() == VALUES.tolist() and episode["values"].times == pytest.approx(
-            [0, 6, 12], abs=1e-3
-        )
+        assert episode["values"].values.tolist() == VALUES.tolist()
+        assert episode["values"].times == pytest.approx([0, 6, 12], abs=1e-3)
 
 
 @pytest.mark.parametrize("mark", [".", " "])
 def test_thousands_marks_are_read_and_a_unit_in_a_cell_is_named(mark, tmp_path):
     (tmp_path / "a.csv").write_text(f"time;volts\n0,0;1{mark}200,5\n0,5;1{mark}300\n1,0;1{mark}400,75\n")
-    assert import_files(tmp_path / "a.csv", tmp_path / "a")[0]["values"].values.ravel().tolist() == [
-        1200.5,
-        1300,
-        1400.75,
-    ]
+    (episode,) = import_files(tmp_path / "a.csv", tmp_path / "a")
+    assert episode["values"].values.ravel().tolist() == [1200.5, 1300, 1400.75]
     (tmp_path / "b.csv").write_text("time,force,volts\n0.0 s,1,2\n0.5 s,3,4\n")
     with pytest.raises(InputError, match=r"time must be a number, not '0\.0 s'"):
         import_files(tmp_path / "b.csv", tmp_path / "b")
 
 
 def test_sound_video_and_arrays(tmp_path):
-    sound, frames = (
-        (np.arange(-400, 400).reshape(-1, 2) * 80).astype(np.int16),
-        np.random.default_rng(0).integers(0, 256, (3, 16, 24, 3), np.uint8),
-    )
+    sound = (np.arange(-400, 400).reshape(-1, 2) * 80).astype(np.int16)
+    frames = np.random.default_rng(0).integers(0, 256, (3, 16, 24, 3), np.uint8)
     wavfile.write(tmp_path / "a.wav", 8000, sound)
     video = cv2.VideoWriter(str(tmp_path / "a.mkv"), cv2.VideoWriter.fourcc(*"FFV1"), 20, (24, 16))
     for frame in frames:
         video.write(frame[..., ::-1].copy())
     video.release()
     with h5py.File(tmp_path / "a.h5", "w") as file:
-        file["imu/gyro"], file["other"], file.attrs["sampling_rate"] = VALUES, np.zeros(2), 100.0
+        file["imu/gyro"] = VALUES
+        file["other"] = np.zeros(2)
+        file.attrs["sampling_rate"] = 100.0
     np.savez(tmp_path / "a.npz", force=VALUES, time_ms=[5, 15, 25])
     expected = {
         "wav": ("sound", sound / 32768, 8000),
@@ -87,12 +83,11 @@ def test_sound_video_and_arrays(tmp_path):
 @pytest.mark.parametrize("kind", ["ros1", "sqlite", "mcap"])
 def test_ros_bags(kind, tmp_path):
     store = typesys.get_typestore(typesys.Stores.ROS1_NOETIC if kind == "ros1" else typesys.Stores.LATEST)
-    types, plugin = store.types, rosbag2.StoragePlugin.MCAP if kind == "mcap" else rosbag2.StoragePlugin.SQLITE3
-    path, encode = (
-        tmp_path / ("run.bag" if kind == "ros1" else "run"),
-        store.serialize_ros1 if kind == "ros1" else store.serialize_cdr,
-    )
-    picture = np.arange(18, dtype=np.uint8).reshape(2, 3, 3)
+    types = store.types
+    plugin = rosbag2.StoragePlugin.MCAP if kind == "mcap" else rosbag2.StoragePlugin.SQLITE3
+    path = tmp_path / ("run.bag" if kind == "ros1" else "run")
+    encode = store.serialize_ros1 if kind == "ros1" else store.serialize_cdr
+    rgb = np.arange(18, dtype=np.uint8).reshape(2, 3, 3)
     with rosbag1.Writer(path) if kind == "ros1" else rosbag2.Writer(path, version=9, storage_plugin=plugin) as bag:
         topics = {
             name: bag.add_connection(f"/{name}", f"sensor_msgs/msg/{own}", typestore=store)
@@ -100,18 +95,51 @@ def test_ros_bags(kind, tmp_path):
         }
         for i, row in enumerate(VALUES):
             stamp = types["builtin_interfaces/msg/Time"](100, i * 10**8)
-            head, order = types["std_msgs/msg/Header"](*[i] * (kind == "ros1"), stamp, ""), slice(None, None, (-1) ** i)
+            sequence_number = [i] if kind == "ros1" else []
+            head = types["std_msgs/msg/Header"](*sequence_number, stamp, "")
+            order = slice(None, None, (-1) ** i)  # the joints are listed backwards in every other message
             joints = types["sensor_msgs/msg/JointState"](
                 head, ["a", "b"][order], row[order].copy(), np.zeros(0), np.zeros(0)
             )
-            image = types["sensor_msgs/msg/Image"](head, 2, 3, "bgr8", 0, 9, picture[..., ::-1].ravel())
+            image = types["sensor_msgs/msg/Image"](head, 2, 3, "bgr8", 0, 9, rgb[..., ::-1].ravel())
             for name, message in (("arm", joints), ("eye", image)):
                 bag.write(topics[name], 200 * 10**9 + i, encode(message, message.__msgtype__))
     (episode,) = import_files(path, tmp_path / "out")
-    assert set(episode) == {"arm_position", "eye"} and np.array_equal(episode["eye"].values[2], picture)
-    assert np.array_equal(episode["arm_position"].values, VALUES) and episode["eye"].times == pytest.approx(
-        [0, 0.1, 0.2]
-    )
+    assert set(episode) == {"arm_position", "eye"} and np.array_equal(episode["eye"].values[2], rgb)
+    assert np.array_equal(episode["arm_position"].values, VALUES)
+    assert episode["eye"].times == pytest.approx([0, 0.1, 0.2])
+
+
+def test_compressed_images_in_a_bag_are_rgb_and_a_corrupt_one_is_named(tmp_path):
+    store = typesys.get_typestore(typesys.Stores.LATEST)
+    rgb = np.arange(18, dtype=np.uint8).reshape(2, 3, 3)
+    _, png = cv2.imencode(".png", rgb[..., ::-1].copy())
+    header = store.types["std_msgs/msg/Header"](store.types["builtin_interfaces/msg/Time"](1, 0), "")
+    for name, data in (("good", png.ravel()), ("corrupt", np.zeros(20, np.uint8))):
+        message = store.types["sensor_msgs/msg/CompressedImage"](header, "png", data)
+        with rosbag2.Writer(tmp_path / name, version=9) as bag:
+            topic = bag.add_connection("/eye", message.__msgtype__, typestore=store)
+            bag.write(topic, 1, store.serialize_cdr(message, message.__msgtype__))
+    assert np.array_equal(import_files(tmp_path / "good", tmp_path / "a")[0]["eye"].values, [rgb])
+    with pytest.raises(InputError, match=r"corrupt.*cannot be decoded"):
+        import_files(tmp_path / "corrupt", tmp_path / "b")
+
+
+@pytest.mark.parametrize(
+    ("arrays", "cause"),
+    [({"time": [0, 1, 2]}, "only times"), ({"length": [2, 3], "force": np.ones((5, 3))}, "a row for each")],
+)
+def test_arrays_without_measurements_are_named(arrays, cause, tmp_path):
+    np.savez(tmp_path / "a.npz", **arrays)
+    with pytest.raises(InputError, match=cause):
+        import_files(tmp_path / "a.npz", tmp_path / "out")
+
+
+def test_pad_states_are_told_from_a_table_of_numbers(tmp_path):
+    (tmp_path / "a.txt").write_text("Series 1\n" + "0" + "1" * 23 + "\n" + "1" * 23 + "0\n")
+    pads = import_files(tmp_path / "a.txt", tmp_path / "out")[0]["pads"]
+    assert np.argwhere(pads.values).tolist() == [[0, 0], [1, 23]]
+    assert (pads.spec.rate, pads.spec.kind) == (40, "switches")
 
 
 def test_mcap_of_json(tmp_path):
@@ -134,10 +162,8 @@ def test_labels_from_folders_or_a_table_and_a_second_import_adds_nothing(tmp_pat
     table = tmp_path / "in" / "labels.csv"
     table.write_text("My trials\nFile;Class;Day;Split\nlime\\1.csv;x;2026-01-02;Test\nLime/2;y\n=fig/1.csv;z\n")
     data = import_files(tmp_path / "in", tmp_path / "b", labels_from=table)
-    assert [each.label for each in data] == ["z", "x", "y"] and (data[1].meta["day"], data[1].split) == (
-        "2026-01-02",
-        "test",
-    )
+    assert [each.label for each in data] == ["z", "x", "y"]
+    assert (data[1].meta["day"], data[1].split) == ("2026-01-02", "test")
     table.write_text("file,label\n1.csv,x\n")
     with pytest.raises(InputError, match=r"2\.csv no label"):
         import_files(tmp_path / "in", tmp_path / "c", labels_from=table)
@@ -171,12 +197,8 @@ def test_an_imported_recording_stands_in_for_a_sensor(tmp_path):
     plain = import_files(tmp_path / "lime.csv", tmp_path / "ohms")[0]["values"]
     with pytest.raises(InputError, match="--baseline"):
         gym.make("polysense/TouchSmell-v0", sources={"smell": plain})
-    assert (
-        main(
-            ["import", str(tmp_path / "lime.csv"), "--stream", "smell", "--baseline", "2", "--out", str(tmp_path / "d")]
-        )
-        == 0
-    )
+    flags = ["--stream", "smell", "--baseline", "2", "--out", str(tmp_path / "d")]
+    assert main(["import", str(tmp_path / "lime.csv"), *flags]) == 0
     env = gym.make("polysense/TouchSmell-v0", sources=polysense.open_dataset(tmp_path / "d")[0])
     assert env.reset()[1]["object"] == "lime"
     steps = [env.step(env.action_space.sample()) for _ in range(200)]

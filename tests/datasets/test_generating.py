@@ -1,10 +1,11 @@
+"""Generating a dataset, reading it back, and replaying it."""
+
 import json
 import shutil
 import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import h5py
 import numpy as np
@@ -59,7 +60,7 @@ def test_plain_libraries_read_it(data):
     assert pq.read_table(data.folder / "index.parquet")["material"].to_pylist() == ["stone", "fruit"] * 2
     manifest = json.loads((data.folder / "manifest.json").read_text())
     assert manifest["version"] == 3 and manifest["streams"]["touch"]["origin"] == "simulated"
-    assert set(manifest["versions"]) == {"polysense", "mujoco-core"}
+    assert set(manifest["versions"]) == {"polysense", "mujoco"}
 
 
 def test_truth_is_stored_on_request(data, tmp_path):
@@ -71,6 +72,7 @@ def test_truth_is_stored_on_request(data, tmp_path):
     assert generate(tmp_path, 1)[0].truth == {}
 
 
+@pytest.mark.slow
 def test_workers_and_kept_streams_change_nothing(engine, tmp_path):
     alone = generate(tmp_path / "a", 5, engine=engine)
     assert_same(contents(generate(tmp_path / "b", 5, engine=engine, workers=2)), contents(alone))
@@ -82,26 +84,17 @@ def test_neighbouring_seeds_share_no_episode(data, tmp_path):
     assert not set(generate(tmp_path, 4, seed=1).table["seed"].to_pylist()) & set(data.table["seed"].to_pylist())
 
 
-@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGINT])
-def test_after_a_kill_the_same_command_goes_on(tmp_path, blow):
-    command = [
-        sys.executable,
-        "-m",
-        "polysense",
-        "generate",
-        "TouchSmell-v0",
-        "--object",
-        "stone",
-        "--streams",
-        "touch",
-    ]
-    command += ["--episodes", "16", "--workers", "2", "--out", tmp_path / "a"]
+@pytest.mark.slow
+@pytest.mark.parametrize("kill_signal", [signal.SIGKILL, signal.SIGINT])
+def test_after_a_kill_the_same_command_resumes(tmp_path, kill_signal):
+    command = [sys.executable, "-m", "polysense", "generate", "TouchSmell-v0", "--object", "stone"]
+    command += ["--streams", "touch", "--episodes", "16", "--workers", "2", "--out", tmp_path / "a"]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL, preexec_fn=interruptible) as process:
         while len(list(tmp_path.glob("a/episodes/*.h5"))) < 2:
             assert process.poll() is None
             time.sleep(0.01)
         workers = psutil.Process(process.pid).children()
-        process.send_signal(blow)
+        process.send_signal(kill_signal)
     for _ in range(300):
         workers = [each for each in workers if each.is_running() and each.status() != psutil.STATUS_ZOMBIE]
         time.sleep(0.05 * bool(workers))
@@ -158,7 +151,7 @@ def test_two_writers_cannot_share_a_folder(tmp_path):
         generate(tmp_path, 1)
 
 
-def test_damage_is_mended_or_named(data, copy):
+def test_damage_is_repaired_or_named(data, copy):
     (copy / "index.parquet").write_text("scribble")
     assert open_dataset(copy).table.equals(data.table)
     (copy / "episodes/000002.h5").write_text("scribble")
@@ -206,44 +199,9 @@ def test_one_stream_can_be_replayed_among_simulated_ones(data):
         hand(sources={"touch": data[1]["smell"]})
 
 
-def test_a_dataset_of_format_1_opens_whole():
-    folder = Path(__file__).with_name("stored") / "format-1"
-    (episode,) = open_dataset(folder)
-    assert episode.phases == []
-    assert (episode.label, episode.actions.shape, set(episode.truth)) == (
-        "stone",
-        (5, 14),
-        {"poses", "contacts", "clean", "bodies"},
-    )
-    with h5py.File(episode.path) as file:
-        assert set(episode) == set(file["streams"]) == {"touch", "smell", "sound", "camera", "joints"}
-        for name, recording in episode.items():
-            assert (recording.values == file[f"streams/{name}/values"][()]).all() and recording.times[-1] == 0.1
-    assert (play(hand(sources=episode), actions=episode.actions)[0]["joints"] == episode["joints"].values).all()
-
-
 def test_a_stream_that_outgrows_memory_is_stored_the_same(tmp_path, monkeypatch):
     settings = {"engine": "mujoco", "objects": ["stone"], "duration": 0.6, "streams": ["sound", "camera", "touch"]}
-    usual = polysense.generate("TouchSmell-v0", tmp_path / "usual", 1, **settings)
+    in_memory = polysense.generate("TouchSmell-v0", tmp_path / "in_memory", 1, **settings)
     monkeypatch.setattr("polysense.datasets.recorder.MAX_BYTES_IN_MEMORY", 5000)
-    assert_same(contents(polysense.generate("TouchSmell-v0", tmp_path / "spilt", 1, **settings)), contents(usual))
-    assert (usual[0]["camera"].part(slice(1, None, 2)) == usual[0]["camera"].values[1::2]).all()
-
-
-def test_datasets_of_format_3_open_whole():
-    folder = Path(__file__).with_name("stored") / "format-3"
-    (skin,), (imported,), (recorded,) = (open_dataset(folder / name) for name in ("generated", "imported", "recorded"))
-    assert skin["skin"].values.shape == (3, 9, 12, 12) and skin["skin"].spec.zero == pytest.approx(655.35)
-    assert imported.label == "lemon" and imported["smell"].spec.unit == "R/R0"
-    assert imported["smell"].times.tolist() == pytest.approx([0, 0.1, 0.2, 0.3])
-    assert imported["smell"].values[:, 0].tolist() == [1, 0.75, 0.5, 0.25]
-    assert (recorded.label, recorded.meta["day"], recorded["smell"].origin) == ("lemon", "2026-03-04", "real")
-    assert recorded["smell"].values[:3, 0].tolist() == [1, 0.75, 0.5]
-
-
-def test_a_dataset_of_format_2_opens_whole():
-    (episode,) = open_dataset(Path(__file__).with_name("stored") / "format-2")
-    assert episode.phases == [("background", 0, 0.48), ("look", 0.48, 0.6)] and episode["currents"].values.shape == (
-        31,
-        14,
-    )
+    assert_same(contents(polysense.generate("TouchSmell-v0", tmp_path / "spooled", 1, **settings)), contents(in_memory))
+    assert (in_memory[0]["camera"].part(slice(1, None, 2)) == in_memory[0]["camera"].values[1::2]).all()

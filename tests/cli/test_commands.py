@@ -1,9 +1,12 @@
+"""The commands, as a user types them."""
+
 import numpy as np
 import pytest
 import trimesh
 
 from polysense import load_object, open_dataset
 from polysense.cli import COMMANDS, main
+from tests.helpers import python
 from validation.episodes import hand, play
 
 MESHES = {
@@ -22,6 +25,7 @@ def run(*arguments):
     return main([str(each) for each in arguments])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mesh", MESHES)
 def test_the_fingers_touch_a_real_mesh_and_all_four_senses_respond(engine, real_data, tmp_path, mesh):
     count = 20 if "Banana" in mesh else 3
@@ -33,7 +37,8 @@ def test_the_fingers_touch_a_real_mesh_and_all_four_senses_respond(engine, real_
     thing = load_object(real_data / "meshes" / mesh, **{flag[2:]: float(value) if flag == "--size" else value})
     env = hand(objects=[thing], engine=engine, streams=["sound"], noise=False, sensors={"sound": {"motor_noise": 0}})
     for episode in data:
-        contacts, bodies = episode.truth["contacts"], episode.truth["bodies"]
+        contacts = episode.truth["contacts"]
+        bodies = episode.truth["bodies"]
         holding = contacts[(contacts["step"] == 350) & (contacts["b"] == bodies.index(episode.label))]
         assert sum(bodies[link].endswith("_tip") for link in set(holding["a"])) >= 2
         touch, smell, sound, camera = (episode[name].values for name in ("touch", "smell", "sound", "camera"))
@@ -53,6 +58,42 @@ def test_help_has_an_example(command, capsys):
     with pytest.raises(SystemExit, match="0"):
         run(command, "--help")
     assert f"example:\n  polysense {command}" in capsys.readouterr().out
+
+
+def test_help_imports_nothing_heavy():
+    code = """import contextlib, io, sys
+from polysense.cli import COMMANDS, main
+for command in COMMANDS:
+    with contextlib.suppress(SystemExit), contextlib.redirect_stdout(io.StringIO()):
+        main([command, "--help"])
+print(*sys.modules)"""
+    loaded = set(python(code).split())
+    assert "polysense.cli.train" in loaded
+    assert not loaded & {"numpy", "gymnasium", "numba", "mujoco", "h5py", "pyarrow", "torch", "cv2"}
+
+
+@pytest.mark.slow
+def test_the_commands_work_without_pybullet_and_pyrender(tmp_path):
+    code = """import sys
+sys.modules.update(dict.fromkeys(["pybullet", "pybullet_data", "pyrender", "OpenGL"]))  # importing them now fails
+from polysense.cli import main
+sys.stderr = sys.stdout
+for line in sys.argv[1:]:
+    print("status", main(line.split()))"""
+    working = ["demo --duration 0.2", "view demo --all", "export demo --format plain", "export lat05", "doctor"]
+    refused = [
+        "generate TouchSmell-v0 --engine pybullet --out a",
+        "generate TouchSmell-v0 --renderer pyrender --out b",
+        "demo --engine pybullet --out c",
+        "train TouchSmell-v0 --engine pybullet --out d",
+    ]
+    lines = python(code, *working, *refused, cwd=tmp_path).splitlines()
+    statuses = [line.split()[-1] for line in lines if line.startswith("status")]
+    assert statuses == ["0"] * len(working) + ["1"] * len(refused)
+    assert len(list(tmp_path.glob("demo/episode-*.html"))) == 3
+    assert not any((tmp_path / name).exists() for name in "abc")
+    errors = [line for line in lines if line.startswith("polysense: ")]
+    assert ["pip install" in line for line in errors] == [True] * len(refused)
 
 
 @pytest.mark.parametrize(
@@ -106,11 +147,8 @@ air.humidity = [0.2, 0.3]
     assert run("generate", "TouchSmell-v0", *flags, "--episodes", 2, "--out", tmp_path / "out") == 0
     assert "2/2" in capsys.readouterr().err
     episode = open_dataset(tmp_path / "out")[1]
-    assert (episode.label, episode.meta["material"], episode["camera"].values.shape) == (
-        "part",
-        "soap",
-        (2, 192, 32, 3),
-    )
+    assert (episode.label, episode.meta["material"]) == ("part", "soap")
+    assert episode["camera"].values.shape == (2, 192, 32, 3)
     assert episode.manifest["arguments"]["engine"] == "mujoco" and episode["smell"].values.min() < 0.7
     assert episode["camera"].values[1].mean() < 1 < episode["camera"].values[0].mean()
     assert {"randomized.air.humidity", "randomized.lighting.ambient"} < set(episode.meta)
