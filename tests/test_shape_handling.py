@@ -242,11 +242,6 @@ def test_a_users_own_mesh_gets_pads_too():
     assert infos[-1]["time"] == 10 and 2 < summarise_handling([run["pads"]]).touched < 14
 
 
-def test_pads_refuse_a_robot_whose_links_are_meshes():
-    with pytest.raises(ps.InputError, match="is a mesh"):
-        gym.make("polysense/OdorSearch-v0", sensors={"pads": ps.Pads()})
-
-
 def test_export_replaces_no_file_that_it_was_not_told_to(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "lat05.stl").write_text("mine")

@@ -20,7 +20,7 @@ from polysense.sim.physics.scene import Cradle, Placement, Scene
 from polysense.sim.physics.world import World
 from polysense.sim.sensors.mounts import OBJECT
 from polysense.sim.sensors.proprioception import Encoders, Gyroscope, Orientation
-from polysense.sim.sensors.tactile import Pads
+from polysense.sim.sensors.tactile.shapes.pads import Pads
 from polysense.sim.sensors.vision import PIXEL_NOISE, Camera
 
 CAMERA = Camera(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from polysense.core.errors import InputError
 from polysense.sim.layout import Articulation, Layout
 
 OBJECT = "object"  # in a rig, the name of the episode's own object
+MISSPELLING_SIMILARITY = 0.8  # difflib's ratio, from which a name is taken for a link's, misspelt; assumed
 # A `Mount` as kernels read it, with its body's index in place of the name.
 MOUNT = np.dtype([("body", "i8"), ("position", "f8", 3), ("direction", "f8", 3)])
 
@@ -62,3 +64,24 @@ def check_body_names(articulation: Articulation, names: Iterable[str]) -> None:
     if isinstance(articulation, Layout):
         for name in names:
             articulation.index(name)
+
+
+def resolve_body_name(articulation: Articulation, name: str) -> str:
+    """Spell a body's name as its owner does, and catch a slip before any episode exists.
+
+    On a rig, a name that is like no link's is taken for a placed object's, which the first reset checks.
+
+    Args:
+        articulation: What `Sensor.spec` was given.
+        name: The body that carries the sensor.
+
+    Raises:
+        InputError: If a host has no such body, or the name is nearly that of one of a rig's links.
+    """
+    links = articulation.link_names
+    if isinstance(name, str) and not isinstance(articulation, Layout) and name not in links:
+        lower_case_links = [link.lower() for link in links]
+        resembles_link = get_close_matches(name.strip().lower(), lower_case_links, cutoff=MISSPELLING_SIMILARITY)
+        if name == OBJECT or not resembles_link:
+            return name
+    return links[articulation.index(name)]

@@ -11,6 +11,7 @@ Only a grid takes time to derive. Each function of a point also takes a SIMD vec
 """
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,8 @@ SDF = np.dtype(
 MAX_POLYTOPE_FACES = 600  # in one body; with more, a grid is quicker to read. Assumed
 _BOX_VALUES = 16  # the top three rows of the inverse of its pose, its three half extents, and its radius
 _FACE_VALUES = 4  # its outward normal and its offset. A polytope is its number of faces, and then the faces
+_PLANE_FACES = np.array([[0.0, 0.0, 1.0, 0.0]])
+_SHARP_EDGE_COSINE = 0.5  # of the angle between two faces' normals, beyond which their edge is bevelled
 _FAR = 1e6  # m: the distance from a body that has no geometry
 _VALUE_NOISE_RMS = 0.37  # of smoothly blended lattice values that are uniform in [-1, 1]
 
@@ -60,8 +63,7 @@ def pack_sdfs(layout: Layout, bodies: Iterable[int]) -> tuple[Array, Array]:
         assert solid is not None
         sdf = sdfs[body]
         colliders, needs_grid = _choose_terms(solid)
-        sdf["first_piece"] = sum(map(len, chunks))
-        chunks.append(_pack_pieces(colliders, solid.scale, sdf))
+        _append_pieces(colliders, solid.scale, sdf, chunks)
         if not needs_grid:
             continue
         grid = solid.shape.sdf
@@ -76,65 +78,89 @@ def pack_sdfs(layout: Layout, bodies: Iterable[int]) -> tuple[Array, Array]:
     return sdfs, np.concatenate(chunks)
 
 
+def pack_collider_sdfs(layout: Layout, bodies: Iterable[int]) -> tuple[Array, Array]:
+    """Gather SDFs of some bodies' collision geometry, whatever their true surfaces are. No grid is sampled.
+
+    A hull's sharp edges and corners are bevelled, so that the distance opposite them is not far too short.
+
+    Args:
+        layout: The episode's bodies.
+        bodies: The indices of those whose SDFs are needed. Each must have a solid.
+
+    Returns:
+        Records and values, as from `pack_sdfs`.
+    """
+    sdfs = np.zeros(len(layout.bodies), SDF)
+    chunks = [np.zeros(0, np.float32)]
+    for body in bodies:
+        solid = layout.solids[body]
+        assert solid is not None
+        _append_pieces(solid.shape.colliders, solid.scale, sdfs[body], chunks, bevelled=True)
+    return sdfs, np.concatenate(chunks)
+
+
 def _choose_terms(solid: Object) -> tuple[Sequence[Collider], bool]:
     """The colliders that stand for a solid's surface, and whether its grid is needed as well."""
     colliders = solid.shape.colliders
-    # A triangulated hull of n vertices has 2 n - 4 faces.
-    faces = sum(2 * len(collider.size) - 4 for collider in colliders if collider.kind == "hull")
-    if solid.shape.exact_colliders and faces <= MAX_POLYTOPE_FACES:
-        return colliders, False
+    if solid.shape.exact_colliders:
+        faces = sum(len(_find_hull_faces(collider, False)) for collider in colliders if collider.kind == "hull")
+        if faces <= MAX_POLYTOPE_FACES:
+            return colliders, False
     planes = [collider for collider in colliders if collider.kind == "plane"]
     return planes, not planes or len(planes) < len(colliders)
 
 
-def _pack_pieces(colliders: Sequence[Collider], scale: float, sdf: Record) -> Array:
-    """Count the colliders in `sdf`, and return their values."""
+def _append_pieces(
+    colliders: Sequence[Collider], scale: float, sdf: Record, chunks: list[Array], bevelled: bool = False
+) -> None:
+    """Add the colliders' values to `chunks`, and say in `sdf` where they are."""
     boxes = []
     polytopes = []
-    for unscaled in colliders:
-        collider = unscaled.placed(np.eye(4), scale)
+    for collider in colliders:
+        to_collider = np.linalg.inv(collider.pose)
         if collider.kind in ("hull", "plane"):
-            faces = find_half_spaces(collider)
-            polytopes.append(np.append(len(faces), faces))
+            faces = _PLANE_FACES if collider.kind == "plane" else _find_hull_faces(collider, bevelled)
+            polytopes.append(np.append(len(faces), faces @ to_collider * (1, 1, 1, scale)))
         else:
-            half_extents, radius = as_rounded_box(collider)
-            boxes.append(np.concatenate([np.linalg.inv(collider.pose)[:3].ravel(), half_extents, [radius]]))
+            boxes.append(np.append(to_collider[:3] * (1, 1, 1, scale), _as_rounded_box(collider) * scale))
+    sdf["first_piece"] = sum(map(len, chunks))
     sdf["boxes"] = len(boxes)
     sdf["polytopes"] = len(polytopes)
-    return np.concatenate([np.zeros(0), *boxes, *polytopes]).astype(np.float32)
+    chunks += [piece.astype(np.float32) for piece in boxes + polytopes]
 
 
-def as_rounded_box(collider: Collider) -> tuple[Array, float]:
-    """Describe a box, sphere or capsule as all the points within a radius of a box.
-
-    Args:
-        collider: One of those three kinds.
-
-    Returns:
-        The box's half extents (3,) in the collider's own frame, and the radius.
-    """
+def _as_rounded_box(collider: Collider) -> Array:
+    """A box, sphere or capsule as all the points within a radius of a box: its half extents, and that radius."""
     if collider.kind == "box":
-        return collider.size, 0.0
+        return np.append(collider.size, 0.0)
     half_length = collider.size[1] if collider.kind == "capsule" else 0.0
-    return np.array([0.0, 0.0, half_length]), float(collider.size[0])
+    return np.array([0.0, 0.0, half_length, collider.size[0]])
 
 
-def find_half_spaces(collider: Collider) -> Array:
-    """Describe a hull or a plane as an intersection of half-spaces.
+@lru_cache(maxsize=1024)
+def _find_hull_faces(collider: Collider, bevelled: bool) -> Array:
+    """(faces, 4) outward unit normals n and offsets d, in the hull's frame. Inside it, n . x + d < 0 for each."""
+    hull = ConvexHull(collider.size, qhull_options="Qt Q12")
+    faces = np.unique(hull.equations, axis=0)  # the triangles of one flat face have the same equation
+    if not bevelled:
+        return faces
+    normals = hull.equations[:, :3]
+    # A triangle's k-th neighbour lies across the edge that is opposite its k-th corner.
+    is_sharp = np.einsum("ti,tki->tk", normals, normals[hull.neighbors]) < _SHARP_EDGE_COSINE
+    triangles, corners = np.nonzero(is_sharp)
+    edge_normals = _normalise_rows(normals[triangles] + normals[hull.neighbors[triangles, corners]])
+    corner_normals = np.zeros_like(hull.points)
+    for end in (1, 2):
+        np.add.at(corner_normals, hull.simplices[triangles, (corners + end) % 3], edge_normals)
+    bevel_normals = np.unique(np.concatenate([edge_normals, _normalise_rows(corner_normals)]), axis=0)
+    offsets = -(hull.points @ bevel_normals.T).max(0)
+    return np.concatenate([faces, np.column_stack([bevel_normals, offsets])])
 
-    Args:
-        collider: One of those two kinds.
 
-    Returns:
-        (faces, 4) outward unit normals n and offsets d, in the frame in which the collider is posed. A point x is
-        inside if n . x + d < 0 for each.
-    """
-    if collider.kind == "plane":
-        equations = np.array([[0.0, 0.0, 1.0, 0.0]])
-    else:
-        # The triangles of one flat face have the same equation.
-        equations = np.unique(ConvexHull(collider.size, qhull_options="Qt Q12").equations, axis=0)
-    return equations @ np.linalg.inv(collider.pose)
+def _normalise_rows(vectors: Array) -> Array:
+    """The rows that are not zero, as unit vectors."""
+    lengths = np.linalg.norm(vectors, axis=1)
+    return vectors[lengths > 0] / lengths[lengths > 0, None]
 
 
 @inlined

@@ -1,4 +1,4 @@
-"""Skin that is read as grey pictures, one for each finger.
+"""Skin that is read as grey tactile images, one for each finger.
 
     grey = (pressure + dark) / full scale x 65,535
 
@@ -6,30 +6,40 @@ This is the capsule paper's Eq. 7, but for a top that fits in 16 bits. The dark 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from typing_extensions import override
 
 from polysense.assets.materials import MATERIALS, Material
-from polysense.assets.robot import Robot
 from polysense.core.arrays import Array, kernel
 from polysense.core.errors import InputError, check_range
 from polysense.core.signals.transducer import Instrument, Transducer
 from polysense.core.streams import StreamSpec
-from polysense.sim.physics.world import World
+from polysense.sim.layout import Articulation
+from polysense.sim.sensors.mounts import resolve_body_name
 from polysense.sim.sensors.sensor import Probe, Sensor
 from polysense.sim.sensors.tactile.patches import Patch, flat_patch
 from polysense.sim.sensors.tactile.skin import Skin
+from polysense.sim.state import State
 
-TOP = 65_535
-COARSEST = 0.001  # m between the points that a pixel is the mean of
+MAX_GREY = 65_535
+MAX_POINT_SPACING = 0.001  # m between the sample points that a pixel is the mean of; assumed
+MIN_ROWS_PER_PAD = 4
+MAX_RESOLUTION = 1024  # pixels a side
+MAX_JITTER = 0.002  # m
 
 
 class Strip(NamedTuple):
-    """One finger: a flat pad of `size` on each of its links, at `frame` as for `flat_patch`."""
+    """One finger, with the same flat pad on each of its links.
+
+    Attributes:
+        links: The links' names, from the knuckle to the tip.
+        size: A pad's length along the finger and its width, in metres.
+        frame: (4, 4) as nested tuples: a pad's centre in its link's frame, with x along the finger, facing +z.
+    """
 
     links: tuple[str, ...]
     size: tuple[float, float]
@@ -38,9 +48,20 @@ class Strip(NamedTuple):
 
 @dataclass(frozen=True)
 class SkinImages(Sensor):
-    """(fingers, resolution, resolution) uint16. Rows run from the knuckle to the tip, through each pad in turn, and
-    read nothing within `bare` metres of a joint. The transducer is in grey levels. `jitter` is the SD, in metres, by
-    which a picture shakes."""
+    """Tactile images, (fingers, resolution, resolution) uint16. Its transducer is in grey levels.
+
+    Rows run from the knuckle to the tip, through each pad in turn.
+
+    Attributes:
+        strips: The fingers. All must have the same number and size of pads.
+        resolution: Pixels along each side of an image.
+        bare: Metres on each side of a joint within which nothing is read.
+        jitter: The standard deviation of an image's random shift, in metres.
+        thickness: The elastic layer's, in metres.
+        material: The elastic layer's.
+        full_scale: The kPa that the whole range of grey spans.
+        dark: The dark level, in kPa.
+    """
 
     strips: tuple[Strip, ...]
     resolution: int = 180
@@ -48,78 +69,116 @@ class SkinImages(Sensor):
     jitter: float = 5e-5
     thickness: float = 0.002
     material: Material = MATERIALS["silicone"]
-    full_scale: float = 400.0  # kPa
-    dark: float = 4.0  # kPa
+    full_scale: float = 400.0
+    dark: float = 4.0
 
     def __post_init__(self) -> None:
         if len({(len(strip.links), strip.size) for strip in self.strips}) != 1:
             raise InputError("skin images need at least one strip, and the same pads on each")
-        pads = len(self.strips[0].links)
-        if not isinstance(self.resolution, int | np.integer) or not 4 * pads <= self.resolution <= 1024:
+        lowest = MIN_ROWS_PER_PAD * len(self.strips[0].links)
+        if not isinstance(self.resolution, int | np.integer) or not lowest <= self.resolution <= MAX_RESOLUTION:
             raise InputError(
-                f"a skin's resolution must be a whole number from {4 * pads} to 1024, not {self.resolution!r}"
+                f"a skin's resolution must be a whole number from {lowest} to {MAX_RESOLUTION}, not {self.resolution!r}"
             )
         check_range("the bare length at a joint", self.bare, 0, self.strips[0].size[0] / 4)
-        check_range("a skin's jitter", self.jitter, 0, 0.002)
+        check_range("a skin's jitter", self.jitter, 0, MAX_JITTER)
         check_range("a skin's dark level", self.dark, 0, self.full_scale / 2)
 
-    @property
-    def _pitch(self) -> tuple[float, float]:
-        links, (length, width), _ = self.strips[0]
-        return len(links) * length / self.resolution, width / self.resolution
+    @override
+    def spec(self, name: str, robot: Articulation, rate: float) -> StreamSpec:
+        """Describe its stream, with a channel named after each finger's tip."""
+        fingers = [[resolve_body_name(robot, link) for link in strip.links] for strip in self.strips]
+        kpa_per_level = self.full_scale / MAX_GREY
+        return StreamSpec(
+            name,
+            shape=(len(fingers), self.resolution, self.resolution),
+            dtype="uint16",
+            unit="grey",
+            rate=rate,
+            low=0,
+            high=MAX_GREY,
+            kind="pressure",
+            channels=tuple(links[-1] for links in fingers),
+            scale=kpa_per_level,
+            zero=self.dark / kpa_per_level,
+            pitch=_pixel_pitch(self.strips[0], self.resolution),
+        )
 
-    def spec(self, name: str, robot: Robot, rate: float) -> StreamSpec:
-        names = tuple(robot.links[robot.index(strip.links[-1])].name for strip in self.strips)
-        step, shape = self.full_scale / TOP, (len(names), self.resolution, self.resolution)
-        levels = {"scale": step, "zero": self.dark / step, "pitch": self._pitch}
-        return StreamSpec(name, shape, "uint16", "grey", rate, 0, TOP, "pressure", names, **levels)  # type: ignore[arg-type]
-
-    def attach(self, world: World, rng: np.random.Generator) -> Probe:
-        patches = tuple(each for strip in self.strips for each in _patches(strip, self.resolution, self.bare))
+    @override
+    def attach(self, world: State, rng: np.random.Generator) -> Probe:
+        """Read the images in grey levels, as floats."""
+        patches = tuple(patch for strip in self.strips for patch in _make_patches(strip, self.resolution, self.bare))
         skin = Skin(patches, "pressure", self.thickness, self.material, sheets=len(self.strips))
-        return skin.attach(world, rng, TOP / self.full_scale, self.dark)
+        return skin.make_probe(world, gain=MAX_GREY / self.full_scale, offset=self.dark)
 
-    def instrument(self, flaws: Transducer, spec: StreamSpec, rng: np.random.Generator) -> Callable[[Array], Array]:
-        read, spread = Instrument(flaws, spec, rng), self.jitter / np.array(self._pitch)
-        if flaws == Transducer() or not self.jitter:
-            return read
+    @override
+    def instrument(
+        self, transducer: Transducer, spec: StreamSpec, rng: np.random.Generator
+    ) -> Callable[[Array], Array]:
+        """Apply the transducer and then, unless that is ideal, the jitter."""
+        measure = Instrument(transducer, spec, rng)
+        if transducer == Transducer() or not self.jitter:
+            return measure
+        jitter_in_pixels = self.jitter / np.array(_pixel_pitch(self.strips[0], self.resolution))
 
-        def shaken(ideal: Array) -> Array:
-            images = read(ideal)
-            _shift(images, np.rint(spread * rng.standard_normal((len(ideal), 2))).astype(int))
+        def measure_with_jitter(ideal: Array) -> Array:
+            images = measure(ideal)
+            shifts = np.rint(jitter_in_pixels * rng.standard_normal((len(ideal), 2))).astype(int)
+            _shift_images(images, shifts)
             return images
 
-        return shaken
+        return measure_with_jitter
+
+
+def _pixel_pitch(strip: Strip, resolution: int) -> tuple[float, float]:
+    """Metres between rows, and between columns."""
+    length, width = strip.size
+    return len(strip.links) * length / resolution, width / resolution
 
 
 @kernel
-def _shift(images: Array, shifts: Array) -> None:
-    """Move each picture down and across. The edge that is uncovered keeps what it had."""
+def _shift_images(images: Array, shifts: Array) -> None:
+    """Move each image down and across by whole pixels, in place. The edge that is uncovered keeps what it had."""
     _, height, width = images.shape
     for i, (down, across) in enumerate(shifts):
-        if down or across:
-            before = images[i].copy()
-            for y in range(max(down, 0), height + min(down, 0)):
-                old, new = before[y - down, max(-across, 0) :], images[i, y, max(across, 0) :]
-                for x in range(width - abs(across)):
-                    new[x] = old[x]
+        if not (down or across):
+            continue
+        original = images[i].copy()
+        for y in range(max(down, 0), height + min(down, 0)):
+            source = original[y - down, max(-across, 0) :]
+            destination = images[i, y, max(across, 0) :]
+            for x in range(width - abs(across)):
+                destination[x] = source[x]
 
 
 @lru_cache(maxsize=64)
-def _patches(strip: Strip, resolution: int, bare: float) -> list[Patch]:
-    (length, width), pads, found = strip.size, len(strip.links), []
-    pitch = np.array([pads * length, width]) / resolution
-    each = np.ceil(pitch / COARSEST).astype(int)
-    for i, (link, (first, last)) in enumerate(
-        zip(strip.links, pairwise(np.linspace(0, resolution, pads + 1).round().astype(int)), strict=True)
-    ):
-        counts = (int(last - first) * each[0], resolution * each[1])
-        fine = flat_patch(link, strip.size, counts, np.array(strip.frame))
-        row, column = np.divmod(fine.cells, counts[1])
-        along = (row + 0.5) / counts[0] * length
-        kept = (along > bare) & (along < length - bare * (i < pads - 1))
-        cells = (first + row // each[0]) * resolution + column // each[1]
-        arrays = {name: getattr(fine, name)[kept] for name in ("points", "normals", "along", "areas")}
-        # A pixel reads its mean over the whole of its area, so that force is always pressure x pitch x pitch.
-        found.append(replace(fine, shape=(resolution,) * 2, cells=cells[kept], cell_area=float(pitch.prod()), **arrays))
-    return found
+def _make_patches(strip: Strip, resolution: int, bare: float) -> list[Patch]:
+    """A patch for each pad of a finger. Their taxels are the pixels of one image."""
+    length = strip.size[0]
+    pitch = np.array(_pixel_pitch(strip, resolution))
+    points_per_row, points_per_column = np.ceil(pitch / MAX_POINT_SPACING).astype(int)
+    first_rows = np.linspace(0, resolution, len(strip.links) + 1).round().astype(int)
+    patches = []
+    for pad, link in enumerate(strip.links):
+        points_along = (first_rows[pad + 1] - first_rows[pad]) * points_per_row
+        points_across = resolution * points_per_column
+        fine = flat_patch(link, strip.size, (points_along, points_across), np.array(strip.frame))
+        along, across = np.divmod(fine.taxels, points_across)
+        pixels = (first_rows[pad] + along // points_per_row) * resolution + across // points_per_column
+
+        from_joint = (along + 0.5) / points_along * length
+        is_tip = pad == len(strip.links) - 1
+        kept = (from_joint > bare) & (from_joint < (length if is_tip else length - bare))
+        patch = Patch(
+            link,
+            shape=(resolution, resolution),
+            points=fine.points[kept],
+            normals=fine.normals[kept],
+            tangents=fine.tangents[kept],
+            areas=fine.areas[kept],
+            taxels=pixels[kept],
+            # A pixel reads its mean over the whole of its area, so that force is always pressure x pitch x pitch.
+            taxel_area=float(pitch.prod()),
+        )
+        patches.append(patch)
+    return patches

@@ -1,87 +1,135 @@
-"""Where skin lies on a link, and how it is divided into cells."""
+"""Where skin lies on a body, and how it is divided into taxels."""
 
 import hashlib
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from polysense.assets.geometry.remeshing import cluster_points
 from polysense.core import limits
 from polysense.core.arrays import Array
 from polysense.core.errors import InputError
 from polysense.core.transforms import transform_points
 
+FINGERTIP_HALF_ANGLE = np.radians(70)  # rad round the finger's axis, each way from the middle of its pad; assumed
+FINGERTIP_WRAP_ANGLE = np.radians(115)  # rad over the finger's end, from the pad towards the nail; assumed
+FINGERTIP_POINTS_ACROSS = 12  # sample points across the finger
+FINGERTIP_POINTS_PER_ROW = 5  # sample points along the finger, in each row of taxels
+
 
 @dataclass(frozen=True, eq=False)
 class Patch:
-    """Sample points on one link, in its frame. A cell reads the mean over the points that belong to it."""
+    """A taxel array on one body, as sample points in that body's frame. A taxel reads the mean over its points.
+
+    Attributes:
+        link: The name of the body that it lies on.
+        shape: The shape of the taxel array.
+        points: (n, 3) in metres.
+        normals: (n, 3) outward unit normals.
+        tangents: (n, 3) unit vectors along the first axis of shear. The second is normal x tangent.
+        areas: (n,) the area that each point stands for, in m².
+        taxels: (n,) each point's taxel, as a flat index into `shape`.
+        rows: The number of taxels in each row, for drawing those that are not a grid.
+        taxel_area: The area of every taxel in m², if they count in full even where they have no points.
+        on_object: Whether it was laid on an `Object`, so that `link` is known not to name a robot's link.
+    """
 
     link: str
-    shape: tuple[int, ...]  # of its cells
-    points: Array  # (n, 3)
-    normals: Array  # (n, 3), outwards
-    along: Array  # (n, 3): shear's first axis; the second is normal x along
-    areas: Array  # (n,) m²
-    cells: Array  # (n,) flat index into `shape`
-    rows: tuple[int, ...] = ()  # for drawing cells that are not a grid
-    cell_area: float | None = None  # if cells count in full even where they have no points
+    shape: tuple[int, ...]
+    points: Array
+    normals: Array
+    tangents: Array
+    areas: Array
+    taxels: Array
+    rows: tuple[int, ...] = ()
+    taxel_area: float | None = None
+    on_object: bool = False
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self
 
     def describe(self) -> dict[str, Any]:
-        layout = np.column_stack([self.points, self.normals, self.along, self.areas, self.cells])
+        """Give its body, its shape and a hash of its points, for a dataset's manifest."""
+        layout = np.column_stack([self.points, self.normals, self.tangents, self.areas, self.taxels])
         digest = hashlib.sha256(layout.astype(np.float32).tobytes()).hexdigest()[:16]
         return {"link": self.link, "shape": list(self.shape), "layout": digest}
 
     @property
     def cell_areas(self) -> Array:
-        """m² of each cell, so that `(pressure * cell_areas).sum()` is the force on the patch."""
-        if self.cell_area:
-            return np.full(self.shape, self.cell_area)
-        return np.bincount(self.cells, self.areas, np.prod(self.shape)).reshape(self.shape)
-
-    @cached_property
-    def tiles(self) -> Array:
-        """Points in compact groups, a row each, so that most of a skin can be passed over at once."""
-        return cluster_points(self.points, 16 if len(self.points) < 2000 else 64)
+        """Each taxel's area in m², so that `(pressure * cell_areas).sum()` is the force on the patch."""
+        if self.taxel_area:
+            return np.full(self.shape, self.taxel_area)
+        return np.bincount(self.taxels, self.areas, np.prod(self.shape)).reshape(self.shape)
 
 
-def check_cells(cells: tuple[int, int]) -> None:
-    if len(cells) != 2 or not all(isinstance(count, int | np.integer) and count > 0 for count in cells):
-        raise InputError(f"cells must be whole numbers of rows and columns, not {cells!r}")
+def check_taxel_counts(cells: tuple[int, int]) -> None:
+    """Raise an `InputError` unless a grid of taxels has a usable size.
+
+    Args:
+        cells: What the user gave as its rows and columns.
+    """
+    if np.shape(cells) != (2,) or not all(isinstance(count, int | np.integer) and count > 0 for count in cells):
+        raise InputError(f"cells must be whole numbers of rows and columns of taxels, not {cells!r}")
     limits.CELLS.check("a patch of skin", int(cells[0]) * int(cells[1]))
 
 
 def flat_patch(link: str, size: tuple[float, float], cells: tuple[int, int], pose: Array | None = None) -> Patch:
-    """A flat rectangle about the origin of `pose`, facing its +z, with rows along x and columns along y."""
-    check_cells(cells)
+    """Make a flat rectangular taxel array, with one sample point at the centre of each taxel.
+
+    Args:
+        link: The name of the body that it lies on.
+        size: Its sides along x and y of `pose`, in metres.
+        cells: The numbers of taxels along x (rows) and y (columns).
+        pose: (4, 4) its centre in the body's frame. It faces +z. By default, the body's own frame.
+    """
+    check_taxel_counts(cells)
     frame = np.eye(4) if pose is None else pose
-    spots = ((np.indices(cells).reshape(2, -1).T + 0.5) / cells - 0.5) * size
-    count = len(spots)
-    points = transform_points(frame, np.column_stack([spots, np.zeros(count)]))
-    normals, along = np.tile(frame[:3, 2], (count, 1)), np.tile(frame[:3, 0], (count, 1))
-    return Patch(link, cells, points, normals, along, np.full(count, np.prod(size) / count), np.arange(count))
+    grid = np.indices(cells).reshape(2, -1).T
+    centres = ((grid + 0.5) / cells - 0.5) * size
+    count = len(centres)
+    return Patch(
+        link,
+        shape=tuple(cells),
+        points=transform_points(frame, np.column_stack([centres, np.zeros(count)])),
+        normals=np.tile(frame[:3, 2], (count, 1)),
+        tangents=np.tile(frame[:3, 0], (count, 1)),
+        areas=np.full(count, np.prod(size) / count),
+        taxels=np.arange(count),
+    )
 
 
 def fingertip_patch(link: str, pose: Array, radius: float, length: float, rows: tuple[int, ...]) -> Patch:
-    """Skin on a rounded fingertip: along `length` of its pad, then round its end.
+    """Make a taxel array on a capsule-shaped fingertip: along its pad, and then over its rounded end.
 
-    `pose` is the centre of the rounded end, with x along the finger and the pad facing -z. `rows` gives the
-    cells in each row, from the knuckle to the nail.
+    Args:
+        link: The name of the body that it lies on.
+        pose: (4, 4) the centre of the rounded end in the body's frame, with x along the finger and the pad facing -z.
+        radius: The finger's radius, in metres.
+        length: How much of the straight pad it covers, in metres.
+        rows: The number of taxels in each row, from the knuckle to the nail.
     """
-    half_width, wrap, across, per_row = np.radians(70), np.radians(115), 12, 5
-    total, steps = length + radius * wrap, per_row * len(rows)
-    step, side = np.indices((steps, across)).reshape(2, -1)
-    travelled = (step + 0.5) / steps * total - length
-    bend, roll = np.maximum(travelled, 0) / radius, ((side + 0.5) / across * 2 - 1) * half_width
-    normals = np.column_stack([np.cos(roll) * np.sin(bend), np.sin(roll), -np.cos(roll) * np.cos(bend)])
-    along = np.column_stack([np.cos(bend), np.zeros_like(bend), np.sin(bend)])
-    points = radius * normals + np.outer(np.minimum(travelled, 0), [1, 0, 0])
-    areas = total / steps * radius * 2 * half_width / across * np.where(travelled > 0, np.cos(roll), 1)
-    row = step // per_row
-    cells = np.cumsum([0, *rows])[row] + side * np.array(rows)[row] // across
-    turn = pose[:3, :3].T
-    return Patch(link, (sum(rows),), transform_points(pose, points), normals @ turn, along @ turn, areas, cells, rows)
+    arc_length = length + radius * FINGERTIP_WRAP_ANGLE
+    points_along = FINGERTIP_POINTS_PER_ROW * len(rows)
+    along, across = np.indices((points_along, FINGERTIP_POINTS_ACROSS)).reshape(2, -1)
+
+    past_pad = (along + 0.5) / points_along * arc_length - length  # m; negative on the straight part
+    pitch = np.maximum(past_pad, 0) / radius
+    roll = ((across + 0.5) / FINGERTIP_POINTS_ACROSS * 2 - 1) * FINGERTIP_HALF_ANGLE
+    normals = np.column_stack([np.cos(roll) * np.sin(pitch), np.sin(roll), -np.cos(roll) * np.cos(pitch)])
+    tangents = np.column_stack([np.cos(pitch), np.zeros_like(pitch), np.sin(pitch)])
+    points = radius * normals + np.outer(np.minimum(past_pad, 0), [1, 0, 0])
+
+    area_on_pad = arc_length / points_along * radius * 2 * FINGERTIP_HALF_ANGLE / FINGERTIP_POINTS_ACROSS
+    row = along // FINGERTIP_POINTS_PER_ROW
+    row_starts = np.cumsum([0, *rows])
+    rotation = pose[:3, :3]
+    return Patch(
+        link,
+        shape=(sum(rows),),
+        points=transform_points(pose, points),
+        normals=normals @ rotation.T,
+        tangents=tangents @ rotation.T,
+        areas=area_on_pad * np.where(past_pad > 0, np.cos(roll), 1),
+        taxels=row_starts[row] + across * np.array(rows)[row] // FINGERTIP_POINTS_ACROSS,
+        rows=rows,
+    )

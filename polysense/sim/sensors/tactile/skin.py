@@ -1,109 +1,142 @@
-"""A skin of force cells."""
+"""A tactile skin: arrays of taxels under an elastic layer."""
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Literal
 
 import numpy as np
+from typing_extensions import override
 
 from polysense.assets.materials import MATERIALS, Material
-from polysense.assets.robot import Robot
 from polysense.core.arrays import Array
 from polysense.core.errors import InputError, check_positive, pick
 from polysense.core.streams import StreamSpec
-from polysense.sim.physics.world import World
+from polysense.sim.layout import Articulation, Layout
+from polysense.sim.sensors.mounts import resolve_body_name
 from polysense.sim.sensors.sensor import Probe, Sensor
 from polysense.sim.sensors.surfaces import pack_sdfs
-from polysense.sim.sensors.tactile.elastic import TILE, compute_taxel_pressure
+from polysense.sim.sensors.tactile.foundation import make_layer
 from polysense.sim.sensors.tactile.patches import Patch
+from polysense.sim.sensors.tactile.readout import DONE, OUTPUTS, SkinModel, Surroundings, read_taxels
+from polysense.sim.sensors.tactile.tiles import tile_patches
+from polysense.sim.state import State
 
-OUTPUTS = ("pressure", "shear", "slip")
-FASTEST_SLIP = 5.0  # m/s
+MAX_SLIP_SPEED = 5.0  # m/s; assumed
+RIG_FULL_SCALE = 400.0  # kPa; assumed
+# kPa, which no contact reaches. A host's motors were not sized for a skin, and some squeeze with hundreds of newtons.
+HOST_FULL_SCALE = 1e6
 
 
 @dataclass(frozen=True)
 class Skin(Sensor):
-    """Patches of elastic skin with equal numbers of cells. `output` chooses the stream:
+    """Taxel arrays under an elastic layer. They may lie on any body, and feel any other.
 
-    - `pressure`, (patches, *cells), kPa;
-    - `shear`, (patches, *cells, 2), kPa along and across the patch, as the object drags it;
-    - `slip`, (patches,), the speed in m/s at which what it holds slides over it.
+    Attributes:
+        patches: Where the taxels lie. All must have the same shape.
+        output: Which stream it gives. `"pressure"` is (patches, *taxels) in kPa. `"shear"` is (patches, *taxels, 2) in
+            kPa, along and across the patch, as the other body drags it. `"slip"` is (patches,): the speed in m/s at
+            which what it holds slides over it.
+        thickness: The elastic layer's, in metres.
+        material: The elastic layer's.
+        full_scale: The pressure or shear at which a taxel saturates, in kPa. By default that is 400 on a rig, and on a
+            host it does not saturate.
+        sheets: How many arrays the stream has, if fewer than the patches. Equal runs of patches then share one, each
+            with its own taxels in it.
     """
 
     patches: tuple[Patch, ...]
     output: Literal["pressure", "shear", "slip"] = "pressure"
     thickness: float = 0.002
     material: Material = MATERIALS["silicone"]
-    full_scale: float = 400.0  # kPa
-    sheets: int | None = None  # if fewer than the patches: runs of patches share one grid, each with its own cells
+    full_scale: float | None = None
+    sheets: int | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "output", pick("skin output", self.output, OUTPUTS))
+        if isinstance(self.patches, Patch):
+            raise InputError("a skin takes a list of patches; put a single one in brackets")
         object.__setattr__(self, "patches", tuple(self.patches))
         check_positive("a skin's thickness", self.thickness)
-        check_positive("a skin's full_scale", self.full_scale)
+        if self.full_scale is not None:
+            check_positive("a skin's full_scale", self.full_scale)
         if len({patch.shape for patch in self.patches}) != 1:
             raise InputError("a skin needs at least one patch, and the same cells on each")
-
-    def spec(self, name: str, robot: Robot, rate: float) -> StreamSpec:
-        links = tuple(robot.links[robot.index(patch.link)].name for patch in self.patches)
-        links = links[:: len(links) // self._shape[0]]
-        shape, top = self._shape, self.full_scale
-        if self.output == "pressure":
-            return StreamSpec(name, shape, "float32", "kPa", rate, 0, top, "pressure", links, self.patches[0].rows)
-        if self.output == "shear":
-            return StreamSpec(name, shape, "float32", "kPa", rate, -top, top, channels=links)
-        return StreamSpec(name, shape, "float32", "m/s", rate, 0, FASTEST_SLIP, channels=links)
+        if self.sheets is not None and (self.sheets < 1 or len(self.patches) % self.sheets):
+            raise InputError(f"{len(self.patches)} patches cannot be shared equally among {self.sheets!r} sheets")
 
     @property
     def _shape(self) -> tuple[int, ...]:
-        cells = self.patches[0].shape
-        return self.sheets or len(self.patches), *{"pressure": cells, "shear": (*cells, 2), "slip": ()}[self.output]
+        taxels = self.patches[0].shape
+        sheet_shape = {"pressure": taxels, "shear": (*taxels, 2), "slip": ()}[self.output]
+        return self.sheets or len(self.patches), *sheet_shape
 
-    def attach(self, world: World, rng: np.random.Generator, gain: float = 1.0, offset: float = 0.0) -> Probe:
-        """Its signal is `gain` x (kPa + `offset`)."""
-        scene, shape, output = world.scene, self._shape, OUTPUTS.index(self.output)
-        tiles, points, cells, starts = _packed(self.patches)
-        links = [scene.robot.index(patch.link) for patch in self.patches]
-        patches = np.column_stack([links, starts[:-1], starts[1:], np.arange(len(links)) * shape[0] // len(links)])
-        youngs, poisson = self.material.youngs, self.material.poisson
-        confined = youngs * (1 - poisson) / ((1 + poisson) * (1 - 2 * poisson))
-        layer = float(self.thickness), self.material.contact_modulus, confined
-        grids = pack_sdfs(world.layout, range(len(scene.robot.links), len(scene.solids)))
-        fixed = output, float(gain), patches, tiles, points, cells, layer, *grids
-        rows = shape[0], math.prod(shape[1:])
+    @override
+    def spec(self, name: str, robot: Articulation, rate: float) -> StreamSpec:
+        """Describe its stream, with a channel named after each sheet's first body."""
+        shape = self._shape
+        bodies = tuple(_resolve_carrier(robot, patch) for patch in self.patches)
+        channels = bodies[:: len(bodies) // shape[0]]
+        if self.output == "slip":
+            return StreamSpec(name, shape, "float32", "m/s", rate, 0, MAX_SLIP_SPEED, channels=channels)
+        high = self.full_scale or (HOST_FULL_SCALE if isinstance(robot, Layout) else RIG_FULL_SCALE)
+        if self.output == "shear":
+            return StreamSpec(name, shape, "float32", "kPa", rate, -high, high, channels=channels)
+        return StreamSpec(name, shape, "float32", "kPa", rate, 0, high, "pressure", channels, self.patches[0].rows)
+
+    @override
+    def attach(self, world: State, rng: np.random.Generator) -> Probe:
+        """Read the taxels in the stream's own unit."""
+        return self.make_probe(world)
+
+    def make_probe(self, state: State, gain: float = 1.0, offset: float = 0.0) -> Probe:
+        """Make a function that reads the taxels as gain x (kPa + offset), which spares a large array a second pass.
+
+        A body's SDF is derived when it first touches the skin.
+
+        Args:
+            state: The physical state.
+            gain: The reading for each kPa.
+            offset: In kPa.
+        """
+        shape = self._shape
+        flat_shape = (shape[0], math.prod(shape[1:]))
+        model = SkinModel(
+            output=OUTPUTS.index(self.output),
+            gain=float(gain),
+            layer=make_layer(self.thickness, self.material),
+            tiled=tile_patches(self.patches),
+            bodies=np.array([state.layout.index(patch.link) for patch in self.patches], np.int64),
+            sheets=np.arange(len(self.patches), dtype=np.int64) * shape[0] // len(self.patches),
+        )
+        has_sdf = np.zeros(len(state.layout.bodies), bool)
+
+        def gather_surroundings() -> Surroundings:
+            sdfs, values = pack_sdfs(state.layout, np.flatnonzero(has_sdf).tolist())
+            return Surroundings(
+                state.substep_poses, state.forces, state.relaxation, state.materials, has_sdf, sdfs, values
+            )
+
+        surroundings = gather_surroundings()
 
         def probe() -> Array:
-            out = np.empty(rows, np.float32)
-            out.fill(gain * offset)
-            compute_taxel_pressure(
-                *fixed, world.contacts, world.substep_poses, world.forces, world.relaxation, world.materials, out
-            )
-            return out.reshape(shape)
+            nonlocal surroundings
+            readings = np.empty(flat_shape, np.float32)
+            while True:
+                readings.fill(gain * offset)
+                needs_sdf = read_taxels(model, surroundings, state.contacts, readings)
+                if needs_sdf == DONE:
+                    return readings.reshape(shape)
+                has_sdf[needs_sdf] = True
+                surroundings = gather_surroundings()
 
         return probe
 
 
-@lru_cache(maxsize=16)
-def _packed(patches: tuple[Patch, ...]) -> tuple[Array, Array, Array, Array]:
-    """All the patches' tiles, their points and cells in tile order, and where each patch's tiles start."""
-    all_tiles, all_points, cells, count = [], [], [], 0
-    for patch in patches:
-        real = patch.tiles >= 0
-        members = np.where(real, patch.tiles, patch.tiles[:, :1])
-        order, areas, spots = members.ravel(), patch.areas[members] * real, patch.points[members]
-        cells.append(patch.cells[order])
-        weights, along = areas.ravel() / patch.cell_areas.ravel()[cells[-1]], patch.along[order]
-        columns = patch.points[order], areas.ravel(), weights, along, np.cross(patch.normals[order], along)
-        all_points.append(np.column_stack(columns).T.astype(np.float32, "C"))
-        offsets = np.linalg.norm(spots - spots.mean(1, keepdims=True), axis=2)
-        middle = members[np.arange(len(members)), offsets.argmin(1)]
-        tiles = np.zeros(len(members), TILE)
-        tiles["at"], tiles["normal"], tiles["area"] = patch.points[middle], patch.normals[middle], areas.sum(1)
-        tiles["radius"] = np.linalg.norm(spots - tiles["at"][:, None], axis=2).max(1) + np.sqrt(patch.areas[middle]) / 2
-        tiles["points"] = count + members.shape[1] * (np.arange(len(members))[:, None] + [0, 1])
-        all_tiles.append(tiles)
-        count += len(order)
-    starts = np.cumsum([0, *map(len, all_tiles)])
-    return np.concatenate(all_tiles), np.hstack(all_points), np.concatenate(cells).astype(np.uint32), starts
+def _resolve_carrier(articulation: Articulation, patch: Patch) -> str:
+    """The name of a patch's body, checked as far as it can be before an episode exists."""
+    if not isinstance(articulation, Layout):
+        return patch.link if patch.on_object else resolve_body_name(articulation, patch.link)
+    body = articulation.bodies[articulation.index(patch.link)]
+    if not body.is_tangible:
+        raise InputError(f"{body.name} has no collision geometry, so nothing could touch a skin on it")
+    return body.name

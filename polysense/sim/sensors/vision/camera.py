@@ -6,15 +6,15 @@ from typing import Literal
 
 import numpy as np
 
-from polysense.assets.robot import Robot
 from polysense.core.arrays import Array, Vector
 from polysense.core.errors import InputError, check_range, pick
 from polysense.core.signals.transducer import Transducer
 from polysense.core.streams import StreamSpec
 from polysense.core.transforms import look_at
-from polysense.sim.physics.world import World
+from polysense.sim.layout import Articulation
 from polysense.sim.sensors.sensor import Probe, Sensor
 from polysense.sim.sensors.vision.renderer import FAR, RENDERERS, Pinhole, make_renderer
+from polysense.sim.state import State
 
 LARGEST = 8192  # pixels a side
 PIXEL_NOISE = Transducer(noise=0.7, shot_noise=0.01)  # of a fair webcam; assumed
@@ -66,7 +66,7 @@ class Camera(Sensor):
         """Its calibration, K [R t]: from a point in the frame that it is fixed in to an undistorted pixel."""
         return self.lens.matrix @ np.linalg.inv(look_at(self.position, self.target, self.up))[:3]
 
-    def spec(self, name: str, robot: Robot, rate: float) -> StreamSpec:
+    def spec(self, name: str, robot: Articulation, rate: float) -> StreamSpec:
         size = self.height, self.width
         if self.output == "colour":
             return StreamSpec(name, (*size, 3), "uint8", "sRGB", rate, 0, 255, "image")
@@ -74,7 +74,7 @@ class Camera(Sensor):
             return StreamSpec(name, size, "float32", "m", rate, 0, FAR, "depth")
         return StreamSpec(name, size, "uint16", "body", rate, 0, 65_535, "mask")
 
-    def attach(self, world: World, rng: np.random.Generator) -> Probe:
+    def attach(self, world: State, rng: np.random.Generator) -> Probe:
         renderer = make_renderer(self.renderer or "raster", world, self.show_robot)
         fixed = look_at(self.position, self.target, self.up)
         body = None if self.on is None else world.layout.index(self.on)

@@ -107,14 +107,14 @@ class OpenGLRenderer(Renderer):
 
         self._scene, self._nodes = pyrender.Scene(), {}
         for body in self.bodies:
-            if world.scene.solids[body]:
+            if world.layout.solids[body]:
                 self._nodes[body] = self._scene.add(Mesh(list(self._primitives(body))))
         self._lamp = pyrender.DirectionalLight(np.array(lighting.colour, dtype=float))
         self._scene.add(self._lamp, pose=look_at(lighting.towards_lamp, (0, 0, 0)) @ _TO_OPENGL)
         self._camera = self._scene.add(pyrender.IntrinsicsCamera(1, 1, 0, 0, NEAR, FAR))
 
     def _primitives(self, body: int) -> Any:
-        pyrender, solid, coat = _context()[0], self.world.scene.solids[body], self.world.coating(body)
+        pyrender, solid, coat = _context()[0], self.world.layout.solids[body], self.world.coating(body)
         assert solid is not None
         for piece in drawables(solid.shape):
             data = piece.vertices

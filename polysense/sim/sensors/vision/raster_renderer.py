@@ -13,12 +13,12 @@ from polysense.core.arrays import Array
 from polysense.core.simd import WIDTH, pad_to_width
 from polysense.core.transforms import look_at
 from polysense.sim.conditions import Conditions
-from polysense.sim.physics.world import World
 from polysense.sim.sensors.vision import triangles
 from polysense.sim.sensors.vision.meshes import Texture, drawables
 from polysense.sim.sensors.vision.renderer import FAR, Pinhole, Renderer, backdrop
 from polysense.sim.sensors.vision.triangles import ROWS, UV, draw
 from polysense.sim.sensors.vision.vertices import ENCODED, face_lamp, light, view
+from polysense.sim.state import State
 
 MIPS = 8
 PART = np.dtype(
@@ -34,9 +34,9 @@ _NO_SHADOWS, _NO_IMAGE = np.zeros((0, 0), np.float32), np.zeros(0, np.uint8)
 
 
 class RasterRenderer(Renderer):
-    def __init__(self, world: World, show_robot: bool = True) -> None:
+    def __init__(self, world: State, show_robot: bool = True) -> None:
         super().__init__(world, show_robot)
-        scene, grounds = world.scene, world.scene.grounds
+        scene, grounds = world.layout, world.layout.grounds
         # The ground is drawn last, so that none of it is shaded only to be hidden.
         bodies = sorted(self.bodies, key=grounds.__contains__)
         solids = [(body, solid) for body in bodies if (solid := scene.solids[body])]

@@ -9,7 +9,7 @@ import numpy as np
 from polysense.core.arrays import Array
 from polysense.core.errors import pick
 from polysense.sim.conditions import Lighting
-from polysense.sim.physics.world import World
+from polysense.sim.state import State
 
 RENDERERS = {"raster": "RasterRenderer", "pyrender": "OpenGLRenderer"}
 NEAR, FAR = 0.005, 20.0  # m
@@ -33,9 +33,9 @@ class Pinhole(NamedTuple):
 class Renderer(ABC):
     """Draws a world's bodies, as they are at the time, from a camera `pose` with OpenCV's axes."""
 
-    def __init__(self, world: World, show_robot: bool = True) -> None:
+    def __init__(self, world: State, show_robot: bool = True) -> None:
         self.world = world
-        self.bodies = range(0 if show_robot else len(world.scene.robot.links), len(world.scene.solids))
+        self.bodies = [i for i, body in enumerate(world.layout.bodies) if show_robot or not body.is_robot]
 
     @abstractmethod
     def colour(self, pose: Array, lens: Pinhole, exposure: float = 1.0) -> Array:
@@ -46,7 +46,7 @@ class Renderer(ABC):
         """Depth along the axis (float32, m) and body number plus one (uint16); both 0 where nothing is."""
 
 
-def make_renderer(name: str, world: World, show_robot: bool = True) -> Renderer:
+def make_renderer(name: str, world: State, show_robot: bool = True) -> Renderer:
     name = pick("renderer", name, RENDERERS)
     return getattr(import_module(f"polysense.sim.sensors.vision.{name}_renderer"), RENDERERS[name])(world, show_robot)
 

@@ -1,0 +1,1 @@
+"""The tactile sensor of the paper on padded shapes."""
