@@ -116,7 +116,7 @@ def test_imports(tmp_path, monkeypatch):
     ):
         with pytest.raises(InputError, match=cause):
             polysense.import_files(path, tmp_path / "out")
-    monkeypatch.setattr(limits, "IMPORT", limits.IMPORT._replace(most=1e6))
+    monkeypatch.setattr(limits, "IMPORT", limits.IMPORT._replace(maximum=1e6))
     with zipfile.ZipFile(tmp_path / "packed.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("a.csv", bytes(2_000_000))
     with pytest.raises(InputError, match=r"with packed.zip, this import has 2,000,000 bytes"):
