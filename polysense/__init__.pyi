@@ -77,10 +77,10 @@ from .sim.physics.world import World as World
 from .sim.sensors.audio.air import AirMicrophones as AirMicrophones
 from .sim.sensors.audio.contact import ContactMicrophones as ContactMicrophones
 from .sim.sensors.mounts import Mount as Mount
-from .sim.sensors.olfaction.elements import STAR_NOSE_ELEMENTS as STAR_NOSE_ELEMENTS
-from .sim.sensors.olfaction.elements import STAR_NOSE_TRANSDUCER as STAR_NOSE_TRANSDUCER
 from .sim.sensors.olfaction.elements import GasElement as GasElement
 from .sim.sensors.olfaction.nose import GasSensors as GasSensors
+from .sim.sensors.olfaction.star_nose.elements import STAR_NOSE_ELEMENTS as STAR_NOSE_ELEMENTS
+from .sim.sensors.olfaction.star_nose.elements import STAR_NOSE_TRANSDUCER as STAR_NOSE_TRANSDUCER
 from .sim.sensors.proprioception.currents import Currents as Currents
 from .sim.sensors.proprioception.encoders import Encoders as Encoders
 from .sim.sensors.proprioception.force_torque import ForceTorque as ForceTorque

@@ -60,7 +60,7 @@ def plume_profile(downwind: float, seconds: float = 6000.0) -> tuple[np.ndarray,
     offsets = np.linspace(-1.5, 1.5, 7) * np.sqrt(variance)
     points, air, traces = np.array([(downwind, y, height) for y in offsets]), Atmosphere(world), []
     for _ in range(round(seconds * 10)):
-        world.tick += 5  # nothing solid moves, so only the clock need run
+        world._tick += 5  # nothing solid moves, so only the clock need run
         traces.append(air.concentrations(points)[:, ETHANOL])
     mirrored = 1 + np.exp(-((2 * height) ** 2) / (2 * variance))
     return (
@@ -76,7 +76,7 @@ def plume_flux(*obstacles: Placement) -> float:
     step, air, total = 0.04, Atmosphere(world), []
     y, z = np.mgrid[-1.6:1.6:step, step / 2 : 1.6 : step]
     for _ in range(120):
-        world.tick += 37
+        world._tick += 37
         total.append(
             air.concentrations(np.column_stack([np.full(y.size, 3.0), y.ravel(), z.ravel()]))[:, ETHANOL].sum()
         )
@@ -97,7 +97,7 @@ def diffusion_flux(*obstacles: Placement) -> float:
 def mean_ethanol(world: World, points: object, samples: int = 100) -> np.ndarray:
     air, total = Atmosphere(world), 0.0
     for _ in range(samples):
-        world.tick += 25
+        world._tick += 25
         total += air.concentrations(np.array(points, dtype=float))[:, ETHANOL]
     return total / samples
 

@@ -1,4 +1,4 @@
-"""The conditions of a world: its air, its light, and any coat on its objects."""
+"""The ambient conditions of an episode: its air, its light, and any coating on its objects."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,25 +10,41 @@ from polysense.core.arrays import Vector
 from polysense.core.errors import InputError, check_range
 
 
-def _check_vector(name: str, vector: Vector, low: float = -np.inf) -> None:
+def _check_vector(name: str, vector: Vector, minimum: float = -np.inf) -> None:
     if not isinstance(vector, tuple | list) or len(vector) != 3:
         raise InputError(f"{name} must be three numbers, not {vector!r}")
-    for part in vector:
-        check_range(f"each part of {name}", part, low)
+    for component in vector:
+        check_range(f"each part of {name}", component, minimum)
 
 
 @dataclass(frozen=True)
 class Air:
-    """Still air carries gas by diffusion, and `wind` as a plume. With a `draught`, it seeps between the objects."""
+    """The air, which carries gas and sound.
 
-    wind: Vector = (0.0, 0.0, 0.0)  # m/s
-    turbulence: float = 0.2  # SD of crosswind gusts, as a share of the wind's speed
-    gust_time: float = 1.0  # s that a gust lasts
-    temperature: float = 20.0  # °C
-    humidity: float = 0.4  # relative, from 0 to 1
-    background: Mapping[str, float] = field(default_factory=dict)  # ppm of each gas, everywhere
-    noise: float = 40.0  # the room's sound level, in dB SPL
-    draught: float = 0.0  # m/s at which air rises out of the ground, as it does through rubble
+    Still air carries gas by diffusion, and a wind carries it as a plume. With a draught, it seeps between the objects.
+
+    Attributes:
+        wind: Its mean velocity in the world, in m/s.
+        turbulence: The turbulence intensity: the standard deviation of crosswind gusts, over the wind's speed.
+        gust_time: The gusts' correlation time, in seconds.
+        temperature: In °C.
+        humidity: Relative, from 0 to 1.
+        background: The ppm of each gas by name, everywhere.
+        noise: The room's sound pressure level, in dB SPL.
+        draught: The speed at which air rises out of the ground, as it does through rubble, in m/s.
+
+    Raises:
+        InputError: If a value is out of range, or a gas is unknown.
+    """
+
+    wind: Vector = (0.0, 0.0, 0.0)
+    turbulence: float = 0.2
+    gust_time: float = 1.0
+    temperature: float = 20.0
+    humidity: float = 0.4
+    background: Mapping[str, float] = field(default_factory=dict)
+    noise: float = 40.0
+    draught: float = 0.0
 
     def __post_init__(self) -> None:
         _check_vector("the wind", self.wind)
@@ -38,19 +54,32 @@ class Air:
         check_range("humidity", self.humidity, 0, 1)
         check_range("the room's noise in dB", self.noise, -100, 140)
         check_range("the draught in m/s", self.draught, 0, 10)
-        mixture(self.background)
+        mixture(self.background)  # refuses unknown gases and negative amounts
 
 
 @dataclass(frozen=True)
 class Lighting:
-    """One distant lamp and an even glow. A white face turned to the lamp shows `intensity + ambient`."""
+    """One directional light, and ambient light. A white face that is turned to the lamp shows `intensity + ambient`.
+
+    Attributes:
+        intensity: The directional light's, where 1 is full white.
+        ambient: The ambient light's, on the same scale.
+        azimuth: Where the lamp is, in radians from +x towards +y.
+        elevation: Its angle above the horizontal, in radians.
+        colour: The light's red, green and blue factors.
+        background: The sRGB colour where nothing is seen, under the default light.
+        shadows: Whether the lamp casts shadows.
+
+    Raises:
+        InputError: If a value is out of range.
+    """
 
     intensity: float = 0.75
     ambient: float = 0.3
-    azimuth: float = 0.9  # rad from +x towards +y: where the lamp is
+    azimuth: float = 0.9
     elevation: float = 0.95
     colour: Vector = (1.0, 0.98, 0.95)
-    background: Vector = (0.72, 0.76, 0.82)  # sRGB where nothing is seen, under the default light
+    background: Vector = (0.72, 0.76, 0.82)
     shadows: bool = True
 
     def __post_init__(self) -> None:
@@ -63,25 +92,44 @@ class Lighting:
 
     @property
     def towards_lamp(self) -> Vector:
-        level = np.cos(self.elevation)
-        return level * np.cos(self.azimuth), level * np.sin(self.azimuth), np.sin(self.elevation)
+        """The unit vector from the scene to the lamp, in the world."""
+        horizontal = np.cos(self.elevation)
+        return horizontal * np.cos(self.azimuth), horizontal * np.sin(self.azimuth), np.sin(self.elevation)
 
 
 @dataclass(frozen=True)
 class Coating:
-    """A film on every loose or exposed object. The default is none."""
+    """A film on every loose or exposed object. The default is none.
 
-    friction: float = 1.0  # these three multiply the object's own
+    Attributes:
+        friction: Multiplies the object's friction coefficient.
+        relief: Multiplies the height of its roughness and its ridges.
+        odour: Multiplies its emission of every gas.
+        wetness: The share of its surface that evaporates like open water, from 0 to 1.
+        loss: Is added to its structural loss factor.
+        colour: The film's own, in sRGB from 0 to 1.
+        cover: The film's opacity: how much of the object's colour it hides, from 0 to 1.
+    """
+
+    friction: float = 1.0
     relief: float = 1.0
     odour: float = 1.0
-    wetness: float = 0.0  # share of the surface that evaporates like open water
-    loss: float = 0.0  # added to the loss factor
+    wetness: float = 0.0
+    loss: float = 0.0
     colour: Vector = (0.0, 0.0, 0.0)
-    cover: float = 0.0  # how much of the object's own colour it hides
+    cover: float = 0.0
 
 
 @dataclass(frozen=True)
 class Conditions:
+    """All that affects the senses apart from the bodies. The default is a still, lit room with clean objects.
+
+    Attributes:
+        air: What gas sensors and microphones in the air notice.
+        lighting: What cameras notice.
+        coating: What every sense notices.
+    """
+
     air: Air = Air()
     lighting: Lighting = Lighting()
     coating: Coating = Coating()

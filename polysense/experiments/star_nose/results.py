@@ -7,7 +7,7 @@ import numpy as np
 
 from polysense.experiments.star_nose.episodes import CATEGORIES, CLASSES, COATS, GASES, LEVELS
 from polysense.experiments.star_nose.trials import DEAD, FEW, NOISES, OURS, PAPER, SCALES, Answers, Trial
-from polysense.sim.sensors.olfaction.elements import STAR_NOSE_ELEMENTS
+from polysense.sim.sensors.olfaction.star_nose.elements import STAR_NOSE_ELEMENTS
 from polysense.viewer.reports.confusion import draw_confusion_matrix
 from polysense.viewer.reports.estimates import Estimate, estimate_percent, estimate_proportion
 from polysense.viewer.reports.report import Report

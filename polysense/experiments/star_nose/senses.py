@@ -11,7 +11,7 @@ from polysense.envs.star_nose.touch_smell import TAXEL_ROWS, touch_smell
 from polysense.experiments.star_nose.episodes import CLASSES, Touches, recorded
 from polysense.recognition.star_nose.samples import compute_gas_responses, find_feature_points
 from polysense.sim.hazards import InterferingGas
-from polysense.sim.sensors.olfaction.elements import STAR_NOSE_ELEMENTS
+from polysense.sim.sensors.olfaction.star_nose.elements import STAR_NOSE_ELEMENTS
 from polysense.viewer.reports.estimates import Estimate
 from polysense.viewer.reports.report import Report
 

@@ -1,4 +1,4 @@
-"""Sound: contacts make forces, forces ring bodies, and microphones hear them."""
+"""Sound by modal synthesis: contacts make forces, forces excite the bodies' modes, and microphones pick those up."""
 
 from polysense.sim.sensors.audio.air import AirMicrophones
 from polysense.sim.sensors.audio.contact import ContactMicrophones

@@ -1,44 +1,65 @@
-"""Microphones in the air, in a free field: no echo, no shadow, and no direction to a source.
+"""Microphones in the air, in a free field: no shadow, no directivity, and no reflection unless an echo is asked for.
 
-A mode of a body of area A and radius a radiates p = rho c v sqrt(efficiency x A / 4 pi) / r, where v is its
-RMS speed and the efficiency is (ka)^4 / (1 + (ka)^4). A body that is jolted as a whole clicks, as a dipole.
-Sound arrives r / c late, so a moving source is Doppler shifted. The room adds steady noise.
+A mode of a body of area A and radius a radiates the pressure p = rho c v sqrt(efficiency x A / 4 pi) / r, where v is
+its RMS surface velocity and the radiation efficiency is (ka)^4 / (1 + (ka)^4). A body that is accelerated as a whole
+clicks, as a dipole. Sound arrives r / c late, so a moving source is Doppler shifted. The room adds steady noise.
 """
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
+from typing_extensions import override
 
 from polysense.assets.geometry.modes import MODES
-from polysense.assets.robot import Robot
 from polysense.core.arrays import Array, kernel
 from polysense.core.errors import check_range
 from polysense.core.signals.transducer import hashed_normal
 from polysense.core.simd import pad_to_width
 from polysense.core.streams import StreamSpec
 from polysense.core.vectors import add_scaled, dot, to_world
-from polysense.sim.physics.world import World
-from polysense.sim.sensors.audio.motors import motors, whine
-from polysense.sim.sensors.audio.vibration import Vibrations, ring
-from polysense.sim.sensors.mounts import Mount, resolve_mounts
+from polysense.sim.layout import Articulation
+from polysense.sim.sensors.audio.motors import add_gear_whine, find_gearboxes
+from polysense.sim.sensors.audio.oscillators import Taps, advance_modes
+from polysense.sim.sensors.audio.vibration import Vibrations, find_objects
+from polysense.sim.sensors.mounts import Mount, check_body_names, resolve_mounts
 from polysense.sim.sensors.sensor import Probe, Sensor
+from polysense.sim.state import State
 
-AIR_DENSITY = 1.2  # kg/m³
-FARTHEST = 30.0  # m: sound from farther away is no later than from here
-ROOM_CORNER = 500.0  # Hz above which the room's noise falls off; assumed
+AIR_DENSITY = 1.2  # kg/m³, at room temperature
+REFERENCE_PRESSURE = 20e-6  # Pa at 0 dB SPL
+ADDED_MASS_FACTOR = 1.5  # an accelerating sphere's dipole strength, over that of the air that it displaces
+MIN_DISTANCE = 0.01  # m: sound from nearer is no louder than from here
+MAX_DELAY_DISTANCE = 30.0  # m: sound from farther away is no later than from here
+ROOM_NOISE_CUTOFF = 500.0  # Hz above which the room's noise falls off; assumed
+ECHO_TIME_CONSTANTS = 7  # the length of the room's impulse response, by which it is 60 dB down
 
 
-def speed_of_sound(celsius: float) -> float:
+def compute_speed_of_sound(celsius: float) -> float:
+    """Compute the speed of sound in dry air, in m/s.
+
+    Args:
+        celsius: The air's temperature.
+    """
     return 331.3 * (1 + celsius / 273.15) ** 0.5
 
 
 @dataclass(frozen=True)
 class AirMicrophones(Sensor):
-    """One channel for each mount: sound pressure in Pa. With an `echo`, the room rings on: its response is noise that
-    falls by a factor of e in that many seconds, and carries `echo_level` times the direct sound's energy."""
+    """Omnidirectional microphones, with one channel for each mount: the sound pressure there, in Pa.
+
+    Attributes:
+        mounts: Where each one is, on any body.
+        motor_noise: The amplitude of gear whine at one metre from a motor at top speed, in Pa.
+        full_scale: The largest magnitude that is reported, in Pa.
+        echo: The reverberation's time constant, in seconds, or zero for none. The room's impulse response is noise
+            whose amplitude falls by a factor of e in that time.
+        echo_level: The reverberation's energy, over the direct sound's.
+        rate: Samples a second.
+    """
 
     mounts: tuple[Mount, ...]
-    motor_noise: float = 0.002  # Pa at one metre from a motor at top speed
+    motor_noise: float = 0.002
     full_scale: float = 20.0
     echo: float = 0.0
     echo_level: float = 0.5
@@ -48,109 +69,182 @@ class AirMicrophones(Sensor):
         check_range("an echo's time", self.echo, 0, 1)
         check_range("an echo's level", self.echo_level, 0)
 
-    def _echoed(self, probe: Probe, rate: float, block: int, rng: np.random.Generator) -> Probe:
+    @override
+    def spec(self, name: str, robot: Articulation, rate: float) -> StreamSpec:
+        """Describe an audio stream whose channels are named after the mounts' bodies."""
+        channels = tuple(mount.on for mount in self.mounts)
+        check_body_names(robot, channels)
+        limit = self.full_scale
+        return StreamSpec(name, (len(channels),), "float32", "Pa", rate, -limit, limit, "audio", channels)
+
+    @override
+    def attach(self, world: State, rng: np.random.Generator) -> Probe:
+        """Make a probe that gives the last control period's samples, (samples, mounts) in Pa."""
+        rate = self.rate or world.rate
+        free_field = _FreeField(world, resolve_mounts(world.layout, self.mounts), rate, self.motor_noise, rng)
+        if not self.echo:
+            return free_field.render_block
+        return self._add_reverberation(free_field.render_block, rate, free_field.block_size, rng)
+
+    def _add_reverberation(self, probe: Probe, rate: float, block_size: int, rng: np.random.Generator) -> Probe:
+        """Convolve a probe's blocks with a random impulse response for each channel, by overlap-add."""
         from scipy.signal import fftconvolve
 
-        times = np.arange(1 + round(7 * self.echo * rate))[:, None] / rate  # until it is 60 dB down
-        response = rng.standard_normal((len(times), len(self.mounts))) * np.exp(-times / self.echo)
+        channels = len(self.mounts)
+        length = 1 + round(ECHO_TIME_CONSTANTS * self.echo * rate)
+        times = np.arange(length)[:, None] / rate
+        response = rng.standard_normal((length, channels)) * np.exp(-times / self.echo)
         response *= np.sqrt(self.echo_level / (response**2).sum(0))
-        ringing = np.zeros((len(times) + 2 * block, len(self.mounts)), np.float32)
+        tail = np.zeros((length + 2 * block_size, channels), np.float32)
 
-        def heard() -> Array:
+        def reverberant_probe() -> Array:
             direct = probe()
-            ringing[:-block], ringing[-block:] = ringing[block:], 0
-            ringing[: len(times) + block - 1] += fftconvolve(direct, response, axes=0)
-            return direct + ringing[:block]
+            tail[:-block_size] = tail[block_size:]
+            tail[-block_size:] = 0
+            tail[: length + block_size - 1] += fftconvolve(direct, response, axes=0)
+            return direct + tail[:block_size]
 
-        return heard
+        return reverberant_probe
 
-    def spec(self, name: str, robot: Robot, rate: float) -> StreamSpec:
-        top, names = self.full_scale, tuple(mount.on for mount in self.mounts)
-        return StreamSpec(name, (len(names),), "float32", "Pa", rate, -top, top, "audio", names)
 
-    def attach(self, world: World, rng: np.random.Generator) -> Probe:
-        scene, mounts = world.scene, resolve_mounts(world.layout, self.mounts)
-        count, links = len(scene.solids), len(scene.robot.links)
-        sounds, gears = Vibrations(world, self.rate or world.rate, range(links, count)), motors(world)
-        speed = speed_of_sound(world.conditions.air.temperature)
-        taps, clicks = np.zeros((count, 2, 1, MODES), np.float32), np.zeros(count)
-        for number, placement in enumerate(scene.placements, links):
-            solid, body = placement.object, sounds.bodies[number]
-            area = solid.shape.sheet.amount * solid.scale**2
-            fourth = (body["frequencies"] / speed) ** 4 * (area / (4 * np.pi)) ** 2
-            moves = np.sqrt((sounds.shapes[slice(*body["nodes"])] ** 2).sum(1).mean(0)) * body["weights"]
-            spread = np.sqrt(fourth / (1 + fourth) * area / (4 * np.pi))
-            taps[number] = AIR_DENSITY * speed * spread * moves / body["frequencies"]
-            if not placement.fixed:
-                clicks[number] = 1.5 * AIR_DENSITY * solid.inertial.amount / (4 * np.pi * speed * body["mass"])
-        rows, own_motor = np.arange(count)[:, None], np.eye(links)
-        kept = 2 ** int(np.ceil(np.log2(FARTHEST / speed / sounds.dt + sounds.block + 2)))
-        history, ranges = np.zeros((count, kept), np.float32), np.full((len(mounts), count), np.nan)
-        last_force, room, key = np.zeros(count), np.zeros(len(mounts)), int(rng.integers(2**61))
+class _DelayLines(NamedTuple):
+    """What carries each body's sound to each microphone."""
 
-        def probe() -> Array:
-            n, (drives, forces) = sounds.block, sounds.excite()
-            at_a_metre, out = np.zeros((count, pad_to_width(n)), np.float32), np.zeros((n, len(mounts)), np.float32)
-            ring(sounds.ringing, drives, forces, sounds.dt, n, taps, rows, at_a_metre)
-            _click(drives, forces, clicks / sounds.dt, last_force, n, at_a_metre)
-            whine(gears, world.joints, sounds.dt, n, float(self.motor_noise), own_motor, at_a_metre[:links])
-            first = (world.tick - 1) * sounds.block
-            _travel(at_a_metre, history, first, mounts, sounds.bodies, world.poses, ranges, speed * sounds.dt, out)
-            level = 20e-6 * 10 ** (world.conditions.air.noise / 20)
-            _hum(room, level, 2 * np.pi * ROOM_CORNER * sounds.dt, key + first * len(mounts), out)
-            return out
+    mounts: Array  # (microphones,) `MOUNT` records
+    history: Array  # (bodies, a power of two) float32: ring buffers of the pressure at one metre, in Pa
+    has_sounded: Array  # (bodies,) booleans; the others' history is all zeros
+    distances: Array  # (microphones, bodies) in metres at the last block's end; NaN before the first
+    metres_per_sample: float  # the speed of sound
 
-        return self._echoed(probe, 1 / sounds.dt, sounds.block, rng) if self.echo else probe
+
+class _FreeField:
+    """The direct sound and the room's noise at some microphones, for one episode."""
+
+    def __init__(self, state: State, mounts: Array, rate: float, motor_noise: float, rng: np.random.Generator) -> None:
+        count = len(state.layout.bodies)
+        self._state = state
+        self._vibrations = Vibrations(state, rate, find_objects(state.layout))
+        self.block_size = self._vibrations.excitation.block_size
+        self._sample_time = 1 / rate
+        self._speed_of_sound = compute_speed_of_sound(state.conditions.air.temperature)
+        self._gearboxes = find_gearboxes(state, motor_noise)
+        self._motor_gains = np.eye(count)  # each motor sounds from its own body
+        self._taps = Taps(np.zeros((count, 2, 1, MODES), np.float32), np.arange(count)[:, None])
+        self._click_gains = np.zeros(count)  # Pa at one metre, for each newton that force changes in a sample
+        self._last_forces = np.zeros(count)
+        self._radiator_count = 0  # how many of the excited bodies have their taps and click gains
+
+        metres_per_sample = self._speed_of_sound * self._sample_time
+        longest_delay = MAX_DELAY_DISTANCE / metres_per_sample + self.block_size + 2
+        self._delay_lines = _DelayLines(
+            mounts=mounts,
+            history=np.zeros((count, 2 ** int(np.ceil(np.log2(longest_delay)))), np.float32),
+            has_sounded=np.zeros(count, bool),
+            distances=np.full((len(mounts), count), np.nan),
+            metres_per_sample=metres_per_sample,
+        )
+        self._delay_lines.has_sounded[self._gearboxes.motors["body"]] = True
+        self._room_noise = np.zeros(len(mounts))
+        self._noise_key = int(rng.integers(2**61))
+
+    def render_block(self) -> Array:
+        """Give the last control period's pressure, (samples, microphones) in Pa."""
+        state = self._state
+        vibrations = self._vibrations
+        excitation = vibrations.excitation
+        samples = self.block_size
+        microphones = len(self._room_noise)
+        drives, forces = vibrations.excite()
+        for index in vibrations.excited[self._radiator_count :]:
+            self._add_radiator(index)
+
+        at_one_metre = np.zeros((len(excitation.bodies), pad_to_width(samples)), np.float32)
+        advance_modes(excitation, vibrations.bank, drives, forces, self._taps, at_one_metre)
+        _add_clicks(drives, forces, self._click_gains, self._last_forces, samples, at_one_metre)
+        add_gear_whine(self._gearboxes, self._sample_time, samples, self._motor_gains, at_one_metre)
+
+        block = np.zeros((samples, microphones), np.float32)
+        first_sample = (state.tick - 1) * samples
+        _propagate(at_one_metre, first_sample, self._delay_lines, excitation.bodies, state.poses, block)
+        noise_pressure = REFERENCE_PRESSURE * 10 ** (state.conditions.air.noise / 20)
+        cutoff = 2 * np.pi * ROOM_NOISE_CUTOFF * self._sample_time
+        _add_room_noise(self._room_noise, noise_pressure, cutoff, self._noise_key + first_sample * microphones, block)
+        return block
+
+    def _add_radiator(self, index: int) -> None:
+        """Work out how a body radiates, now that it has been excited."""
+        description = self._state.layout.bodies[index]
+        solid = description.solid
+        assert solid is not None
+        body = self._vibrations.excitation.bodies[index]
+        speed = self._speed_of_sound
+        shapes = self._vibrations.bank.shapes[slice(*body["nodes"])]
+        if len(shapes):
+            squared_radius = solid.shape.sheet.amount * solid.scale**2 / (4 * np.pi)  # of a sphere with its area
+            ka_fourth = (body["frequencies"] / speed) ** 4 * squared_radius**2
+            efficiency = ka_fourth / (1 + ka_fourth)
+            rms_shapes = np.sqrt((shapes**2).sum(1).mean(0)) * body["mode_scales"]
+            velocities = rms_shapes / body["frequencies"]  # for a unit of modal acceleration
+            self._taps.gains[index] = AIR_DENSITY * speed * np.sqrt(efficiency * squared_radius) * velocities
+        if description.mobility != "fixed":
+            dipole_mass = ADDED_MASS_FACTOR * AIR_DENSITY * solid.inertial.amount
+            self._click_gains[index] = dipole_mass / (4 * np.pi * speed * body["mass"] * self._sample_time)
+        self._delay_lines.has_sounded[index] = True
+        self._radiator_count += 1
 
 
 @kernel
-def _click(drives: Array, forces: Array, gains: Array, last: Array, n: int, out: Array) -> None:
-    """Add each body's rate of change of force, times its gain."""
+def _add_clicks(drives: Array, forces: Array, gains: Array, last_forces: Array, samples: int, out: Array) -> None:
+    """Add to each body's row of `out` the change in the force on it, times its gain."""
     for body in np.flatnonzero(gains):
-        total = np.zeros(out.shape[1], np.float32)
-        for i in range(len(drives)):
-            if body in (drives[i].a, drives[i].b):
-                total += forces[i]
-        for j in range(n):
-            out[body, j] += gains[body] * (total[j] - (total[j - 1] if j else last[body]))
-        last[body] = total[n - 1]
+        total_force = np.zeros(out.shape[1], np.float32)
+        for index in range(len(drives)):
+            if body in (drives[index].a, drives[index].b):
+                total_force += forces[index]
+        for sample in range(samples):
+            previous = total_force[sample - 1] if sample else last_forces[body]
+            out[body, sample] += gains[body] * (total_force[sample] - previous)
+        last_forces[body] = total_force[samples - 1]
 
 
 @kernel
-def _travel(
-    sources: Array,
-    history: Array,
-    first: int,
-    mounts: Array,
-    bodies: Array,
-    poses: Array,
-    ranges: Array,
-    pace: float,
-    out: Array,
+def _propagate(
+    at_one_metre: Array, first_sample: int, lines: _DelayLines, bodies: Array, poses: Array, block: Array
 ) -> None:
-    """Carry each body's sound at one metre to each microphone. Sound goes `pace` metres a sample."""
-    n, mask = len(out), history.shape[1] - 1
-    for body in range(len(bodies)):
-        past = history[body]
-        for j in range(n):
-            past[(first + j) & mask] = sources[body, j]
-        for k in range(len(mounts)):
-            ear = to_world(poses[mounts[k].body], mounts[k].position)
-            apart = add_scaled(ear, to_world(poses[body], bodies[body].centre), -1.0)
-            now = max(np.sqrt(dot(apart, apart)), bodies[body].radius, 0.01)
-            before = now if np.isnan(ranges[k, body]) else ranges[k, body]
-            ranges[k, body] = now
-            for j in range(n):
-                reach = before + (now - before) * (j + 1) / n
-                place = first + j + mask + 1 - min(reach, FARTHEST) / pace
-                early, late = past[int(place) & mask], past[(int(place) + 1) & mask]
-                out[j, k] += (early + (place - int(place)) * (late - early)) / reach
+    """Add each body's sound to each microphone's, delayed and attenuated by a distance that ramps over the block."""
+    samples = len(block)
+    mask = lines.history.shape[1] - 1
+    for index, body in enumerate(bodies):
+        history = lines.history[index]
+        if lines.has_sounded[index]:
+            for sample in range(samples):
+                history[(first_sample + sample) & mask] = at_one_metre[index, sample]
+        for microphone, mount in enumerate(lines.mounts):
+            offset = add_scaled(to_world(poses[mount.body], mount.position), to_world(poses[index], body.centre), -1.0)
+            last_distance = max(np.sqrt(dot(offset, offset)), body.radius, MIN_DISTANCE)
+            first_distance = lines.distances[microphone, index]
+            if np.isnan(first_distance):
+                first_distance = last_distance
+            lines.distances[microphone, index] = last_distance
+            if not lines.has_sounded[index]:
+                continue
+            for sample in range(samples):
+                distance = first_distance + (last_distance - first_distance) * (sample + 1) / samples
+                delay = min(distance, MAX_DELAY_DISTANCE) / lines.metres_per_sample
+                emitted = first_sample + sample + len(history) - delay  # a whole ring on, so that it is positive
+                earlier = history[int(emitted) & mask]
+                later = history[(int(emitted) + 1) & mask]
+                block[sample, microphone] += (earlier + (emitted - int(emitted)) * (later - earlier)) / distance
 
 
 @kernel
-def _hum(state: Array, level: float, corner: float, counter: int, out: Array) -> None:
-    kept = np.exp(-corner)
-    for j in range(len(out)):
-        for k in range(len(state)):
-            state[k] = kept * state[k] + np.sqrt(1 - kept * kept) * hashed_normal(counter + j * len(state) + k)
-            out[j, k] += level * state[k]
+def _add_room_noise(filter_states: Array, rms_pressure: float, cutoff: float, first_key: int, block: Array) -> None:
+    """Add white noise through a first-order low-pass filter, whose cutoff is in radians a sample."""
+    retention = np.exp(-cutoff)
+    innovation = np.sqrt(1 - retention * retention)
+    channels = len(filter_states)
+    for sample in range(len(block)):
+        for channel in range(channels):
+            white = hashed_normal(first_key + sample * channels + channel)
+            filter_states[channel] = retention * filter_states[channel] + innovation * white
+            block[sample, channel] += rms_pressure * filter_states[channel]

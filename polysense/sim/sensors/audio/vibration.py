@@ -1,242 +1,206 @@
-"""Bodies ringing: each mode is a damped oscillator, q'' + 2 d q' + w² q = shape x force.
+"""The vibration of a state's bodies, which both kinds of microphone listen to.
 
-A mode's decay d is its material's, plus what each contact soaks up: a dashpot of the softer body's
-impedance, sqrt(density x E*), over Hertz's contact area. Only the lowest modes are kept, so a large or soft
-body has none at high pitch. Contact does not shift the frequencies.
+A modal analysis takes about a second, so a body's is put off until a force first excites it.
 """
 
 import math
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
 from polysense.assets.geometry.modes import MODES
-from polysense.core.arrays import Array, Vector, inlined, kernel, lean
-from polysense.core.simd import (
-    WIDTH,
-    lane_indices,
-    load,
-    minimum,
-    pad_to_width,
-    reduce_min,
-    reduce_sum,
-    store,
-    to_float,
-    where,
-)
+from polysense.assets.rigid_object import Object
+from polysense.core.arrays import Array, inlined, lean
+from polysense.core.simd import pad_to_width
 from polysense.core.transforms import transform_points
-from polysense.core.vectors import row, to_local
-from polysense.sim.physics.world import World
-from polysense.sim.sensors.audio.excitation import (
-    DRIVE,
-    MOST_PULSES,
-    PAIR,
-    draw_forces,
-    find_impacts,
-    slope_table,
-    slot_of,
-)
+from polysense.sim.layout import Layout
+from polysense.sim.sensors.audio.forces import is_sliding, make_slope_table, synthesise_forces
+from polysense.sim.sensors.audio.impacts import MAX_PULSES, detect_impacts
+from polysense.sim.sensors.audio.pairs import count_pair_rows, register_pair
+from polysense.sim.sensors.audio.records import BODY, DRIVE, PAIR, Excitation, ModalBank
+from polysense.sim.state import State
 
-AT_REST = 1e-11  # modal speed below which a body is no longer computed
-FASTENING = 30.0  # N: the load that stands for glue or a screw; assumed
-BODY = np.dtype(
-    [
-        *((name, "f8") for name in ("mass", "lightness", "turning", "radius", "impedance")),
-        ("centre", "f8", 3),
-        ("nodes", "i8", 2),  # its range; empty if it does not ring
-        ("frequencies", "f8", MODES),
-        ("turns", "f8", (2, MODES)),  # the cosine and sine of what each turns through in a sample
-        ("weights", "f8", MODES),  # from unit mode shapes to this body's; zero above the Nyquist rate
-    ]
-)
+FASTENING_LOAD = 30.0  # N: the contact load that stands for glue or a screw; assumed
+MIN_THICKNESS_RATIO = 0.01  # of its length: a thinner body counts as this thick in Hertzian contact; assumed
+PASSBAND = 0.95  # of the Nyquist frequency: modes above it are left out, as an anti-aliasing filter would
+# The lowest natural frequency of a free cube in rad/s, times its side over its shear wave speed. The mode is
+# torsional. `solid_modes` gives 2.85 at Poisson's ratio zero, and this leaves a margin below that.
+CUBE_FUNDAMENTAL = 2.75
 
 
 class Vibrations:
-    """The forces in a world at the audio rate, and the ringing of `ringing` bodies."""
+    """The contact forces in a state at the audio rate, and the modes of the bodies that they excite.
 
-    def __init__(self, world: World, rate: float, ringing: Iterable[int]) -> None:
-        scene, links = world.scene, len(world.scene.robot.links)
-        self.world, self.dt, self.block = world, 1 / rate, round(rate / world.rate)
-        self.bodies = bodies = np.zeros(len(scene.solids), BODY)
-        bodies["mass"] = scene.masses
-        for link in range(links - 1, 0, -1):  # a link carries all that hangs from it
-            bodies["mass"][world.nodes["parent"][link]] += bodies["mass"][link]
-        bodies["lightness"] = 1 / bodies["mass"]
-        for number, solid in enumerate(scene.solids):
-            if solid:
-                body, material = bodies[number], solid.material
-                body["radius"] = max(solid.shape.extents.min(), 0.01 * solid.shape.extents.max()) * solid.scale / 2
-                body["impedance"] = np.sqrt(material.density * material.contact_modulus)
-                if number in scene.free:
-                    body["centre"], body["turning"] = (
-                        solid.inertial.centre,
-                        3 / (np.trace(solid.inertial.gyration) * body["mass"]),
-                    )
-        nodes, shapes = [np.zeros((0, 3))], [np.zeros((0, 3, MODES), np.float32)]
-        for number in sorted(set(ringing)):
-            if solid := scene.solids[number]:
-                # Pitch is the material's. A mass given by hand only makes the body harder or easier to shake.
-                body, density = bodies[number], scene.masses[number] / solid.inertial.amount
-                modes = solid.shape.modes(solid.material.poisson, solid.wall)
-                kept = np.arange(pad_to_width(len(modes.nodes))) % len(modes.nodes)
-                body["nodes"] = sum(map(len, nodes)) + np.array([0, len(kept)])
-                body["frequencies"] = (
-                    modes.frequencies * np.sqrt(solid.material.youngs / solid.material.density) / solid.scale
-                )
-                body["turns"] = np.cos(body["frequencies"] / rate), np.sin(body["frequencies"] / rate)
-                body["weights"] = (body["frequencies"] < 0.95 * np.pi * rate) / np.sqrt(density * solid.scale**3)
-                nodes.append(modes.nodes[kept] * solid.scale)
-                shapes.append(modes.shapes[kept])
-        self.nodes, self.shapes = np.ascontiguousarray(np.concatenate(nodes).T, np.float32), np.concatenate(shapes)
-        self.pairs, self.slots = np.zeros(math.comb(len(bodies), 2) + 2, PAIR), np.zeros((len(bodies),) * 2, np.int32)
-        self._states = np.zeros((len(bodies), 2, MODES), np.float32)  # the first row is each mode's speed
-        self.pulses, self.slopes = np.zeros(MOST_PULSES, DRIVE), slope_table()
-        for i, placement in enumerate(scene.placements):
-            if (other := placement.fastened_to) is not None:
-                ends = sorted((scene.body(i), scene.body(other)))
-                pair, base = self.pairs[slot_of(self.pairs, self.slots, *ends)], scene.placements[other].pose
-                # They meet at the first one's middle, pressed along the second's z.
-                pair["position"], pair["normal"] = (
-                    transform_points(placement.pose, placement.object.inertial.centre),
-                    base[:3, 2],
-                )
-                bodies["lightness"][ends] = 1 / bodies["mass"][ends].sum()  # they shake as one
-                pair["fastening"] = FASTENING
+    Args:
+        state: What is heard.
+        rate: Audio samples a second.
+        resonators: The indices of the bodies that may ring. The others only move as a whole.
+
+    Attributes:
+        excitation: The arrays that give the forces.
+        bank: The modes. It is replaced whenever a body's are added.
+        excited: The indices of the resonators that have been excited, in the order that they first were.
+    """
+
+    def __init__(self, state: State, rate: float, resonators: Iterable[int]) -> None:
+        self._state = state
+        self._rate = rate
+        bodies = _describe_bodies(state.layout)
+        bodies["awaits_modes"][list(resonators)] = True
+        count = len(bodies)
+        self.excitation = Excitation(
+            bodies=bodies,
+            pairs=np.zeros(math.comb(count, 2) + 2, PAIR),  # with the placeholder, and an unused row to mark the end
+            pair_rows=np.zeros((count, count), np.int32),
+            pulses=np.zeros(MAX_PULSES, DRIVE),
+            slopes=make_slope_table(),
+            substep_poses=state.substep_poses,
+            materials=state.materials,
+            substep_time=state.dt / state.substeps,
+            sample_time=1 / rate,
+            block_size=round(rate / state.rate),
+        )
+        self.bank = ModalBank(
+            nodes=np.zeros((3, 0), np.float32),
+            shapes=np.zeros((0, 3, MODES), np.float32),
+            states=np.zeros((count, 2, MODES), np.float32),
+        )
+        self.excited: list[int] = []
+        for index, body in enumerate(state.layout.bodies):
+            if body.fastened_to is not None:
+                self._fasten(index, body.fastened_to)
 
     def excite(self) -> tuple[Array, Array]:
-        """The drives and forces of the control period that has just passed."""
-        world = self.world
-        step = world.dt / world.substeps
-        find_impacts(
-            world.contacts, world.substep_poses, self.bodies, world.materials, self.pairs, self.slots, step, self.pulses
-        )
-        return draw_forces(self.pairs, self.pulses, world.poses, world.materials, self.slopes, self.dt, self.block)
+        """Take in the control period that has just passed. Call it once a period.
 
-    @property
-    def ringing(self) -> tuple[Array, ...]:
-        """What kernels need to ring the bodies."""
-        return (
-            self.bodies,
-            self.nodes,
-            self.shapes,
-            self.pairs,
-            self.slots,
-            self.world.poses,
-            self.world.materials,
-            self._states,
-        )
+        Returns:
+            The drives and their forces, as `synthesise_forces` gives them.
+        """
+        detect_impacts(self._state.contacts, self.excitation)
+        self.load_excited_modes()
+        return synthesise_forces(self.excitation)
 
+    def load_excited_modes(self) -> None:
+        """Add to the bank the modes of each resonator that is about to be excited for the first time."""
+        while (index := find_body_awaiting_modes(self.excitation)) >= 0:
+            solid = self._state.layout.solids[index]
+            assert solid is not None  # contacts of other bodies are not audible
+            if bound_fundamental(solid) < PASSBAND * np.pi * self._rate:
+                self._load_modes(index, solid)
+            self.excitation.bodies["awaits_modes"][index] = False
+            self.excited.append(index)
 
-@lean
-def nearest_node(body: Array, nodes: Array, point: Vector) -> int:
-    """The node nearest a point in the body's frame. `nodes` has a row for each axis."""
-    (x, y, z), count = point, nodes.shape[1]
-    best, nearest = lane_indices(), to_float(lane_indices()) + np.inf
-    for i in range(body["nodes"][0], body["nodes"][1], WIDTH):
-        dx, dy, dz = load(nodes, i) - x, load(nodes, count + i) - y, load(nodes, 2 * count + i) - z
-        apart = dx * dx + dy * dy + dz * dz
-        best, nearest = where(apart < nearest, lane_indices() + i, best), minimum(apart, nearest)
-    return int(reduce_min(where(nearest <= reduce_min(nearest), to_float(best), np.inf)))
+    def _load_modes(self, index: int, solid: Object) -> None:
+        material = solid.material
+        modes = solid.shape.modes(material.poisson, solid.wall)
+        # Natural frequencies are the material's. A mass given by hand only makes the body harder or easier to shake.
+        frequencies = modes.frequencies * np.sqrt(material.youngs / material.density) / solid.scale
+        density = self._state.layout.masses[index] / solid.inertial.amount
+        in_band = frequencies < PASSBAND * np.pi * self._rate
+        padded = np.arange(pad_to_width(len(modes.nodes))) % len(modes.nodes)
+        first_node = len(self.bank.shapes)
 
+        body = self.excitation.bodies[index]
+        body["nodes"] = (first_node, first_node + len(padded))
+        body["frequencies"] = frequencies
+        body["rotations"] = (np.cos(frequencies / self._rate), np.sin(frequencies / self._rate))
+        body["mode_scales"] = in_band / np.sqrt(density * solid.scale**3)
+        nodes = np.concatenate([self.bank.nodes, (modes.nodes[padded] * solid.scale).T], axis=1)
+        shapes = np.concatenate([self.bank.shapes, modes.shapes[padded]])
+        self.bank = ModalBank(np.ascontiguousarray(nodes, np.float32), shapes, self.bank.states)
 
-@lean
-def shape_at(body: Array, nodes: Array, shapes: Array, point: Vector, along: Vector, out: Array) -> None:
-    """Each mode's displacement at a point and along a direction, both in the body's frame."""
-    node, (x, y, z) = nearest_node(body, nodes, point), along
-    for m in range(len(out)):
-        out[m] = body["weights"][m] * (x * shapes[node, 0, m] + y * shapes[node, 1, m] + z * shapes[node, 2, m])
-
-
-@kernel
-def _poles(number: int, ringing: tuple[Array, ...], dt: float) -> Array:
-    """(2, modes): the real and imaginary parts of what each sample multiplies a mode by, less one."""
-    bodies, nodes, shapes, pairs, slots, poses, matter, _ = ringing
-    body, own, poles = bodies[number], matter[number], np.empty((2, MODES), np.float32)
-    decays = (own.alpha + own.loss * body.frequencies + own.beta * body.frequencies**2) / 2
-    for other in range(len(bodies)):
-        pair = pairs[slots[number, other]]
-        if pair.load > 0:
-            radius = 1 / (1 / body.radius + 1 / bodies[other].radius)
-            modulus = 1 / (1 / own.contact_modulus + 1 / matter[other].contact_modulus)
-            area = np.pi * (0.75 * pair.load * radius / modulus) ** (2 / 3)
-            dashpot = area * min(body.impedance, bodies[other].impedance)
-            node = nearest_node(body, nodes, to_local(poses[number], pair.position))
-            for m in range(MODES):
-                moves = shapes[node, 0, m] ** 2 + shapes[node, 1, m] ** 2 + shapes[node, 2, m] ** 2
-                decays[m] += 0.5 * dashpot * moves * body.weights[m] ** 2
-    for m in range(MODES):
-        left = np.exp(-decays[m] * dt)
-        poles[0, m], poles[1, m] = left * body.turns[0, m] - 1, left * body.turns[1, m]
-    return poles
+    def _fasten(self, index: int, base: int) -> None:
+        """Press two bodies together for good, at the first one's centre of mass and along the second's z axis."""
+        excitation = self.excitation
+        poses = self._state.poses
+        pair = excitation.pairs[register_pair(excitation.pairs, excitation.pair_rows, index, base)]
+        pair["position"] = transform_points(poses[index], self._state.layout.inertial(index).centre)
+        pair["normal"] = poses[base, :3, 2]
+        pair["preload"] = FASTENING_LOAD
+        both = [index, base]
+        excitation.bodies["inverse_mass"][both] = 1 / excitation.bodies["mass"][both].sum()  # they shake as one
 
 
-@kernel
-def ring(
-    ringing: tuple[Array, ...], drives: Array, forces: Array, dt: float, n: int, taps: Array, rows: Array, out: Array
-) -> None:
-    """Advance `n` samples. Add to `out[rows[body, tap]]` the modal accelerations, weighted by `taps[body, :, tap]`,
-    whose two rows hold for the block's start and its end."""
-    (bodies, nodes, shapes), states = ringing[:3], ringing[7]
-    pushes, mine = np.empty((len(drives), 2, MODES), np.float32), np.empty(len(drives), np.uint64)
-    weights, heard = np.empty((taps.shape[2], 2, MODES), np.float32), np.empty(taps.shape[2], np.uint64)
-    for number, body in enumerate(bodies):
-        if body.nodes[0] == body.nodes[1]:
+def find_objects(layout: Layout) -> list[int]:
+    """List the indices of the tangible bodies that are not a robot's links.
+
+    Args:
+        layout: The bodies.
+    """
+    return [index for index, body in enumerate(layout.bodies) if not body.is_robot and body.is_tangible]
+
+
+def bound_fundamental(solid: Object) -> float:
+    """Bound a solid's lowest natural frequency from below, with no modal analysis.
+
+    A box is a unit cube stretched by a matrix A. Mapping displacements by the inverse transpose of A keeps rigid
+    motions rigid. It leaves at least 1 / longest⁴ of the squared strain, and at most 1 / shortest² of the squared
+    displacement. So the Rayleigh quotient is at least the cube's times (shortest / longest²)². At a given shear
+    modulus, Poisson's ratio only adds to it.
+
+    Args:
+        solid: Any object.
+
+    Returns:
+        The bound in rad/s. It is zero for all but solid boxes that lie along their own axes.
+    """
+    sides = solid.shape.extents * solid.scale
+    if solid.wall or not math.isclose(solid.inertial.amount, sides.prod(), rel_tol=1e-5):
+        return 0.0
+    # Overlapping pieces could add up to the box's volume without filling it.
+    if not math.isclose(solid.shape.sheet.amount * solid.scale**2, 2 * sides @ np.roll(sides, 1), rel_tol=1e-5):
+        return 0.0
+    material = solid.material
+    shear_wave_speed = math.sqrt(material.youngs / (2 * (1 + material.poisson) * material.density))
+    return float(CUBE_FUNDAMENTAL * shear_wave_speed * sides.min() / sides.max() ** 2)
+
+
+def _describe_bodies(layout: Layout) -> Array:
+    """A `BODY` record for each body, without modes."""
+    masses = layout.masses.astype(float)
+    for index in reversed(layout.root_first):  # a link carries all that hangs from it
+        parent = layout.bodies[index].parent
+        if parent is not None:
+            masses[parent] += masses[index]
+    bodies = np.zeros(len(masses), BODY)
+    bodies["mass"] = masses
+    bodies["inverse_mass"] = 1 / masses
+    for index, solid in enumerate(layout.solids):
+        if solid is None:
             continue
-        count = listening = 0
-        for i, drive in enumerate(drives):
-            if number in (drive.a, drive.b):
-                side = 0 if drive.a == number else 1
-                for end, spot in enumerate((drive.last_spots[side], drive.spots[side])):
-                    shape_at(body, nodes, shapes, row(spot, 0), row(spot, 1), pushes[count, end])
-                mine[count], count = i, count + 1
-        if not count and np.abs(states[number]).max() < AT_REST:
-            continue
-        for tap in range(taps.shape[2]):
-            if taps[number, :, tap].any():
-                for end, m in np.ndindex(2, MODES):
-                    weights[listening, end, m] = taps[number, end, tap, m]
-                heard[listening], listening = rows[number, tap], listening + 1
-        poles = _poles(number, ringing, dt)
-        _oscillate(states[number], poles, n, dt, forces, mine[:count], pushes, out, heard[:listening], weights)
+        body = bodies[index]
+        extents = solid.shape.extents
+        body["radius"] = max(extents.min(), MIN_THICKNESS_RATIO * extents.max()) * solid.scale / 2
+        body["impedance"] = math.sqrt(solid.material.density * solid.material.contact_modulus)
+    for index in layout.free:
+        inertial = layout.inertial(index)
+        bodies["centre"][index] = inertial.centre
+        bodies["inverse_inertia"][index] = 3 / (np.trace(inertial.gyration) * masses[index])
+    return bodies
 
 
 @inlined
-def _slid(weights: Array, i: int, share: Any) -> tuple[Any, Any]:
-    """The modes' weights, part of the way from their first row to their second, so that nothing clicks."""
-    at = 2 * MODES * i
-    low, high = load(weights, at), load(weights, at + WIDTH)
-    return low + share * (load(weights, at + MODES) - low), high + share * (load(weights, at + MODES + WIDTH) - high)
+def _pick_awaiting(bodies: Array, a: int, b: int) -> int:
+    if bodies[a].awaits_modes:
+        return a
+    return b if bodies[b].awaits_modes else -1
 
 
 @lean
-def _oscillate(
-    state: Array,
-    poles: Array,
-    n: int,
-    dt: float,
-    forces: Array,
-    mine: Array,
-    pushes: Array,
-    out: Array,
-    heard: Array,
-    weights: Array,
-) -> None:
-    """z += (pole - 1) z + kick for each sample, where z = x + iy. The modes fill two sets of lanes."""
-    x0, x1, y0, y1 = load(state, 0), load(state, WIDTH), load(state, MODES), load(state, MODES + WIDTH)
-    shrink0, shrink1, turn0, turn1 = load(poles, 0), load(poles, WIDTH), load(poles, MODES), load(poles, MODES + WIDTH)
-    step, rate, pace = np.float32(dt), np.float32(1 / dt), np.float32(1 / n)
-    for j in range(n):
-        share = np.float32(j + 1) * pace
-        kick0 = kick1 = 0 * to_float(lane_indices()) + 1e-20  # which keeps dying modes out of the slow subnormal range
-        for i in range(len(mine)):
-            (low, high), impulse = _slid(pushes, i, share), forces[mine[i], np.uint64(j)] * step
-            kick0, kick1 = kick0 + impulse * low, kick1 + impulse * high
-        change0, change1 = kick0 + shrink0 * x0 - turn0 * y0, kick1 + shrink1 * x1 - turn1 * y1
-        x0, y0 = x0 + change0, y0 + shrink0 * y0 + turn0 * x0
-        x1, y1 = x1 + change1, y1 + shrink1 * y1 + turn1 * x1
-        for i in range(len(heard)):
-            low, high = _slid(weights, i, share)
-            out[heard[i], np.uint64(j)] += rate * reduce_sum(low * change0 + high * change1)
-    for i, part in enumerate((x0, x1, y0, y1)):
-        store(state, i * WIDTH, part)
+def find_body_awaiting_modes(excitation: Excitation) -> int:
+    """Find a body that this block's forces will excite, and whose modes have not been looked at.
+
+    Args:
+        excitation: After `detect_impacts`, and before `synthesise_forces`.
+
+    Returns:
+        The body's index, or -1 if there is none.
+    """
+    found = -1
+    for pair in excitation.pairs[: count_pair_rows(excitation.pairs)]:
+        if is_sliding(pair):
+            found = max(found, _pick_awaiting(excitation.bodies, pair.a, pair.b))
+    for pulse in excitation.pulses:
+        if pulse.impulse > 0:
+            found = max(found, _pick_awaiting(excitation.bodies, pulse.a, pulse.b))
+    return found

@@ -1,4 +1,4 @@
-"""Smell: objects give off gases, the air carries them, and sensors answer to the mixture."""
+"""Smell: objects emit gases, the air transports them, and chemiresistors respond to the mixture."""
 
 from polysense.sim.sensors.olfaction.elements import GasElement
 from polysense.sim.sensors.olfaction.nose import GasSensors

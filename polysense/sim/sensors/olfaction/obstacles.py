@@ -1,63 +1,87 @@
-"""The fixed bodies that gas cannot cross."""
+"""The fixed bodies that gas cannot cross: distances to them, and lines of sight among them."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from polysense.core.arrays import Array, Vector, inlined, lean
-from polysense.core.transforms import transform_points
 from polysense.core.vectors import add_scaled, dot, row, to_local
-from polysense.sim.physics.world import World
+from polysense.sim.sensors.olfaction.domain import Domain
 from polysense.sim.sensors.surfaces import pack_sdfs, signed_distance
+
+SEALING_MARGIN = 0.6  # voxels by which a sampled SDF is thickened, so that a wall thinner than one still seals
+MIN_MARCH = 2e-4  # m: the shortest step of sphere tracing
+GRAZING_TOLERANCE = 1e-5  # m by which a line that starts inside a wall may go deeper
 
 
 class Walls(NamedTuple):
-    """Obstacles, for kernels."""
+    """Obstacles, for kernels.
 
-    grids: Array
+    Attributes:
+        sdfs: (walls,) `SDF` records.
+        values: The values that they index.
+        poses: (walls, 4, 4), in the domain's frame.
+        spheres: (walls, 4): the centre and radius of each one's bounding sphere, in metres.
+        margins: (walls,) metres by which each is thickened. Minus infinity removes it.
+    """
+
+    sdfs: Array
     values: Array
     poses: Array
-    spheres: Array  # round each: x, y, z and radius
+    spheres: Array
+    margins: Array
 
 
-def obstacle_bodies(world: World) -> list[int]:
-    scene = world.scene
-    return [scene.body(i) for i, each in enumerate(scene.placements) if each.fixed and not each.is_ground]
+def pack_walls(domain: Domain) -> Walls:
+    """Gather a domain's obstacles, in the order of `domain.obstacles`.
 
-
-def walls_of(world: World) -> Walls:
-    bodies = obstacle_bodies(world)
-    grids, values = pack_sdfs(world.layout, bodies)
-    boxes = np.reshape(
-        [transform_points(world.poses[body], world.scene.placement(body).object.corners) for body in bodies], (-1, 8, 3)
-    )
+    Args:
+        domain: It may have none.
+    """
+    bodies = domain.obstacles
+    sdfs, values = pack_sdfs(domain.state.layout, bodies)
+    boxes = domain.locate_boxes(bodies)
     radii = np.linalg.norm(boxes[:, 0] - boxes[:, 7], axis=1) / 2
-    return Walls(grids[bodies], values, world.poses[bodies], np.column_stack([boxes.mean(1), radii]))
+    spheres = np.column_stack([boxes.mean(1), radii])
+    return Walls(sdfs[bodies], values, domain.poses[bodies], spheres, SEALING_MARGIN * sdfs["step"][bodies])
 
 
 @inlined
-def clearance(walls: Walls, point: Vector) -> float:
-    """The distance to the nearest wall, or less if it is far. Walls are thickened, so that the thinnest seals."""
-    least = np.inf
-    for i in range(len(walls.grids)):
-        grid, apart, radius = walls.grids[i], add_scaled(point, row(walls.spheres, i), -1.0), walls.spheres[i, 3]
-        gap = np.sqrt(dot(apart, apart)) - radius
-        if gap < radius / 2:
-            gap = signed_distance(grid, walls.values, to_local(walls.poses[i], point))
-        least = min(least, gap - 0.6 * grid.step)
-    return least
+def compute_clearance(walls: Walls, point: Vector) -> float:
+    """Compute the distance to the nearest wall in metres, or a lower bound if that is far. It is negative inside.
+
+    Args:
+        walls: The obstacles.
+        point: In the domain's frame.
+    """
+    clearance = np.inf
+    for wall in range(len(walls.sdfs)):
+        offset = add_scaled(point, row(walls.spheres, wall), -1.0)
+        radius = walls.spheres[wall, 3]
+        distance = np.sqrt(dot(offset, offset)) - radius
+        if distance < radius / 2:
+            distance = signed_distance(walls.sdfs[wall], walls.values, to_local(walls.poses[wall], point))
+        clearance = min(clearance, distance - walls.margins[wall])
+    return clearance
 
 
 @lean
-def in_sight(walls: Walls, start: Vector, end: Vector, lenient: bool) -> bool:
-    """Whether a straight line meets no wall. If `lenient`, it may start on a wall's face and lead away."""
-    way = add_scaled(end, start, -1.0)
-    length, gone = np.sqrt(dot(way, way)) + 1e-12, 0.0
-    room = clearance(walls, start)
-    floor = min(room, 0.0) - 1e-5 if lenient else 0.0
-    while room > floor:
-        if gone + max(room, 0.0) >= length:
+def has_line_of_sight(walls: Walls, start: Vector, end: Vector, may_leave_wall: bool) -> bool:
+    """Find by sphere tracing whether a straight line meets no wall.
+
+    Args:
+        walls: The obstacles.
+        start, end: In the domain's frame.
+        may_leave_wall: Whether the line may start on or just inside a wall, if it goes no deeper.
+    """
+    direction = add_scaled(end, start, -1.0)
+    length = np.sqrt(dot(direction, direction)) + 1e-12
+    travelled = 0.0
+    clearance = compute_clearance(walls, start)
+    min_clearance = min(clearance, 0.0) - GRAZING_TOLERANCE if may_leave_wall else 0.0
+    while clearance > min_clearance:
+        if travelled + max(clearance, 0.0) >= length:
             return True
-        gone = min(gone + max(room, 2e-4), length)
-        room = clearance(walls, add_scaled(start, way, gone / length))
+        travelled = min(travelled + max(clearance, MIN_MARCH), length)
+        clearance = compute_clearance(walls, add_scaled(start, direction, travelled / length))
     return False

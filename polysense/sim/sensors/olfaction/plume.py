@@ -1,188 +1,282 @@
-"""Gas in wind, as a train of filaments.
+"""Gas in wind, by a filament model.
 
-A filament is a Gaussian puff that rides the wind and slowly swells. Gusts across the wind are a Markov
-process, most of it shared by all filaments: the plume meanders, so a fixed sensor smells it in bursts, while
-its time average spreads as Taylor's theory says. The ground reflects. Round obstacles the wind is potential
-flow, which has no wake. Filaments are dropped `REACH` metres downwind.
+A filament is a Gaussian puff that the wind advects and that slowly grows. Crosswind gusts are an Ornstein-Uhlenbeck
+process, most of it shared by all filaments: the plume meanders, so a fixed sensor smells it in bursts, while its time
+average spreads as Taylor's theory says. The ground reflects. Round obstacles the wind is potential flow, which has no
+wake. Filaments are dropped `PLUME_LENGTH` metres downwind.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from polysense.core import seeding
 from polysense.core.arrays import Array, Record, Vector, inlined, kernel, lean
 from polysense.core.signals.transducer import hashed_normal
-from polysense.core.vectors import add_scaled, dot, row, to_world
-from polysense.sim.physics.world import World
-from polysense.sim.sensors.olfaction.lattice import AirLattice, cell_of, corner_of
-from polysense.sim.sensors.olfaction.obstacles import Walls, clearance, in_sight, obstacle_bodies, walls_of
-from polysense.sim.sensors.olfaction.sources import diffusivities
+from polysense.core.vectors import add_scaled, dot, row, to_world, vector
+from polysense.sim.sensors.olfaction.domain import Domain
+from polysense.sim.sensors.olfaction.laplace import AirMesh
+from polysense.sim.sensors.olfaction.lattice import Lattice, locate_cell, weigh_corner
+from polysense.sim.sensors.olfaction.obstacles import Walls, compute_clearance, has_line_of_sight, pack_walls
+from polysense.sim.sensors.olfaction.sources import compute_diffusivities
 
-FILAMENTS = 700  # for each source
-REACH = 5.0  # m
-LONGEST_LIFE = 120.0  # s
-SHARED = 0.9  # of the gusts' variance; assumed
-STIRRING = 0.01  # a filament swells at this share of the turbulent diffusivity; assumed
-# `room` is how far a filament may yet go before it need look for a wall.
-FILAMENT = np.dtype([("position", "f8", 3), ("gust", "f8", 2), ("age", "f8"), ("room", "f8")])
+FILAMENT_COUNT = 700  # for each source
+PLUME_LENGTH = 5.0  # m
+MAX_LIFETIME = 120.0  # s
+WARM_UP_LIFETIMES = 1.2  # that are simulated before the first reading, so that the plume starts at its steady state
+SHARED_VARIANCE = 0.9  # the share of the gusts' variance that is common to all filaments; assumed
+GROWTH_SHARE = 0.01  # a filament grows at this share of the turbulent diffusivity; assumed
+CUTOFF_SIGMAS = 5  # a filament is not smelt from farther away than this many of its standard deviations
+FLOW_TOLERANCE = 1e-3  # relative
+KEYS_PER_FILAMENT = 4  # random numbers in a step: two for its own gust, and two more if it is released
+FILAMENT = np.dtype(
+    [
+        ("position", "f8", 3),  # m; below the ground if it has been reflected
+        ("gust", "f8", 2),  # m/s: its own part, along the two crosswind axes
+        ("age", "f8"),  # s
+        ("clearance", "f8"),  # m that it may yet go before it need look for a wall
+    ]
+)
 WEATHER = np.dtype(
     [
-        *((name, "f8", 3) for name in ("wind", "sideways", "upwards")),
-        *((name, "f8") for name in ("dt", "life", "strength", "kept", "swelling", "step")),
-        *((name, "i8") for name in ("key", "ticks", "released", "ground")),
-        ("gust", "f8", 2),
-        ("low", "f8", 3),  # of the flow's lattice, with its `step` and `counts`
-        ("counts", "i8", 3),
+        ("wind", "f8", 3),  # m/s
+        ("crosswind_axes", "f8", (2, 3)),  # unit vectors
+        ("dt", "f8"),  # s: the control period
+        ("release_period", "f8"),  # s between one filament and the next
+        ("gust_sd", "f8"),  # m/s
+        ("gust_correlation", "f8"),  # from one step to the next
+        ("growth_rate", "f8"),  # m²/s of a filament's variance
+        ("shared_gust", "f8", 2),  # m/s along the crosswind axes
+        ("key", "i8"),  # the first of the random numbers' keys
+        ("steps", "i8"),  # taken so far
+        ("released", "i8"),  # filaments so far, from each source
+        ("has_ground", "i8"),
     ]
 )
 
 
-class Plume:
-    """Every plume made in one world has the same gusts, so all its sensors smell the same air."""
+class _Flow(NamedTuple):
+    """The wind among obstacles. With none, it has no nodes."""
 
-    def __init__(self, world: World) -> None:
-        air, self._world = world.conditions.air, world
-        self._weather = np.zeros(1, WEATHER)
-        weather, speed = self._weather[0], np.linalg.norm(air.wind)
-        sideways = np.cross((0, 0, 1) if any(air.wind[:2]) else (1, 0, 0), air.wind)
-        weather["wind"], weather["sideways"] = air.wind, sideways / np.linalg.norm(sideways)
-        weather["upwards"] = np.cross(air.wind, weather["sideways"]) / speed
-        weather["dt"], weather["life"] = world.dt, min(REACH / speed, LONGEST_LIFE)
-        weather["strength"], weather["kept"] = air.turbulence * speed, np.exp(-world.dt / air.gust_time)
-        weather["swelling"] = 2 * (diffusivities(air).mean() + STIRRING * weather["strength"] ** 2 * air.gust_time)
-        weather["key"] = seeding.derive(world.seed, "plume") >> 2
-        weather["ground"] = bool(world.scene.grounds)
-        self._walls, self._flow = walls_of(world), np.zeros((0, 3))
-        if obstacle_bodies(world):
-            lattice = AirLattice(world)
-            self._flow = potential_flow(lattice, weather["wind"])
-            weather["low"], weather["step"], weather["counts"] = lattice.low, lattice.step, lattice.counts
-        self.filaments = np.zeros((0, FILAMENTS), FILAMENT)
-        self._tick = world.tick
+    walls: Walls
+    lattice: Lattice
+    velocities: Array  # (nodes, 3) m/s
+    is_air: Array  # (nodes,) booleans
+
+
+class Plume:
+    """Transport in wind. Every plume of one episode has the same gusts, so all its sensors smell the same air.
+
+    Args:
+        domain: The bodies and the ground. Its air must have a wind.
+    """
+
+    def __init__(self, domain: Domain) -> None:
+        self._domain = domain
+        self._lifetime = min(PLUME_LENGTH / float(np.linalg.norm(domain.wind)), MAX_LIFETIME)
+        self._weather = _make_weather(domain, self._lifetime)
+        if domain.obstacles:
+            mesh = AirMesh(domain)
+            self._flow = _Flow(mesh.walls, mesh.lattice, _solve_potential_flow(mesh, domain.wind), mesh.is_air.ravel())
+        else:
+            no_nodes = Lattice(np.zeros(3), 0.0, np.zeros(3, int))
+            self._flow = _Flow(pack_walls(domain), no_nodes, np.zeros((0, 3)), np.zeros(0, bool))
+        self._filaments = np.zeros((0, FILAMENT_COUNT), FILAMENT)
+        self._tick = domain.state.tick
 
     def concentrations(self, sources: Array, points: Array) -> Array:
-        """ppm of each gas at each point, above the background."""
-        world, steps = self._world, self._world.tick - self._tick
-        if len(self.filaments) != len(sources):  # blow for a whole lifetime, to start at steady state
-            self.filaments = np.zeros((len(sources), FILAMENTS), FILAMENT)
-            steps = int(1.2 * self._weather["life"][0] / world.dt) + 1
-        self._tick = world.tick
-        _blow(self.filaments, self._weather, sources, world.poses, self._walls, self._flow, steps)
-        return _sniff(self.filaments, self._weather, sources, self._walls, points)
+        """Advance to the state's time, and compute the ppm of each gas above the background, (points, gases).
+
+        Args:
+            sources: `SOURCE` records.
+            points: (points, 3) in the domain's frame, in metres.
+        """
+        state = self._domain.state
+        steps = state.tick - self._tick
+        self._tick = state.tick
+        if len(self._filaments) != len(sources):
+            self._filaments = np.zeros((len(sources), FILAMENT_COUNT), FILAMENT)
+            steps = int(WARM_UP_LIFETIMES * self._lifetime / state.dt) + 1
+        _advance_plume(self._filaments, self._weather, sources, self._domain.poses, self._flow, steps)
+        return _sample_plume(self._filaments, self._weather, sources, self._flow.walls, points)
 
 
-def potential_flow(air: AirLattice, wind: Array) -> Array:
-    """The wind at each node: free of divergence, along the walls, and undisturbed at the lattice's edge."""
-    leaks, load, even = np.zeros(air.counts), np.zeros(air.counts), air.along(wind)
-    for axis, sign, nodes in air.faces:
+def _make_weather(domain: Domain, lifetime: float) -> Array:
+    """An array of one `WEATHER` record."""
+    state = domain.state
+    air = state.conditions.air
+    wind = domain.wind
+    speed = np.linalg.norm(wind)
+    sideways = np.cross((0, 0, 1) if wind[:2].any() else (1, 0, 0), wind)
+    sideways /= np.linalg.norm(sideways)
+    gust_sd = air.turbulence * speed
+    turbulent_diffusivity = gust_sd**2 * air.gust_time
+
+    weather = np.zeros(1, WEATHER)
+    weather["wind"] = wind
+    weather["crosswind_axes"] = (sideways, np.cross(wind, sideways) / speed)
+    weather["dt"] = state.dt
+    weather["release_period"] = lifetime / FILAMENT_COUNT
+    weather["gust_sd"] = gust_sd
+    weather["gust_correlation"] = np.exp(-state.dt / air.gust_time)
+    weather["growth_rate"] = 2 * (compute_diffusivities(air).mean() + GROWTH_SHARE * turbulent_diffusivity)
+    weather["key"] = seeding.derive(state.seed, "plume") >> 2
+    weather["has_ground"] = domain.has_ground
+    return weather
+
+
+def _solve_potential_flow(mesh: AirMesh, wind: Array) -> Array:
+    """The wind at each node, (nodes, 3): free of divergence, along the walls, and undisturbed at the lattice's edge."""
+    _, step, counts = mesh.lattice
+    undisturbed = mesh.project_nodes(wind)  # the potential of a uniform wind
+    leaks = np.zeros(counts)
+    load = np.zeros(counts)
+    for axis, sign, nodes in mesh.boundaries:  # each is joined to the undisturbed potential one step farther out
         leaks[nodes] += 1
-        load[nodes] += even[nodes] + air.step * sign * wind[axis]
-    potential, flow = even + air.solver(leaks, 1e-3)(load - air.outflow(leaks, even)), np.empty((*air.counts, 3))
+        load[nodes] += undisturbed[nodes] + step * sign * wind[axis]
+    solve = mesh.make_solver(leaks, FLOW_TOLERANCE)
+    potential = undisturbed + solve(load - mesh.compute_outflow(leaks, undisturbed))
+
+    velocities = np.empty((*counts, 3))
     for axis in range(3):
-        half = (np.roll(potential, -1, axis) - potential) * air.open[axis] / (2 * air.step)
-        flow[..., axis] = half + np.roll(half, 1, axis)
-    for *_, nodes in air.faces:
-        flow[nodes] = wind
-    return flow.reshape(-1, 3)
-
-
-@inlined
-def _above(point: Vector, ground: int) -> Vector:
-    """Filaments pass freely into a mirror world under the ground. This is where one really is."""
-    return point[0], point[1], abs(point[2]) if ground else point[2]
-
-
-@inlined
-def _past_walls(
-    filament: Record, at: Vector, gust: Vector, dt: float, weather: Record, walls: Walls, flow: Array
-) -> Vector:
-    """Where a filament gets to among obstacles. One that would meet a wall slides along it."""
-    real = _above(at, weather["ground"])
-    first, shares = cell_of(real, weather["low"], weather["step"], weather["counts"])
-    wind = (0.0, 0.0, 0.0)
-    for corner in range(8):
-        node, weight = corner_of(first, shares, corner, weather["counts"])
-        wind = add_scaled(wind, row(flow, node), weight)
-    x, y, z = wind[0] + gust[0], wind[1] + gust[1], (wind[2] if real[2] == at[2] else -wind[2]) + gust[2]
-    reach = dt * np.sqrt(x * x + y * y + z * z)
-    if filament["room"] < reach:
-        filament["room"] = clearance(walls, real)
-    filament["room"] -= reach
-    if filament["room"] > 0:
-        return add_scaled(at, (x, y, z), dt)
-    for way in ((x, y, z), (0.0, y, z), (x, 0.0, z), (x, y, 0.0)):
-        if in_sight(walls, real, _above(add_scaled(at, way, dt), weather["ground"]), True):
-            return add_scaled(at, way, dt)
-    return at
+        edge_velocities = (np.roll(potential, -1, axis) - potential) * mesh.open_edges[axis] / step
+        velocities[..., axis] = (edge_velocities + np.roll(edge_velocities, 1, axis)) / 2
+    for side in mesh.boundaries:
+        velocities[side.nodes] = wind
+    return velocities.reshape(-1, 3)
 
 
 @lean
-def _blow(filaments: Array, state: Array, sources: Array, poses: Array, walls: Walls, flow: Array, steps: int) -> None:
-    weather = state[0]
-    dt, kept, apart = weather.dt, weather.kept, weather.life / FILAMENTS
-    shared, own = weather.strength * np.sqrt(SHARED), weather.strength * np.sqrt(1 - SHARED)
-    kick = np.sqrt(1 - kept * kept)
+def _advance_plume(filaments: Array, weathers: Array, sources: Array, poses: Array, flow: _Flow, steps: int) -> None:
+    weather = weathers[0]
+    correlation = weather.gust_correlation
+    innovation = np.sqrt(1 - correlation * correlation)
+    shared_sd = weather.gust_sd * np.sqrt(SHARED_VARIANCE)
+    own_sd = weather.gust_sd * np.sqrt(1 - SHARED_VARIANCE)
     for _ in range(steps):
-        key = weather.key + weather.ticks * (2 + 4 * filaments.size)
-        for k in range(2):
-            weather.gust[k] = kept * weather.gust[k] + (kick if weather.ticks else 1.0) * shared * hashed_normal(
-                key + k
-            )
-        weather.ticks += 1
-        due = int(weather.ticks * dt / apart)
-        for s in range(len(sources)):
-            keys = key + 2 + 4 * s * FILAMENTS
-            for n in range(weather.released, due):
-                filament = filaments[s, n % FILAMENTS]
-                filament.position[0], filament.position[1], filament.position[2] = to_world(
-                    poses[sources[s].body], sources[s].centre
-                )
-                filament.room = 0.0
-                filament.age = (weather.ticks - 1) * dt - (n + 1) * apart  # it is born part-way through the step
-                for k in range(2):
-                    filament.gust[k] = own * hashed_normal(keys + 4 * (n % FILAMENTS) + 2 + k)
-            for i in range(min(due, FILAMENTS)):
-                filament = filaments[s, i]
-                for k in range(2):
-                    filament.gust[k] = kept * filament.gust[k] + kick * own * hashed_normal(keys + 4 * i + k)
-                gust = add_scaled((0.0, 0.0, 0.0), weather.sideways, weather.gust[0] + filament.gust[0])
-                gust = add_scaled(gust, weather.upwards, weather.gust[1] + filament.gust[1])
-                filament.age += dt
-                at, span = add_scaled(filament.position, gust, 0.0), min(filament.age, dt)
-                at = (
-                    _past_walls(filament, at, gust, span, weather, walls, flow)
-                    if len(flow)
-                    else add_scaled(at, add_scaled(gust, weather.wind, 1.0), span)
-                )
-                filament.position[0], filament.position[1], filament.position[2] = at
+        step_key = weather.key + weather.steps * (2 + KEYS_PER_FILAMENT * filaments.size)
+        shared_kick = (innovation if weather.steps else 1.0) * shared_sd  # the first is from the steady distribution
+        for axis in range(2):
+            noise = hashed_normal(step_key + axis)
+            weather.shared_gust[axis] = correlation * weather.shared_gust[axis] + shared_kick * noise
+        weather.steps += 1
+        due = int(weather.steps * weather.dt / weather.release_period)
+        for index, source in enumerate(sources):
+            source_key = step_key + 2 + KEYS_PER_FILAMENT * index * FILAMENT_COUNT
+            for serial in range(weather.released, due):
+                slot = serial % FILAMENT_COUNT  # the oldest is reused
+                filament = filaments[index, slot]
+                _move_filament(filament, to_world(poses[source.body], source.centre))
+                filament.clearance = 0.0
+                # Negative, since it is released part of the way through this step.
+                filament.age = (weather.steps - 1) * weather.dt - (serial + 1) * weather.release_period
+                for axis in range(2):
+                    filament.gust[axis] = own_sd * hashed_normal(source_key + KEYS_PER_FILAMENT * slot + 2 + axis)
+            for slot in range(min(due, FILAMENT_COUNT)):
+                filament = filaments[index, slot]
+                for axis in range(2):
+                    noise = hashed_normal(source_key + KEYS_PER_FILAMENT * slot + axis)
+                    filament.gust[axis] = correlation * filament.gust[axis] + innovation * own_sd * noise
+                _advect_filament(filament, weather, flow)
         weather.released = due
 
 
+@inlined
+def _move_filament(filament: Record, position: Vector) -> None:
+    filament["position"][0], filament["position"][1], filament["position"][2] = position
+
+
+@inlined
+def _advect_filament(filament: Record, weather: Record, flow: _Flow) -> None:
+    gust = (0.0, 0.0, 0.0)
+    for axis in range(2):
+        speed = weather["shared_gust"][axis] + filament["gust"][axis]
+        gust = add_scaled(gust, row(weather["crosswind_axes"], axis), speed)
+    filament["age"] += weather["dt"]
+    duration = min(filament["age"], weather["dt"])
+    if len(flow.velocities):
+        position = _advect_among_walls(filament, gust, duration, weather["has_ground"], flow)
+    else:
+        position = add_scaled(filament["position"], add_scaled(gust, weather["wind"], 1.0), duration)
+    _move_filament(filament, position)
+
+
+@inlined
+def _unreflect(point: Vector, has_ground: int) -> Vector:
+    """Filaments pass freely into a mirror world under the ground. This is where one really is."""
+    return point[0], point[1], abs(point[2]) if has_ground else point[2]
+
+
+@inlined
+def _interpolate_wind(flow: _Flow, point: Vector) -> Vector:
+    """Nodes inside walls are left out: the flow slips along a wall, and they would brake it for a whole cell."""
+    first_node, fractions = locate_cell(flow.lattice, point)
+    weighted_sum = (0.0, 0.0, 0.0)
+    total_weight = 1e-12
+    for corner in range(8):
+        node, weight = weigh_corner(flow.lattice, first_node, fractions, corner)
+        weight *= flow.is_air[node]
+        weighted_sum = add_scaled(weighted_sum, row(flow.velocities, node), weight)
+        total_weight += weight
+    return add_scaled((0.0, 0.0, 0.0), weighted_sum, 1 / total_weight)
+
+
+@inlined
+def _advect_among_walls(filament: Record, gust: Vector, duration: float, has_ground: int, flow: _Flow) -> Vector:
+    """Where a filament gets to. One that would meet a wall slides along it."""
+    position = vector(filament["position"])
+    real_position = _unreflect(position, has_ground)
+    wind = _interpolate_wind(flow, real_position)
+    x = wind[0] + gust[0]
+    y = wind[1] + gust[1]
+    z = (wind[2] if real_position[2] == position[2] else -wind[2]) + gust[2]
+    travel = duration * np.sqrt(x * x + y * y + z * z)
+    if filament["clearance"] < travel:
+        filament["clearance"] = compute_clearance(flow.walls, real_position)
+    filament["clearance"] -= travel
+    if filament["clearance"] > 0:
+        return add_scaled(position, (x, y, z), duration)
+    for velocity in ((x, y, z), (0.0, y, z), (x, 0.0, z), (x, y, 0.0)):
+        target = add_scaled(position, velocity, duration)
+        if has_line_of_sight(flow.walls, real_position, _unreflect(target, has_ground), True):
+            return target
+    return position
+
+
 @kernel
-def _sniff(filaments: Array, state: Array, sources: Array, walls: Walls, points: Array) -> Array:
-    weather = state[0]
-    apart = weather.life / FILAMENTS
-    found = np.zeros((len(points), sources["rates"].shape[1]))
-    for s in range(len(sources)):
+def _sample_plume(filaments: Array, weathers: Array, sources: Array, walls: Walls, points: Array) -> Array:
+    weather = weathers[0]
+    ppm = np.zeros((len(points), sources["rates"].shape[1]))
+    squared_spacing = dot(weather.wind, weather.wind) * weather.release_period**2
+    for index, source in enumerate(sources):
         # No narrower than their spacing, or the plume would be a string of beads.
-        first = max(sources[s].radius ** 2 / 3, dot(weather.wind, weather.wind) * apart**2)
+        first_variance = max(source.radius**2 / 3, squared_spacing)
         density = 0.0
         for i in range(len(points)):
             point = row(points, i)
-            same = i > 0 and point == row(points, i - 1)  # the elements of a nose often share a mount
-            density = density if same else 0.0
-            for filament in filaments[s, : 0 if same else FILAMENTS]:
-                variance = first + weather.swelling * filament.age
-                x, y, z = add_scaled(filament.position, point, -1.0)
-                if x * x + y * y > 25 * variance:
-                    continue
-                here = np.exp(-(x * x + y * y + z * z) / (2 * variance))
-                if weather.ground:
-                    here += np.exp(-(x * x + y * y + (z + 2 * point[2]) ** 2) / (2 * variance))
-                if here > 1e-6 and (
-                    not len(walls.grids)
-                    or in_sight(walls, point, _above(add_scaled(point, (x, y, z), 1.0), weather.ground), True)
-                ):
-                    density += here / (2 * np.pi * variance) ** 1.5
-            for gas in range(found.shape[1]):
-                found[i, gas] += density * apart * sources[s].rates[gas]
-    return found
+            if i == 0 or point != row(points, i - 1):  # the elements of a nose often share a mount
+                density = _sum_filaments(filaments[index], first_variance, weather, walls, point)
+            for gas in range(ppm.shape[1]):
+                ppm[i, gas] += density * weather.release_period * source.rates[gas]
+    return ppm
+
+
+@inlined
+def _sum_filaments(filaments: Array, first_variance: float, weather: Record, walls: Walls, point: Vector) -> float:
+    """The sum at a point of the Gaussians of the filaments in sight of it, each of unit integral, in 1/m³."""
+    density = 0.0
+    for filament in filaments:
+        variance = first_variance + weather["growth_rate"] * filament.age
+        x, y, z = add_scaled(filament.position, point, -1.0)
+        level_square = x * x + y * y
+        if level_square > CUTOFF_SIGMAS**2 * variance:
+            continue
+        gaussian = np.exp(-(level_square + z * z) / (2 * variance))
+        if weather["has_ground"]:
+            gaussian += np.exp(-(level_square + (z + 2 * point[2]) ** 2) / (2 * variance))
+        if gaussian <= 1e-6:
+            continue
+        real_position = _unreflect(vector(filament.position), weather["has_ground"])
+        if not len(walls.sdfs) or has_line_of_sight(walls, point, real_position, True):
+            density += gaussian / (2 * np.pi * variance) ** 1.5
+    return density

@@ -1,202 +1,285 @@
-"""Gas that a draught carries through the voids of a pile, by finite volumes, in time.
+"""Gas that a draught carries through the voids of a pile: Darcy flow, and advection-diffusion in time.
 
-    div(open² grad p) = 0,   u = open² grad p,   dc/dt = div(open D grad c - u c) + sources - c / LOST_IN
+    div(a² grad p) = 0,   u = a² grad p,   dc/dt = div(a D grad c - u c) + sources - c / ABSORPTION_TIME
 
-`open` is the share of a cell's face that no object blocks, so a narrow gap passes little. Outside the lattice the
-air is clean, and moves with the draught and the wind, without gusts. The field starts steady. The flow is solved
-again whenever something has moved and come to rest. The robot neither blocks nor stirs it.
+Both are solved by finite volumes. The aperture a is the share of a cell's face that no object blocks, so a narrow gap
+passes little. Outside the lattice the air is clean, and moves with the draught and the wind, without gusts. The field
+starts steady. The flow is solved again whenever something has moved and come to rest. A robot neither blocks nor stirs
+it.
+
+Arrays over the lattice are flat. Their last axis is either a node's upper face along x, y and z, or the gases, padded
+to fill a SIMD vector.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from polysense.assets.gases import GASES
-from polysense.core.arrays import Array, kernel
+from polysense.core.arrays import Array, Record, Vector, kernel
 from polysense.core.errors import PolysenseError
 from polysense.core.simd import WIDTH, load, maximum, reduce_any, reduce_sum, store
-from polysense.core.transforms import transform_points
-from polysense.core.vectors import row, to_local, to_world
-from polysense.sim.physics.world import World
-from polysense.sim.sensors.olfaction.lattice import around, cell_of, corner_of, solved
-from polysense.sim.sensors.olfaction.sources import diffusivities
+from polysense.core.vectors import add_scaled, row, to_local, to_world
+from polysense.sim.sensors.olfaction.domain import Domain
+from polysense.sim.sensors.olfaction.lattice import Lattice, find_node_range, locate_cell, solve_symmetric, weigh_corner
+from polysense.sim.sensors.olfaction.sources import compute_diffusivities
 from polysense.sim.sensors.surfaces import pack_sdfs, signed_distance
 
-NODES, GAS_COUNT = 26_000, len(GASES)
-MARGIN, HEADROOM = 0.06, 0.18  # m of air beside the pile, and above it
-PERIOD = 2.0  # s between steps of the field
-LOST_IN = 3600.0  # s in which dust and damp soak gas up, which gives a sealed pocket a steady state; assumed
-FADING = 0.04  # m over which gas thins out beyond the lattice
+GAS_COUNT = len(GASES)
+NODE_COUNT = 26_000  # roughly, whatever the pile's size
+MARGIN = 0.06  # m of air beside the pile, and below it if there is no ground
+HEADROOM = 0.18  # m of air above it
+UPDATE_PERIOD = 2.0  # s between steps of the field
+ABSORPTION_TIME = 3600.0  # s in which dust and damp soak gas up, which gives a sealed pocket a steady state; assumed
+FADING_LENGTH = 0.04  # m over which gas thins out beyond the lattice
+MIN_APERTURE = 0.05  # a face that is less open counts as closed
+FLOW_TOLERANCE = 2e-5  # relative, as the next two are
+STEADY_TOLERANCE = 1e-4
+STEP_TOLERANCE = 3e-3
+MAX_SWEEPS = 20_000  # of Gauss-Seidel
+SUBNORMAL_GUARD = 1e-22  # added to each node's supply, which keeps clean air out of float32's slow subnormal range
+
+
+class _Voids(NamedTuple):
+    """The air in the pile. The outermost nodes stand for the air outside."""
+
+    lattice: Lattice
+    strides: Array  # (3,) between the flat indices of neighbours
+    is_air: Array  # (nodes,): whether a node is an inner one, with any open face
+    conductances: Array  # (nodes, 3) float32: each face's open area over the step, in m
+    flows: Array  # (nodes, 3) float32: m³/s through each face
 
 
 class Seepage:
-    """Arrays over the lattice are flat, and their last axis is a node's upper face along x, y or z, or a gas,
-    padded to fill the lanes."""
+    """Transport by a draught that rises through the objects, loose or fixed.
 
-    def __init__(self, world: World) -> None:
-        scene, air, self._world = world.scene, world.conditions.air, world
-        self._bodies = [scene.body(i) for i, each in enumerate(scene.placements) if not each.is_ground]
-        solids = {body: scene.placement(body).object for body in self._bodies}
-        self._boxes = {body: each.corners for body, each in solids.items()}
-        piled = [body for body in self._bodies if body in scene.free or solids[body].emission.any()] or self._bodies
-        spots = np.concatenate(
-            [np.zeros((int(not piled), 3)), *(transform_points(world.poses[b], self._boxes[b]) for b in piled)]
-        )
-        low, high = (spots.min(0) - MARGIN) * (1, 1, 0), spots.max(0) + np.array([MARGIN, MARGIN, HEADROOM])
-        self.step = float(np.cbrt((high - low).prod() / NODES))
-        # The outermost nodes stand for the air outside.
-        self.low, self.counts = low - self.step / 2, np.ceil((high - low) / self.step).astype(int) + 2
-        self._strides = np.array([self.counts[1] * self.counts[2], self.counts[2], 1])
-        places = np.indices(self.counts).reshape(3, -1).T
-        self._inner = ((places > 0) & (places < self.counts - 1)).all(1)
-        self._pressure = places * self.step @ np.add(air.wind, (0, 0, air.draught))
-        self._grids, self._values = pack_sdfs(world.layout, self._bodies)
-        self._diffusivities = np.resize(diffusivities(air), WIDTH).astype(np.float32)
-        self.ppm = np.zeros((len(places), WIDTH), np.float32)
-        self._placed = self._seen = world.poses[self._bodies]
+    Args:
+        domain: The bodies and the ground.
+    """
+
+    def __init__(self, domain: Domain) -> None:
+        air = domain.state.conditions.air
+        self._domain = domain
+        self._lattice = _fit_lattice(domain)
+        _, step, counts = self._lattice
+        self._strides = np.array([counts[1] * counts[2], counts[2], 1])
+        indices = np.indices(counts).reshape(3, -1).T
+        self._is_inner = ((indices > 0) & (indices < counts - 1)).all(1)
+        self._potential = indices * step @ np.add(domain.wind, (0, 0, air.draught))  # p, at first of a uniform flow
+        self._sdfs, self._sdf_values = pack_sdfs(domain.state.layout, domain.objects)
+        self._diffusivities = np.resize(compute_diffusivities(air), WIDTH).astype(np.float32)
+        self._ppm = np.zeros((len(indices), WIDTH), np.float32)
+        self._solved_positions = self._locate_objects()  # when the flow was last solved
+        self._last_positions = self._solved_positions  # at the last step of the field
         self._time: float | None = None
-        self._block()
+        self._voids = self._solve_flow()
 
     def concentrations(self, sources: Array, points: Array) -> Array:
-        """ppm of each gas at each point, above the background."""
-        world = self._world
-        if self._time is None or world.time >= self._time + PERIOD:
-            now = world.poses[self._bodies]
-            shifted, moving = (
-                np.abs(now - then)[:, :3, 3].max(1) > self.step / 3 for then in (self._placed, self._seen)
-            )
-            self._seen = now
-            if (shifted & ~moving).any():
-                self._placed = now
-                self._block()
-            rate = 0.0 if self._time is None else 1 / (world.time - self._time)
-            fed = self.ppm * np.float32(rate * self.step**3)
-            _emit(sources, world.poses, self.low, self.step, self.counts, self._airy, fed)
-            keeping = np.float32((rate + 1 / LOST_IN) * self.step**3)
-            lattice = self._airy, self._strides, self._gaps, self.flows
-            if not _carry(*lattice, self._diffusivities, keeping, fed, 3e-3 if rate else 1e-4, self.ppm):
-                raise PolysenseError("the gas field in this pile did not converge")
-            self._time = world.time
-        return _sample(points, self.low, self.step, self.counts, self._airy, self.ppm)
+        """Advance to the state's time, and compute the ppm of each gas above the background, (points, gases).
 
-    def _block(self) -> None:
-        """Find how open each face is, and the m³/s through it."""
+        Args:
+            sources: `SOURCE` records.
+            points: (points, 3) in the domain's frame, in metres.
+
+        Raises:
+            PolysenseError: If the flow or the gas field does not converge.
+        """
+        time = self._domain.state.time
+        if self._time is None or time >= self._time + UPDATE_PERIOD:
+            self._follow_objects()
+            self._step_field(sources, 0.0 if self._time is None else 1 / (time - self._time))
+            self._time = time
+        return _sample_field(points, self._lattice, self._voids.is_air, self._ppm)
+
+    def _locate_objects(self) -> Array:
+        return self._domain.poses[self._domain.objects, :3, 3]
+
+    def _follow_objects(self) -> None:
+        """Solve the flow again if any object has come to rest somewhere new."""
+        positions = self._locate_objects()
+        threshold = self._lattice.step / 3
+        has_shifted = np.abs(positions - self._solved_positions).max(1) > threshold
+        is_moving = np.abs(positions - self._last_positions).max(1) > threshold
+        self._last_positions = positions
+        if (has_shifted & ~is_moving).any():
+            self._solved_positions = positions
+            self._voids = self._solve_flow()
+
+    def _step_field(self, sources: Array, inverse_dt: float) -> None:
+        """Take one backward Euler step. An `inverse_dt` of zero gives the steady state."""
+        cell_volume = self._lattice.step**3
+        supply = self._ppm * np.float32(inverse_dt * cell_volume)
+        _add_emission(sources, self._domain.poses, self._lattice, self._voids.is_air, supply)
+        storage = np.float32((inverse_dt + 1 / ABSORPTION_TIME) * cell_volume)
+        tolerance = STEP_TOLERANCE if inverse_dt else STEADY_TOLERANCE
+        if not _solve_transport(self._voids, self._diffusivities, storage, supply, tolerance, self._ppm):
+            raise PolysenseError("the gas field in this pile did not converge")
+
+    def _compute_apertures(self) -> Array:
+        """(nodes, 3): how open each face is, from 0 to 1."""
+        domain = self._domain
+        poses = domain.poses
+        apertures = np.ones((*self._lattice.counts, 3))
+        for body, box in zip(domain.objects, domain.locate_boxes(domain.objects), strict=True):
+            node_range = find_node_range(self._lattice, box)
+            _block_faces(self._sdfs[body], self._sdf_values, poses[body], self._lattice, node_range, apertures)
+        return apertures.reshape(-1, 3)
+
+    def _solve_flow(self) -> _Voids:
+        """Find the voids and the flow through them, and clear the gas out of any node that is now solid."""
         from scipy import sparse
 
-        opening, poses = np.ones((len(self.ppm), 3)), self._world.poses
-        for body in self._bodies:
-            ends = around(transform_points(poses[body], self._boxes[body]), self.low, self.step, self.counts)
-            _shade(self._grids[body], self._values, poses[body], self.low, self.step, ends, self._strides, opening)
-        inner, easy = self._inner, opening**2
-        ease = sum(easy[:, k] + np.roll(easy[:, k], stride) for k, stride in enumerate(self._strides))
-        self._airy = airy = inner & (ease > 0)
-        # Scaled by its diagonal, which is all the preconditioning that a warm start needs.
-        scale = airy / np.sqrt(ease + 1e-6)
-        bands = [-(easy[:, k] * scale * np.roll(scale, -s))[:-s] for k, s in enumerate(self._strides)]
-        matrix = sparse.diags([np.ones(len(airy)), *bands, *bands], [0, *self._strides, *-self._strides])
-        outside = self._pressure * ~inner
-        pushed = scale * sum(
-            easy[:, k] * np.roll(outside, -s) + np.roll(easy[:, k] * outside, s) for k, s in enumerate(self._strides)
-        )
-        last = self._pressure * airy * np.sqrt(ease + 1e-6)
-        found = solved(matrix, pushed, "the flow through this pile", x0=last, rtol=2e-5)
-        self._pressure = pressure = np.where(airy, found * scale, self._pressure)
-        rises = np.column_stack([np.roll(pressure, -stride) - pressure for stride in self._strides])
-        self.flows, self._gaps = (easy * rises * self.step).astype(np.float32), (opening * self.step).astype(np.float32)
-        self._gaps[:: self.counts[2], 2] = 0  # air comes up through the ground, but gas does not diffuse into it
-        self.ppm[~airy] = 0
+        _, step, counts = self._lattice
+        strides = self._strides
+        apertures = self._compute_apertures()
+        permeabilities = apertures**2
+        outer_potential = self._potential * ~self._is_inner
+        diagonal = np.zeros(len(apertures))
+        load = np.zeros(len(apertures))
+        for upper_faces, stride in zip(permeabilities.T, strides, strict=True):
+            diagonal += upper_faces + np.roll(upper_faces, stride)
+            load += upper_faces * np.roll(outer_potential, -stride) + np.roll(upper_faces * outer_potential, stride)
+        is_air = self._is_inner & (diagonal > 0)
+
+        # The system is scaled by its diagonal, which is all the preconditioning that a warm start needs.
+        root_diagonal = np.sqrt(diagonal + 1e-6)
+        scale = is_air / root_diagonal
+        bands = [
+            -(upper_faces * scale * np.roll(scale, -stride))[:-stride]
+            for upper_faces, stride in zip(permeabilities.T, strides, strict=True)
+        ]
+        matrix = sparse.diags([np.ones(len(is_air)), *bands, *bands], [0, *strides, *-strides])
+        guess = self._potential * is_air * root_diagonal
+        scaled = solve_symmetric(matrix, scale * load, "the flow through this pile", x0=guess, rtol=FLOW_TOLERANCE)
+        self._potential = np.where(is_air, scaled * scale, self._potential)
+
+        rises = np.column_stack([np.roll(self._potential, -stride) - self._potential for stride in strides])
+        flows = (permeabilities * rises * step).astype(np.float32)
+        conductances = (apertures * step).astype(np.float32)
+        if self._domain.has_ground:
+            conductances[:: counts[2], 2] = 0  # air comes up through the ground, but gas does not diffuse into it
+        self._ppm[~is_air] = 0
+        return _Voids(self._lattice, strides, is_air, conductances, flows)
+
+
+def _fit_lattice(domain: Domain) -> Lattice:
+    """A lattice round the objects that are loose or that emit, or else round them all."""
+    bodies = domain.state.layout.bodies
+    pile = []
+    for index in domain.objects:
+        solid = bodies[index].solid
+        assert solid is not None
+        if bodies[index].mobility == "free" or solid.emission.any():
+            pile.append(index)
+    corners = domain.locate_boxes(pile or domain.objects).reshape(-1, 3) if domain.objects else np.zeros((1, 3))
+    lower = corners.min(0) - MARGIN
+    upper = corners.max(0) + np.array([MARGIN, MARGIN, HEADROOM])
+    if domain.has_ground:
+        lower[2] = 0.0
+        upper[2] = max(upper[2], HEADROOM)
+    step = float(np.cbrt((upper - lower).prod() / NODE_COUNT))
+    return Lattice(lower - step / 2, step, np.ceil((upper - lower) / step).astype(int) + 2)
 
 
 @kernel
-def _shade(
-    grid: Array, values: Array, pose: Array, low: Array, step: float, ends: Array, strides: Array, opening: Array
+def _block_faces(
+    sdf: Record, values: Array, pose: Array, lattice: Lattice, node_range: Array, apertures: Array
 ) -> None:
     """Close the faces that a body lies across. One that is a cell and a half thick seals."""
-    for i in range(ends[0, 0], ends[1, 0]):
-        for j in range(ends[0, 1], ends[1, 1]):
-            for k in range(ends[0, 2], ends[1, 2]):
-                node = i * strides[0] + j * strides[1] + k
+    for i in range(node_range[0, 0], node_range[1, 0]):
+        for j in range(node_range[0, 1], node_range[1, 1]):
+            for k in range(node_range[0, 2], node_range[1, 2]):
                 for axis in range(3):
-                    x, y, z = i + (axis == 0) / 2, j + (axis == 1) / 2, k + (axis == 2) / 2
-                    at = to_local(pose, (low[0] + step * x, low[1] + step * y, low[2] + step * z))
-                    blocked = min(max(0.5 - 2 * signed_distance(grid, values, at) / step, 0.0), 1.0)
-                    left = opening[node, axis] - blocked
-                    opening[node, axis] = left if left > 0.05 else 0.0
+                    face = (i + (axis == 0) / 2, j + (axis == 1) / 2, k + (axis == 2) / 2)
+                    point = to_local(pose, add_scaled(lattice.origin, face, lattice.step))
+                    blocked = min(max(0.5 - 2 * signed_distance(sdf, values, point) / lattice.step, 0.0), 1.0)
+                    aperture = apertures[i, j, k, axis] - blocked
+                    apertures[i, j, k, axis] = aperture if aperture > MIN_APERTURE else 0.0
 
 
 @kernel
-def _in_air(
-    point: tuple[float, float, float], low: Array, step: float, counts: Array, airy: Array
-) -> tuple[Array, Array]:
-    """The nodes round a point, and their weights among those that are in the air."""
-    first, shares = cell_of(point, low, step, counts)
-    nodes, weights = np.empty(8, np.int64), np.empty(8)
+def _weigh_air_nodes(point: Vector, lattice: Lattice, is_air: Array) -> tuple[Array, Array]:
+    """The eight nodes round a point, and their trilinear weights among those that are in the air."""
+    first_node, fractions = locate_cell(lattice, point)
+    nodes = np.empty(8, np.int64)
+    weights = np.empty(8)
     for corner in range(8):
-        nodes[corner], weights[corner] = corner_of(first, shares, corner, counts)
-        weights[corner] = (weights[corner] + 1e-6) * airy[nodes[corner]]
+        node, weight = weigh_corner(lattice, first_node, fractions, corner)
+        nodes[corner] = node
+        weights[corner] = (weight + 1e-6) * is_air[node]
     return nodes, weights / max(weights.sum(), 1e-12)
 
 
 @kernel
-def _emit(sources: Array, poses: Array, low: Array, step: float, counts: Array, airy: Array, fed: Array) -> None:
+def _measure_overshoot(point: Vector, lattice: Lattice) -> float:
+    """How far a point is outside the box of the inner nodes, in metres."""
+    origin, step, counts = lattice
+    square = 0.0
+    for axis in range(3):
+        below = origin[axis] + step - point[axis]
+        above = point[axis] - origin[axis] - step * (counts[axis] - 2)
+        square += max(below, above, 0.0) ** 2
+    return np.sqrt(square)
+
+
+@kernel
+def _add_emission(sources: Array, poses: Array, lattice: Lattice, is_air: Array, supply: Array) -> None:
     for source in sources:
         for patch in range(len(source.patches)):
             point = to_world(poses[source.body], row(source.patches, patch))
-            if _beyond(point, low, step, counts) < step:
-                nodes, weights = _in_air(point, low, step, counts, airy)
+            if _measure_overshoot(point, lattice) < lattice.step:
+                nodes, weights = _weigh_air_nodes(point, lattice, is_air)
                 for corner in range(8):
-                    for gas in range(len(source.rates)):
-                        fed[nodes[corner], gas] += weights[corner] * source.rates[gas] / len(source.patches)
+                    for gas in range(GAS_COUNT):
+                        supply[nodes[corner], gas] += weights[corner] * source.rates[gas] / len(source.patches)
 
 
 @kernel
-def _beyond(point: tuple[float, float, float], low: Array, step: float, counts: Array) -> float:
-    squares = 0.0
-    for k in range(3):
-        squares += max(low[k] + step - point[k], point[k] - low[k] - step * (counts[k] - 2), 0.0) ** 2
-    return np.sqrt(squares)
-
-
-@kernel
-def _sample(points: Array, low: Array, step: float, counts: Array, airy: Array, ppm: Array) -> Array:
-    found = np.zeros((len(points), GAS_COUNT))
-    for i in range(len(points)):
-        x, y, z = np.minimum(np.maximum(points[i], low + step), low + step * (counts - 2))
-        nodes, weights = _in_air((x, y, z), low, step, counts, airy)
-        fading = np.exp(-_beyond(row(points, i), low, step, counts) / FADING)
+def _sample_field(points: Array, lattice: Lattice, is_air: Array, field: Array) -> Array:
+    origin, step, counts = lattice
+    clamped = np.minimum(np.maximum(points, origin + step), origin + step * (counts - 2))
+    ppm = np.zeros((len(points), GAS_COUNT))
+    for index in range(len(points)):
+        nodes, weights = _weigh_air_nodes(row(clamped, index), lattice, is_air)
+        fading = np.exp(-_measure_overshoot(row(points, index), lattice) / FADING_LENGTH)
         for corner in range(8):
             for gas in range(GAS_COUNT):
-                found[i, gas] += fading * weights[corner] * ppm[nodes[corner], gas]
-    return found
+                ppm[index, gas] += fading * weights[corner] * field[nodes[corner], gas]
+    return ppm
 
 
 @kernel
-def _carry(
-    airy: Array,
-    strides: Array,
-    gaps: Array,
-    flows: Array,
-    diffusivities: Array,
-    keeping: np.float32,
-    fed: Array,
-    tolerance: float,
-    ppm: Array,
+def _solve_transport(
+    voids: _Voids, diffusivities: Array, storage: np.float32, supply: Array, tolerance: float, ppm: Array
 ) -> bool:
-    """One implicit upwind step, by Gauss-Seidel sweeps there and back. Gives whether they converged."""
-    nodes, spreading, zero = np.flatnonzero(airy), load(diffusivities, 0), np.float32(0)
-    for sweep in range(20_000):
-        change = amount = 0 * spreading
-        for n in nodes[::-1] if sweep % 2 else nodes[::1]:
-            brought, gap, kept = load(fed, WIDTH * n) + 1e-22, zero, keeping  # never subnormal
+    """Solve one implicit upwind step in place, by symmetric Gauss-Seidel. Gives whether that converged.
+
+    At each node, storage x ppm = supply + the net inflow by diffusion and advection. `storage` is in m³/s.
+    """
+    nodes = np.flatnonzero(voids.is_air)
+    diffusivity = load(diffusivities, 0)
+    zero = np.float32(0)
+    for sweep in range(MAX_SWEEPS):
+        total_change = 0 * diffusivity
+        total_ppm = 0 * diffusivity
+        for node in nodes[::-1] if sweep % 2 else nodes[::1]:  # both slices, so that they have one type
+            gain = load(supply, WIDTH * node) + SUBNORMAL_GUARD
+            total_conductance = zero
+            loss_rate = storage
             for axis in range(3):
-                for other, face, sign in ((n - strides[axis], n - strides[axis], 1), (n + strides[axis], n, -1)):
-                    width, inflow = (
-                        gaps[np.uint64(face), axis],
-                        max(np.float32(sign) * flows[np.uint64(face), axis], zero),
-                    )
-                    brought += (spreading * width + inflow) * load(ppm, WIDTH * other)
-                    gap, kept = gap + width, kept + inflow
-            new, old = brought / (kept + spreading * gap), load(ppm, WIDTH * n)
-            change, amount = change + maximum(new - old, old - new), amount + new
-            store(ppm, WIDTH * n, new)
-        if not reduce_any(change > tolerance * amount + 1e-9):
-            return np.isfinite(reduce_sum(amount))
+                below = node - voids.strides[axis]
+                above = node + voids.strides[axis]
+                for neighbour, face, sign in ((below, below, 1), (above, node, -1)):
+                    conductance = voids.conductances[np.uint64(face), axis]
+                    inflow = max(np.float32(sign) * voids.flows[np.uint64(face), axis], zero)
+                    gain += (diffusivity * conductance + inflow) * load(ppm, WIDTH * neighbour)
+                    total_conductance += conductance
+                    loss_rate += inflow  # as much air leaves as enters
+            new = gain / (loss_rate + diffusivity * total_conductance)
+            old = load(ppm, WIDTH * node)
+            total_change = total_change + maximum(new - old, old - new)
+            total_ppm = total_ppm + new
+            store(ppm, WIDTH * node, new)
+        if not reduce_any(total_change > tolerance * total_ppm + 1e-9):
+            return np.isfinite(reduce_sum(total_ppm))
     return False

@@ -1,4 +1,4 @@
-"""What the bodies of a world give off."""
+"""Gas sources: what the bodies of a state emit, and the properties of air that this depends on."""
 
 import numpy as np
 
@@ -6,47 +6,74 @@ from polysense.assets.gases import DIFFUSIVITY, GASES, WATER
 from polysense.assets.shape import PATCHES
 from polysense.core.arrays import Array
 from polysense.sim.conditions import Air
-from polysense.sim.physics.world import World
+from polysense.sim.state import State
 
+GAS_CONSTANT = 8.314  # J/(mol K)
+ATMOSPHERIC_PRESSURE = 101_325  # Pa: the standard atmosphere
+ZERO_CELSIUS = 273.15  # K
+DIFFUSIVITY_TEMPERATURE = 293.15  # K at which `DIFFUSIVITY` holds
 SOURCE = np.dtype(
     [
         ("body", "i8"),
-        ("radius", "f8"),  # of the sphere with the same area
+        ("radius", "f8"),  # m, of the sphere with the same area
         ("rates", "f8", len(GASES)),  # ppm m³/s
-        ("centre", "f8", 3),
-        ("patches", "f8", (PATCHES, 3)),  # in its frame; each gives off an equal share
+        ("centre", "f8", 3),  # m in the body's frame: its surface's centroid
+        ("patches", "f8", (PATCHES, 3)),  # m in the body's frame; each emits an equal share
     ]
 )
 
 
 def molar_volume(air: Air) -> float:
-    """m³/mol at one atmosphere."""
-    return 8.314 * (air.temperature + 273.15) / 101_325
+    """Compute an ideal gas's molar volume at one atmosphere, in m³/mol.
+
+    Args:
+        air: Gives the temperature.
+    """
+    return GAS_CONSTANT * (air.temperature + ZERO_CELSIUS) / ATMOSPHERIC_PRESSURE
 
 
 def saturation(air: Air) -> float:
-    """ppm of water vapour in saturated air, by the Magnus formula."""
-    return 610.94 * np.exp(17.625 * air.temperature / (air.temperature + 243.04)) / 101_325 * 1e6
+    """Compute the ppm of water vapour in saturated air, by the Magnus formula.
+
+    Args:
+        air: Gives the temperature.
+    """
+    vapour_pressure = 610.94 * np.exp(17.625 * air.temperature / (air.temperature + 243.04))  # Pa
+    return vapour_pressure / ATMOSPHERIC_PRESSURE * 1e6
 
 
-def diffusivities(air: Air) -> Array:
-    """m²/s for each gas, growing with absolute temperature to the power 1.75."""
-    return np.array(list(DIFFUSIVITY.values())) * ((air.temperature + 273.15) / 293.15) ** 1.75
+def compute_diffusivities(air: Air) -> Array:
+    """Compute each gas's diffusivity, (gases,) in m²/s. It grows with absolute temperature to the power 1.75.
+
+    Args:
+        air: Gives the temperature.
+    """
+    warming = (air.temperature + ZERO_CELSIUS) / DIFFUSIVITY_TEMPERATURE
+    return np.array(list(DIFFUSIVITY.values())) * warming**1.75
 
 
-def gas_sources(world: World) -> Array:
-    """A `SOURCE` for each body that gives off anything, under the world's present conditions."""
-    air, found = world.conditions.air, []
-    for body, solid in enumerate(world.scene.solids):
+def find_sources(state: State) -> Array:
+    """Make a `SOURCE` record for each tangible body that emits anything.
+
+    Args:
+        state: The bodies, under its present conditions.
+    """
+    air = state.conditions.air
+    water_diffusivity = compute_diffusivities(air)[WATER]
+    vapour_deficit = saturation(air) * (1 - air.humidity)  # ppm
+    sources = []
+    for index, body in enumerate(state.layout.bodies):
+        solid = body.solid
         if solid is None:
             continue
-        coat = world.coating(body)
-        if not (coat.wetness or solid.odour or (solid.odour is None and solid.material.odour)):
+        coating = state.coating(index)
+        odour = solid.material.odour if solid.odour is None else solid.odour
+        if not (odour or coating.wetness) or not body.is_tangible:
             continue
-        radius = np.sqrt(solid.shape.sheet.amount / (4 * np.pi)) * solid.scale
-        rates = solid.emission * coat.odour * molar_volume(air)
+        surface = solid.shape.sheet
+        radius = np.sqrt(surface.amount / (4 * np.pi)) * solid.scale
+        rates = solid.emission * coating.odour * molar_volume(air)
         # A wet surface saturates the air next to it, and loses water as a sphere of its area would.
-        thirst = saturation(air) * (1 - air.humidity)
-        rates[WATER] += coat.wetness * 4 * np.pi * radius * diffusivities(air)[WATER] * thirst
-        found.append((body, radius, rates, solid.shape.sheet.centre * solid.scale, solid.shape.patches * solid.scale))
-    return np.array(found, SOURCE)
+        rates[WATER] += coating.wetness * 4 * np.pi * radius * water_diffusivity * vapour_deficit
+        sources.append((index, radius, rates, surface.centre * solid.scale, solid.shape.patches * solid.scale))
+    return np.array(sources, SOURCE)

@@ -1,0 +1,103 @@
+"""The arrays that the sound kernels share."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from polysense.assets.geometry.modes import MODES
+from polysense.core.arrays import Array
+
+POINT = 0  # the row of a site that holds where a force acts
+DIRECTION = 1  # and the row that holds which way
+_SITES = (2, 2, 3)  # for bodies a and b, a `POINT` and a `DIRECTION` in that body's own frame
+
+BODY = np.dtype(
+    [
+        ("mass", "f8"),  # kg, with everything that hangs from it
+        ("inverse_mass", "f8"),  # 1/kg of all that shakes with it
+        ("inverse_inertia", "f8"),  # 1/(kg m²), taken as isotropic; zero unless it is free
+        ("radius", "f8"),  # m: its radius of curvature in Hertzian contact; zero if it has no solid
+        ("impedance", "f8"),  # Pa s/m: sqrt(density x contact modulus)
+        ("centre", "f8", 3),  # m: its centre of mass in its own frame if it is free, and otherwise its origin
+        ("awaits_modes", "?"),  # it can ring, but nothing has excited it yet
+        ("nodes", "i8", 2),  # its range in the `ModalBank`; empty if it does not ring
+        ("frequencies", "f8", MODES),  # rad/s: its natural frequencies
+        ("rotations", "f8", (2, MODES)),  # the cosine and sine of each mode's phase advance in one sample
+        ("mode_scales", "f8", MODES),  # 1/sqrt(kg), from unit mode shapes to its own; zero above the Nyquist frequency
+    ],
+    align=True,
+)
+# Two bodies that have touched. Each `last_` field is the value of one block earlier.
+PAIR = np.dtype(
+    [
+        ("a", "i8"),  # body indices, a < b
+        ("b", "i8"),
+        ("load", "f8"),  # N: the mean normal force over the block
+        ("last_load", "f8"),
+        ("preload", "f8"),  # N that never goes, which stands for a fastening
+        ("slip_speed", "f8"),  # m/s; this and the next three are means weighted by force
+        ("slip_velocity", "f8", 3),  # m/s of a past b, in the world
+        ("position", "f8", 3),  # m, in the world
+        ("normal", "f8", 3),  # from b into a
+        ("last_slip_speed", "f8"),
+        ("closing_speed", "f8"),  # m/s, of its fastest point in the last substep
+        ("roughness_offset", "f8", 2),  # for each of the two surfaces: how far along the slope table it has slid
+        ("ridge_phase", "f8", 2),  # likewise, in cycles
+        ("last_ridge_frequency", "f8", 2),  # Hz
+        ("sites", "f8", _SITES),  # where its sliding force last acted
+    ]
+)
+# A force between two bodies during one block: an impact's pulse, or else the force of sliding.
+DRIVE = np.dtype(
+    [
+        ("a", "i8"),
+        ("b", "i8"),
+        ("sites", "f8", _SITES),  # at the block's end
+        ("last_sites", "f8", _SITES),  # at its start
+        ("start", "f8"),  # s from the block's start to the pulse's
+        ("duration", "f8"),  # s
+        ("impulse", "f8"),  # N s; zero for sliding, and for a pulse that has ended
+    ]
+)
+
+
+class Excitation(NamedTuple):
+    """What turns a state's contacts into forces at the audio rate. A block is the samples of one control period.
+
+    Attributes:
+        bodies: (bodies,) `BODY` records.
+        pairs: `PAIR` records. They fill from the second row, and the first stands for all that have never touched.
+        pair_rows: (bodies, bodies): the row of `pairs` for each two bodies.
+        pulses: `DRIVE` records of the impacts that have not ended.
+        slopes: The slope table of a rough surface.
+        substep_poses: The state's, (substeps + 1, bodies, 4, 4).
+        materials: The state's, (bodies,).
+        substep_time: The physics step, in seconds.
+        sample_time: The time between audio samples, in seconds.
+        block_size: Samples in a block.
+    """
+
+    bodies: Array
+    pairs: Array
+    pair_rows: Array
+    pulses: Array
+    slopes: Array
+    substep_poses: Array
+    materials: Array
+    substep_time: float
+    sample_time: float
+    block_size: int
+
+
+class ModalBank(NamedTuple):
+    """The modes of every body that rings. Each body's nodes are padded to a whole number of SIMD vectors.
+
+    Attributes:
+        nodes: (3, nodes) float32: where mode shapes are known, in metres in each body's own frame.
+        shapes: (nodes, 3, MODES) float32 unit mode shapes.
+        states: (bodies, 2, MODES) float32: each mode's velocity, and the same a quarter of a cycle earlier.
+    """
+
+    nodes: Array
+    shapes: Array
+    states: Array
