@@ -7,12 +7,14 @@ import pybullet_data
 import polysense as ps
 
 FINGERS = ("panda_leftfinger", "panda_rightfinger")
+
 robot = ps.load_robot(
     Path(pybullet_data.getDataPath()) / "franka_panda/panda.urdf",
     pose=ps.pose((-0.5, 0, 0)),
     home={"panda_joint4": -2.0, "panda_joint6": 2.0, "panda_joint7": 0.785, "panda_finger_joint1": 0.04},
     ignore=["damping", "friction_anchor", "spinning_friction", "stiffness"],  # PyBullet's own contact tuning
 )
+# 16 x 16 taxels on a 2 cm square of each finger's inner face.
 pads = [
     ps.lay_skin(robot, finger, facing=(0, side, 0), cells=(16, 16), size=(0.02, 0.02), centre=(0, 0, 0.044))
     for finger, side in zip(FINGERS, (-1, 1), strict=True)
@@ -29,4 +31,5 @@ objects = [
     ps.Object("block", ps.box((0.04, 0.04, 0.04)), ps.MATERIALS["wood"]),
     ps.Object("roll", ps.cylinder(0.025, 0.04), ps.MATERIALS["foam"]),
 ]
-ps.register("Panda-v0", ps.Rig(robot, sensors, ps.GentleGrasp(FINGERS, hard=25), objects, ps.OnTable(scatter=0.004)))
+task = ps.GentleGrasp(FINGERS, hard=25)  # N on a finger, at most
+ps.register("Panda-v0", ps.Rig(robot, sensors, task, objects, arrange=ps.OnTable(scatter=0.004)))

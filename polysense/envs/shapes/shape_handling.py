@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 from scipy.spatial.transform import Rotation
+from typing_extensions import override
 
 from polysense.assets.objects.shapes.printed_shapes import PAPER_SHAPES
 from polysense.assets.objects.table import table
@@ -26,53 +27,119 @@ from polysense.sim.sensors.vision import PIXEL_NOISE, Camera
 CAMERA = Camera(
     (0, -0.35, HEIGHT), (0, 0, HEIGHT), width=299, height=299, fov=25, show_robot=False, transducer=PIXEL_NOISE
 )
+MIN_LINKS = 2  # that must touch the object for it to count as held
+FALL_DEPTH = 0.15  # m below its start at which it has been dropped; assumed
+DROP_REWARD = -10.0
 
 
 @dataclass(frozen=True)
 class KeepTurning(Task):
-    """Turn the object in the hands. Each radian earns 1, up to `fastest` a second, while two links touch it.
+    """In-hand reorientation with no goal pose: each radian that the object turns earns 1, while two links touch it.
 
-    Letting it fall costs 10 and ends the episode. Success is to have had it in two links for `share` of the time.
+    Letting it fall costs 10 and ends the episode.
+
+    Attributes:
+        fastest: rad/s, the angular speed above which turning earns no more.
+        share: The fraction of the episode for which two links must have touched it, for success.
     """
 
     fastest: float = 2.0
     share: float = 0.8
 
+    @override
     def attach(self, world: World, target: int) -> Callable[[], Outcome]:
-        links, floor, held = len(world.scene.robot.links), world.poses[target, 2, 3] - 0.15, 0
+        link_count = len(world.scene.robot.links)
+        dropped_height = world.poses[target, 2, 3] - FALL_DEPTH
+        steps_held = 0
 
         def judge() -> Outcome:
-            nonlocal held
-            touching, speed = _handled(world.forces, world.twists, links, target)
-            held += touching >= 2
-            if world.poses[target, 2, 3] < floor:
-                return Outcome(-10.0, True, False)
-            return Outcome(
-                (touching >= 2) * min(speed, self.fastest) * world.dt, False, held >= self.share * world.tick
-            )
+            nonlocal steps_held
+            touching_links, angular_speed = _measure_handling(world.forces, world.twists, link_count, target)
+            held = touching_links >= MIN_LINKS
+            steps_held += held
+            if world.poses[target, 2, 3] < dropped_height:
+                return Outcome(DROP_REWARD, terminated=True, success=False)
+            reward = min(angular_speed, self.fastest) * world.dt if held else 0.0
+            return Outcome(reward, terminated=False, success=steps_held >= self.share * world.tick)
 
         return judge
 
 
 @lean
-def _handled(forces: Array, twists: Array, links: int, target: int) -> tuple[int, float]:
-    touching, spin = 0, twists[-1, target]
-    for link in range(links):
-        touching += forces[link, target] > 0
-    return touching, np.sqrt(spin[3] ** 2 + spin[4] ** 2 + spin[5] ** 2)
+def _measure_handling(forces: Array, twists: Array, link_count: int, target: int) -> tuple[int, float]:
+    """Return how many links touch the object, and its angular speed in rad/s."""
+    touching_links = 0
+    for link in range(link_count):
+        touching_links += forces[link, target] > 0
+    twist = twists[-1, target]
+    return touching_links, np.sqrt(twist[3] ** 2 + twist[4] ** 2 + twist[5] ** 2)
 
 
-def between_the_hands(robot: Robot, thing: Object, rng: np.random.Generator) -> Scene:
-    """The object lies any way up in a cradle, which stands for the palms."""
-    lying = np.eye(4)
-    lying[:3, :3] = Rotation.from_quat(rng.standard_normal(4)).as_matrix()
-    lying[:3, 3] = (0, 0, HEIGHT) - lying[:3, :3] @ thing.inertial.centre
-    return Scene(robot, (Placement(thing, lying, cradle=Cradle()), Placement(table(), fixed=True)))
+def arrange_between_hands(robot: Robot, thing: Object, rng: np.random.Generator) -> Scene:
+    """Put the object between the hands at a uniformly random orientation, in a cradle that stands for the palms.
+
+    Args:
+        robot: The two hands.
+        thing: The object.
+        rng: Draws the orientation.
+
+    Returns:
+        The episode's scene.
+    """
+    rotation = Rotation.from_quat(rng.standard_normal(4)).as_matrix()
+    object_pose = np.eye(4)
+    object_pose[:3, :3] = rotation
+    object_pose[:3, 3] = (0, 0, HEIGHT) - rotation @ thing.inertial.centre
+    return Scene(robot, (Placement(thing, object_pose, cradle=Cradle()), Placement(table(), fixed=True)))
 
 
 @cache
 def shape_handling() -> Rig:
-    light = Lighting(0.6, 0.4, -2.0, 0.7, (1, 1, 1), background=(0.8, 0.8, 0.8), shadows=False)
+    """Build the rig of `polysense/ShapeHandling-v0`.
+
+    Description:
+        Two human-like hands turn one of six printed shapes, which has 24 binary touch pads and a gyroscope, in front
+        of a camera, as the person did in Miralles et al. (2022). Control runs at 40 Hz.
+
+    Actions:
+        (30,) in [-1, 1]: joint position targets over each joint's range. Each hand has a wrist that swings, tilts,
+        rolls, reaches and shifts, and then two joints for each digit.
+
+    Observations:
+        - `pads`: (24,) uint8, 1 where a pad is touched.
+        - `orientation`: (4,) a wxyz quaternion, integrated from the shape's gyroscope.
+        - `camera`: (299, 299, 3) sRGB, without the hands.
+        - `joints`: (30,) rad or m.
+        - `gyro` (off by default): (3,) rad/s, the shape's angular velocity.
+        - `mask` (off by default): (299, 299), body number + 1.
+
+    Rewards:
+        1 for each radian that the shape turns while two links touch it, up to 2 a second. -10 for dropping it.
+
+    Start:
+        The hands are open. The shape lies between them at a random orientation, in a soft cradle that bears its weight
+        until it is pushed 5 cm away.
+
+    End:
+        It terminates, in failure, if the shape falls. It is truncated at 10 s, in success if two links touched the
+        shape for 80% of the time.
+
+    Arguments:
+        Those of every polysense environment. `task={...}` sets the fields of `KeepTurning`, and
+        `sensors={"camera": {"show_robot": True}}` shows the hands.
+
+    Returns:
+        The rig.
+    """
+    lighting = Lighting(
+        intensity=0.6,
+        ambient=0.4,
+        azimuth=-2.0,
+        elevation=0.7,
+        colour=(1, 1, 1),
+        background=(0.8, 0.8, 0.8),
+        shadows=False,
+    )
     return Rig(
         robot=human_hands(),
         sensors={
@@ -86,10 +153,10 @@ def shape_handling() -> Rig:
         streams=("pads", "orientation", "camera", "joints"),
         task=KeepTurning(),
         objects=PAPER_SHAPES,
-        arrange=between_the_hands,
+        arrange=arrange_between_hands,
         sizes=(0.04, 0.11),
         rate=40.0,
-        conditions=Conditions(lighting=light),
+        conditions=Conditions(lighting=lighting),
         view=Camera((0.05, -0.5, HEIGHT + 0.25), (0, 0, HEIGHT), width=640, height=480, fov=32),
         agent="polysense.agents.shapes:Handler",
     )
