@@ -13,7 +13,7 @@ import numpy as np
 
 from polysense.assets.geometry import inertia, remeshing
 from polysense.assets.geometry.colliders import Collider, cached_hulls, decompose_convex
-from polysense.assets.geometry.modes import Modes, outer_wall, shell_modes, solid_modes
+from polysense.assets.geometry.modes import Modes, compute_shell_modes, compute_solid_modes, extract_outer_wall
 from polysense.assets.geometry.sdf import SignedDistanceField, sample_sdf
 from polysense.assets.io.cache import cached
 from polysense.core.arrays import Array
@@ -163,7 +163,7 @@ class Shape:
         """
         thickness = _round_thickness(thickness)
         if thickness not in self._shell_inertials:
-            vertices, faces = outer_wall(*self._decimated, thickness)
+            vertices, faces = extract_outer_wall(*self._decimated, thickness)
             self._shell_inertials[thickness] = inertia.integrate_surface(vertices, faces)
         return self._shell_inertials[thickness]
 
@@ -184,9 +184,9 @@ class Shape:
 
         def derive() -> dict[str, Array]:
             if wall:
-                return shell_modes(*self._decimated, poisson, wall)._asdict()
+                return compute_shell_modes(*self._decimated, poisson, wall)._asdict()
             assert self.solid is not None
-            return solid_modes(*self._decimated, poisson, self.solid.amount)._asdict()
+            return compute_solid_modes(*self._decimated, poisson, self.solid.amount)._asdict()
 
         if name not in self._modes:
             self._modes[name] = Modes(**cached(name, derive))

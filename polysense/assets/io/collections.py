@@ -1,10 +1,10 @@
-"""Many objects at once: a folder of meshes, or a table of them."""
+"""Loading many objects at once: a folder of meshes, or a table of them."""
 
 import sys
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
@@ -16,10 +16,23 @@ from polysense.core.errors import InputError, MeshError, pick
 from polysense.core.processes import count_cores, map_in_parallel
 from polysense.core.tables import TABLES
 
-MESHES_FOR_A_WORKER = 3  # fewer do not repay its start
+MIN_MESHES_PER_WORKER = 3  # fewer do not repay starting its process
+MAX_REPORTED_FAILURES = 10
+
+
+class _Job(NamedTuple):
+    """One mesh to load: `file` and `load_object`'s other arguments, and the materials that they may name."""
+
+    arguments: Mapping[str, Any]
+    materials: Mapping[str, Material]
 
 
 def is_collection(path: Path) -> bool:
+    """Tell whether a path is for `load_objects` rather than `load_object`.
+
+    Args:
+        path: A folder, a table or a mesh file.
+    """
     return path.is_dir() or path.suffix.lower() in TABLES
 
 
@@ -32,56 +45,77 @@ def load_objects(
     skip_bad: bool = False,
     **defaults: Any,
 ) -> list[Object]:
-    """Load and prepare every mesh in a folder or a table, in parallel. The work is cached.
+    """Load every mesh in a folder or a table, and derive and cache its colliders, SDF and modes, in parallel.
 
-    In a folder, a mesh is labelled by the subfolder that it is in, or else by its own name. `defaults` are
-    `load_object`'s arguments for what a table leaves blank. `materials` are those that it may name besides the
-    built-in ones. Bad files are named once the rest are done: in an error, or with `skip_bad` in a message.
+    Args:
+        path: A folder, in which a mesh is labelled by its subfolder or else by its own name. Or a CSV, TSV or xlsx
+            table, with a row for each mesh and a column for any of `load_object`'s arguments.
+        materials: Those that a table may name, besides the built-in ones.
+        workers: The number of processes. By default, one for each core if there are enough meshes.
+        progress: Whether to show a progress bar.
+        skip_bad: Whether to go on without the files that cannot be used, and name them on standard error.
+        **defaults: `load_object`'s arguments, for whatever a table leaves blank.
+
+    Returns:
+        The objects, in the table's order or sorted by path.
+
+    Raises:
+        MeshError: If there is no usable mesh, or there is a bad one and `skip_bad` is off. Bad files are named only
+            once the rest are done and cached.
+        InputError: If the path is neither a folder nor a table, or the table is unclear.
     """
-    path, known = Path(path).expanduser(), {**MATERIALS, **(materials or {})}
+    path = Path(path).expanduser()
     if not is_collection(path):
         raise InputError(f"{path} is neither a folder nor a table ({', '.join(TABLES)})")
-    rows = _listing(path) if path.is_dir() else read_table(path)
+    rows = _list_meshes(path, label_by_folder="name" not in defaults) if path.is_dir() else read_table(path)
     if not rows:
         raise MeshError(f"{path} has no meshes ({', '.join(FORMATS)})")
-    if path.is_dir() and "name" in defaults:
-        rows = [{"file": row["file"]} for row in rows]
-    jobs = [(_filled(row, defaults), known) for row in rows]
-    workers = workers or min(count_cores(), len(jobs) // MESHES_FOR_A_WORKER)
-    done = map_in_parallel(_prepared, jobs, workers)
-    results = dict(tqdm(done, "meshes", len(jobs), unit="mesh", disable=not progress))
-    ordered = [results[i] for i in range(len(jobs))]
-    if bad := [each for each in ordered if isinstance(each, str)]:
-        message = f"{len(bad)} of {len(jobs)} meshes cannot be used: {'; '.join(bad[:10])}"
-        if not skip_bad or len(bad) == len(jobs):
+
+    known_materials = {**MATERIALS, **(materials or {})}
+    jobs = [_Job(_fill_defaults(row, defaults), known_materials) for row in rows]
+    workers = workers or min(count_cores(), len(jobs) // MIN_MESHES_PER_WORKER)
+    finished = map_in_parallel(_load_and_prepare, jobs, workers)
+    by_position = dict(tqdm(finished, "meshes", len(jobs), unit="mesh", disable=not progress))
+    results = [by_position[i] for i in range(len(jobs))]
+
+    if failures := [result for result in results if isinstance(result, str)]:
+        message = f"{len(failures)} of {len(jobs)} meshes cannot be used: {'; '.join(failures[:MAX_REPORTED_FAILURES])}"
+        if not skip_bad or len(failures) == len(jobs):
             raise MeshError(f"{message}. Work on the rest is kept; skip_bad=True (--skip-bad) goes on without these")
         print(f"polysense: {message}", file=sys.stderr)
-    return [each for each in ordered if isinstance(each, Object)]
+    return [result for result in results if isinstance(result, Object)]
 
 
-def _listing(folder: Path) -> list[dict[str, Any]]:
-    found = []
+def _list_meshes(folder: Path, label_by_folder: bool) -> list[dict[str, Any]]:
+    """Make a table's rows for the meshes under a folder, apart from hidden ones."""
+    rows = []
     for file in sorted(folder.rglob("*")):
-        within = file.relative_to(folder).parts
-        if file.suffix.lower() in FORMATS and not any(part.startswith(".") for part in within):
-            found.append({"file": file, **({"name": within[0]} if len(within) > 1 else {})})
-    return found
+        parts = file.relative_to(folder).parts
+        if file.suffix.lower() not in FORMATS or any(part.startswith(".") for part in parts):
+            continue
+        row: dict[str, Any] = {"file": file}
+        if label_by_folder and len(parts) > 1:
+            row["name"] = parts[0]
+        rows.append(row)
+    return rows
 
 
-def _filled(row: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
-    """A row that gives either its units or its size takes neither from the defaults."""
-    scaled = {"units", "size"}
-    return {**{key: value for key, value in defaults.items() if not (key in scaled and scaled & set(row))}, **row}
+def _fill_defaults(row: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
+    """Complete a row. One that gives either its units or its size takes neither from the defaults."""
+    if "units" in row or "size" in row:
+        defaults = {key: value for key, value in defaults.items() if key not in ("units", "size")}
+    return {**defaults, **row}
 
 
-def _prepared(job: tuple[dict[str, Any], Mapping[str, Material]]) -> Object | str:
-    """The object, or what is wrong with it."""
-    arguments, known = dict(job[0]), job[1]
-    file, material = arguments.pop("file"), arguments.pop("material", "plastic")
+def _load_and_prepare(job: _Job) -> Object | str:
+    """Give the object, or what is wrong with it."""
+    arguments = dict(job.arguments)
+    file = arguments.pop("file")
+    material = arguments.pop("material", "plastic")
     try:
-        thing = load_object(
-            file, known[pick("material", material, known)] if isinstance(material, str) else material, **arguments
-        )
+        if isinstance(material, str):
+            material = job.materials[pick("material", material, job.materials)]
+        thing = load_object(file, material, **arguments)
         thing.prepare()
     except (InputError, OSError) as error:
         return f"{file}: {error}"

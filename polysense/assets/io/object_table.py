@@ -1,97 +1,147 @@
-"""A table of objects, as CSV, TSV or xlsx: a row for each mesh."""
+"""Reading a table of objects, as CSV, TSV or xlsx, with a row for each mesh."""
 
 import difflib
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from polysense.assets.io.units import metres_per
 from polysense.core.errors import InputError, pick
 from polysense.core.tables import BLANK, readings
 
-KILOGRAMS = {"kg": 1.0, "g": 1e-3, "mg": 1e-6, "lb": 0.45359237, "oz": 0.028349523}
-# `load_object`'s argument for each heading. Other columns are the user's own notes.
-COLUMNS = {name: name for name in ("file", "material", "units", "size", "mass", "split")}
-COLUMNS |= {"filename": "file", "path": "file", "mesh": "file", "label": "name", "name": "name", "class": "name"}
-COLUMNS |= {"unit": "units", "weight": "mass", "wallthickness": "wall_thickness", "wall": "wall_thickness"}
-_SPLITS = {"val": "validation", "valid": "validation", "training": "train", "testing": "test"}
+KILOGRAMS_PER_UNIT = {"kg": 1.0, "g": 1e-3, "mg": 1e-6, "lb": 0.45359237, "oz": 0.028349523}
+# `load_object`'s argument for each heading, in lower case and without spaces. Other columns are the user's own notes.
+COLUMNS = {
+    "file": "file",
+    "filename": "file",
+    "path": "file",
+    "mesh": "file",
+    "name": "name",
+    "label": "name",
+    "class": "name",
+    "material": "material",
+    "units": "units",
+    "unit": "units",
+    "size": "size",
+    "mass": "mass",
+    "weight": "mass",
+    "wallthickness": "wall_thickness",
+    "wall": "wall_thickness",
+    "split": "split",
+}
+MAX_TITLE_ROWS = 50  # how far down the headings are looked for
+_SPLIT_ALIASES = {"val": "validation", "valid": "validation", "training": "train", "testing": "test"}
+_QUANTITY = re.compile(r"\+?(\d*[.,]?\d+(?:[eE][-+]?\d+)?)\s*([a-zA-Z]*)")  # a number, then perhaps its unit
+_AMBIGUOUS_COMMA = re.compile(r"[1-9]\d{0,2},\d{3}")  # a decimal comma, or a thousands separator
 
 
 def _kilograms_per(unit: str) -> float:
-    return KILOGRAMS[pick("unit of mass", unit, KILOGRAMS)]
+    return KILOGRAMS_PER_UNIT[pick("unit of mass", unit, KILOGRAMS_PER_UNIT)]
 
 
-_MEASURES: dict[str, Callable[[str], float]] = {
-    "mass": _kilograms_per,
-    "size": metres_per,
-    "wall_thickness": metres_per,
-}
+# For each numeric argument, the factor that takes a unit to SI.
+_TO_SI: dict[str, Callable[[str], float]] = {"mass": _kilograms_per, "size": metres_per, "wall_thickness": metres_per}
+
+
+class _Column(NamedTuple):
+    """The argument that a column gives, or None for a user's notes, and the unit in its heading, if any."""
+
+    argument: str | None
+    unit: str = ""
 
 
 def read_table(path: Path) -> list[dict[str, Any]]:
-    """`load_object`'s arguments for each row, with `file` found from the table's folder."""
-    rows = _from_heading(path)
-    found: list[dict[Any, Any]] = []
-    titles = [str(cell) for cell in next(rows)[1]]
-    headings = [_heading(title) for title in titles]
-    for title in (title for title in titles if _heading(title)[0] is None):
-        if meant := difflib.get_close_matches(title.lower(), COLUMNS, 1, 0.75):
-            raise InputError(f"{path.name} has a column {title!r}; call it {meant[0]}, or something less like it")
-    names = [name for name, _ in headings if name]
-    if twice := [name for name in names if names.count(name) > 1]:
-        raise InputError(f"{path.name} has two columns for {twice[0]}")
-    for line, cells in rows:
+    """Read a table of objects. Titles above the headings, empty rows and repeated headings are passed over.
+
+    Args:
+        path: A CSV, TSV or xlsx file with a `file` column.
+
+    Returns:
+        For each row, `load_object`'s arguments in SI units, and `file` as a path from the table's folder.
+
+    Raises:
+        InputError: If a heading or a cell is unclear. The message gives the line.
+    """
+    rows, heading_row = _find_headings(path)
+    columns = _parse_columns(path, [str(cell) for cell in rows[heading_row]])
+    objects = []
+    for line, cells in enumerate(rows[heading_row + 1 :], start=heading_row + 2):
         try:
-            if any(str(cell).strip() for cell in cells[len(headings) :]):
-                raise InputError("it has more cells than there are headings; is a comma or other separator unquoted?")
-            filled = [(heading, cell) for heading, cell in zip(headings, cells, strict=False) if heading[0]]
-            row = {name: value for (name, unit), cell in filled if (value := _value(name, unit, cell)) is not None}
-            if row and "file" not in row:
-                raise InputError("it names no file")
+            arguments = _parse_row(columns, cells)
         except InputError as error:
             raise InputError(f"{path.name}, line {line}: {error}") from None
-        if row and [_heading(cell) for cell in cells] != headings:
-            found.append({**row, "file": path.parent / row["file"].replace("\\", "/")})
-    return found
+        repeats_headings = [_parse_heading(cell) for cell in cells] == columns
+        if arguments and not repeats_headings:
+            objects.append({**arguments, "file": path.parent / arguments["file"].replace("\\", "/")})
+    return objects
 
 
-def _from_heading(path: Path) -> Iterator[tuple[int, list[Any]]]:
-    """Numbered rows, from the one with the headings. Titles above it are passed over."""
-    candidates = [list(rows) for rows in readings(path)]
-    # The right separator, and the right row, give the most headings.
-    known = [
-        (len(set(names) - {None}), -start, -which)
-        for which, rows in enumerate(candidates)
-        for start, row in enumerate(rows[:50])
-        if "file" in (names := [_heading(cell)[0] for cell in row])
-    ]
-    if not known:
+def _find_headings(path: Path) -> tuple[list[list[Any]], int]:
+    """Give the table's rows, and the index of its headings. The right separator and row have the most headings."""
+    parsings = [list(rows) for rows in readings(path)]
+    candidates = []
+    for parsing, rows in enumerate(parsings):
+        for index, row in enumerate(rows[:MAX_TITLE_ROWS]):
+            arguments = {_parse_heading(cell).argument for cell in row} - {None}
+            if "file" in arguments:
+                candidates.append((-len(arguments), index, parsing))
+    if not candidates:
         raise InputError(f"{path.name} needs a row of headings that includes `file`")
-    _, start, which = max(known)
-    return enumerate(candidates[-which][-start:] if start else candidates[-which], 1 - start)
+    _, index, parsing = min(candidates)
+    return parsings[parsing], index
 
 
-def _heading(cell: object) -> tuple[str | None, str]:
-    """The argument that a heading such as `Wall thickness (mm)` or `mass_g` stands for, and its unit."""
+def _parse_columns(path: Path, headings: list[str]) -> list[_Column]:
+    """Parse the headings, refusing a likely misspelling and an argument that is given twice."""
+    columns = [_parse_heading(heading) for heading in headings]
+    for heading, column in zip(headings, columns, strict=True):
+        if column.argument is None and (meant := difflib.get_close_matches(heading.lower(), COLUMNS, 1, 0.75)):
+            raise InputError(f"{path.name} has a column {heading!r}; call it {meant[0]}, or something less like it")
+    arguments = [column.argument for column in columns if column.argument]
+    if repeated := [argument for argument in arguments if arguments.count(argument) > 1]:
+        raise InputError(f"{path.name} has two columns for {repeated[0]}")
+    return columns
+
+
+def _parse_heading(cell: object) -> _Column:
+    """Parse a heading such as `Wall thickness (mm)`, `mass_g` or `size in cm`."""
     words = re.findall(r"[^\W_]+", str(cell).lower())
     if "".join(words) in COLUMNS:
-        return COLUMNS["".join(words)], ""
-    name = COLUMNS.get("".join(word for word in words[:-1] if word != "in"))
-    return (name, words[-1]) if name in _MEASURES else (None, "")
+        return _Column(COLUMNS["".join(words)])
+    argument = COLUMNS.get("".join(word for word in words[:-1] if word != "in"))
+    return _Column(argument, unit=words[-1]) if argument in _TO_SI else _Column(None)
 
 
-def _value(name: Any, unit: str, cell: object) -> Any:
-    text = str(cell).strip()
-    if not text or (name != "name" and text.lower() in BLANK):
-        return None
-    if name not in _MEASURES:
-        return _SPLITS.get(text.lower(), text) if name == "split" else text
-    spelt = re.fullmatch(r"\+?(\d*[.,]?\d+(?:[eE][-+]?\d+)?)\s*([a-zA-Z]*)", text)
-    if not spelt:
-        raise InputError(f"{name} must be a number above 0, not {text!r}")
-    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", spelt[1]):
-        either = spelt[1].replace(",", "."), spelt[1].replace(",", "")
-        raise InputError(f"{name} {text!r} could be {either[0]} or {either[1]}; write it as one of those")
-    unit = spelt[2] or unit
-    return float(spelt[1].replace(",", ".")) * (_MEASURES[name](unit) if unit else 1.0)
+def _parse_row(columns: list[_Column], cells: list[Any]) -> dict[str, Any]:
+    if any(str(cell).strip() for cell in cells[len(columns) :]):
+        raise InputError("it has more cells than there are headings; is a comma or other separator unquoted?")
+    arguments: dict[str, Any] = {}
+    for (argument, unit), cell in zip(columns, cells, strict=False):
+        text = str(cell).strip()
+        blank = not text or (argument != "name" and text.lower() in BLANK)  # "none" is a fair label
+        if argument is None or blank:
+            continue
+        if argument in _TO_SI:
+            arguments[argument] = _parse_quantity(argument, text, unit)
+        elif argument == "split":
+            arguments[argument] = _SPLIT_ALIASES.get(text.lower(), text)
+        else:
+            arguments[argument] = text
+    if arguments and "file" not in arguments:
+        raise InputError("it names no file")
+    return arguments
+
+
+def _parse_quantity(argument: str, text: str, column_unit: str) -> float:
+    """Convert a cell such as `0,2` or `15 g` to SI. Its own unit goes before its column's."""
+    match = _QUANTITY.fullmatch(text)
+    if not match:
+        raise InputError(f"{argument} must be a number above 0, not {text!r}")
+    digits, cell_unit = match.groups()
+    decimal = digits.replace(",", ".")
+    if _AMBIGUOUS_COMMA.fullmatch(digits):
+        grouped = digits.replace(",", "")
+        raise InputError(f"{argument} {text!r} could be {decimal} or {grouped}; write it as one of those")
+    unit = cell_unit or column_unit
+    return float(decimal) * (_TO_SI[argument](unit) if unit else 1.0)

@@ -1,4 +1,4 @@
-"""Objects as files for a 3D printer."""
+"""Exporting objects for a 3D printer."""
 
 from os import PathLike
 from pathlib import Path
@@ -9,13 +9,26 @@ from polysense.core.files import atomic_write
 
 
 def save_stl(thing: Object, path: str | PathLike[str]) -> Path:
-    """Write an object's true surface in millimetres, as slicers expect, standing on z = 0."""
+    """Write an object's physical surface as an STL file: in millimetres, as slicers expect, and standing on z = 0.
+
+    Args:
+        thing: The object, at its own scale.
+        path: Where to write. Missing folders are made.
+
+    Returns:
+        The path that was written.
+
+    Raises:
+        InputError: If the path does not end in `.stl`.
+    """
     import trimesh
 
-    if (path := Path(path)).suffix.lower() != ".stl":
+    path = Path(path)
+    if path.suffix.lower() != ".stl":
         raise InputError(f"{path} should end in .stl")
-    vertices = 1000 * thing.scale * (thing.shape.vertices - (0, 0, thing.shape.bounds[0, 2]))
+    lowest_z = thing.shape.bounds[0, 2]
+    millimetres = 1000 * thing.scale * (thing.shape.vertices - (0, 0, lowest_z))
     path.parent.mkdir(parents=True, exist_ok=True)
     with atomic_write(path) as scratch:
-        trimesh.Trimesh(vertices, thing.shape.faces, process=False).export(scratch, "stl")
+        trimesh.Trimesh(millimetres, thing.shape.faces, process=False).export(scratch, "stl")
     return path

@@ -1,7 +1,7 @@
-"""Free vibrations of a shape, by finite elements."""
+"""Modal analysis of a free body, by finite elements."""
 
 from polysense.assets.geometry.modes.eigen import MODES, Modes
-from polysense.assets.geometry.modes.shell import outer_wall, shell_modes
-from polysense.assets.geometry.modes.solid import solid_modes
+from polysense.assets.geometry.modes.shell import compute_shell_modes, extract_outer_wall
+from polysense.assets.geometry.modes.solid import compute_solid_modes
 
-__all__ = ["MODES", "Modes", "outer_wall", "shell_modes", "solid_modes"]
+__all__ = ["MODES", "Modes", "compute_shell_modes", "compute_solid_modes", "extract_outer_wall"]

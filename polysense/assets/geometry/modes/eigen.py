@@ -1,4 +1,4 @@
-"""From element matrices to the lowest modes: K u = w² M u."""
+"""From element matrices to the lowest vibration modes: the generalised eigenproblem K u = w² M u."""
 
 from typing import Any, NamedTuple
 
@@ -7,52 +7,79 @@ import numpy as np
 from polysense.assets.geometry.remeshing import cluster_points
 from polysense.core.arrays import Array
 
-MODES = 32
-MOST_NODES = 1500  # at which the shapes are kept
-RIGID = 6  # a free body's motions that strain nothing
+MODES = 32  # elastic modes kept for each shape
+MAX_NODES = 1500  # at which the mode shapes are kept
+RIGID_BODY_MODES = 6
 
 
 class Modes(NamedTuple):
-    """Modes at unit modulus and density. At scale s, multiply `frequencies` by sqrt(E / density) / s and
-    `shapes` by 1 / sqrt(density * s³)."""
+    """Vibration modes at unit Young's modulus E and density, in the shape's units.
 
-    frequencies: Array  # (MODES,) rad/s
-    nodes: Array  # (n, 3)
-    shapes: Array  # (n, 3, MODES): displacement, for a modal mass of one
+    At scale s, multiply `frequencies` by sqrt(E / density) / s, and `shapes` by 1 / sqrt(density * s³).
+
+    Attributes:
+        frequencies: (MODES,) natural angular frequencies, ascending: in rad/s once scaled.
+        nodes: (n, 3) the points at which the mode shapes are sampled.
+        shapes: (n, 3, MODES) float32 mode shapes: displacements, normalised to unit modal mass.
+    """
+
+    frequencies: Array
+    nodes: Array
+    shapes: Array
 
 
-def assembled(elements: Array, unknowns: Array) -> Any:
-    """The sparse sum of element matrices (n, k, k) whose rows and columns are `unknowns` (n, k)."""
+def assemble_matrix(elements: Array, dofs: Array) -> Any:
+    """Assemble a global matrix from element matrices.
+
+    Args:
+        elements: (n, k, k) one matrix for each element.
+        dofs: (n, k) the global degree of freedom of each element's rows and columns.
+
+    Returns:
+        Their sum, as a SciPy CSC matrix.
+    """
     from scipy import sparse
 
-    width = unknowns.shape[1]
-    rows, columns = np.repeat(unknowns, width, axis=1), np.tile(unknowns, width)
+    dofs_per_element = dofs.shape[1]
+    rows = np.repeat(dofs, dofs_per_element, axis=1)
+    columns = np.tile(dofs, dofs_per_element)
     return sparse.csc_matrix((elements.ravel(), (rows.ravel(), columns.ravel())))
 
 
-def lowest_modes(stiffness: Any, mass: Any, nodes: Array, guess: float) -> Modes:
-    """The first unknowns are x, y and z of each node. `guess` is roughly the lowest frequency."""
+def solve_lowest_modes(stiffness: Any, mass: Any, nodes: Array, frequency_guess: float) -> Modes:
+    """Find a free body's lowest elastic modes, by shift-invert Lanczos iteration.
+
+    Args:
+        stiffness: The sparse stiffness matrix K. Its first degrees of freedom are x, y and z of each node.
+        mass: The sparse mass matrix M.
+        nodes: (n, 3) the nodes' positions.
+        frequency_guess: Roughly the lowest natural angular frequency, which sets the shift.
+    """
     from scipy.sparse import linalg
 
-    shift = -(guess**2)
-    factors = linalg.splu(
+    shift = -(frequency_guess**2)  # below zero, since a free body's K is singular
+    factorisation = linalg.splu(
         (stiffness - shift * mass).tocsc(),
         permc_spec="MMD_AT_PLUS_A",
         diag_pivot_thresh=0.0,
         options={"SymmetricMode": True},
     )
-    squares, vectors = linalg.eigsh(
+    eigenvalues, eigenvectors = linalg.eigsh(
         stiffness,
-        MODES + RIGID,
+        MODES + RIGID_BODY_MODES,
         mass,
         sigma=shift,
-        OPinv=linalg.LinearOperator(stiffness.shape, factors.solve, dtype=float),
+        OPinv=linalg.LinearOperator(stiffness.shape, factorisation.solve, dtype=float),
         v0=np.random.default_rng(0).standard_normal(stiffness.shape[0]),
         tol=1e-7,
     )
-    # Lanczos may find only some of the rigid motions, since they share one eigenvalue: tell them by size.
-    order = np.argsort(squares)
-    order = order[min(int((squares < 1e-8 * squares.max()).sum()), RIGID) :][:MODES]
-    kept = cluster_points(nodes, -(-len(nodes) // MOST_NODES))[:, 0]
-    shapes = vectors[: nodes.size, order].reshape(len(nodes), 3, MODES)[kept]
-    return Modes(np.sqrt(np.abs(squares[order])), nodes[kept], np.ascontiguousarray(shapes, dtype=np.float32))
+    # Lanczos may find only some of the rigid-body modes, since they share one eigenvalue: count them by size.
+    near_zero = eigenvalues < 1e-8 * eigenvalues.max()
+    rigid_count = min(int(near_zero.sum()), RIGID_BODY_MODES)
+    elastic = np.argsort(eigenvalues)[rigid_count : rigid_count + MODES]
+    frequencies = np.sqrt(np.abs(eigenvalues[elastic]))
+
+    cluster_size = int(np.ceil(len(nodes) / MAX_NODES))
+    kept_nodes = cluster_points(nodes, cluster_size)[:, 0]
+    shapes = eigenvectors[: nodes.size, elastic].reshape(len(nodes), 3, MODES)[kept_nodes]
+    return Modes(frequencies, nodes[kept_nodes], np.ascontiguousarray(shapes, dtype=np.float32))

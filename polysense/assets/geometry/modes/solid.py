@@ -1,62 +1,84 @@
-"""Modes of a solid, on a grid of bricks fitted to its box.
+"""Modes of a solid, from a voxel grid of hexahedral elements that is fitted to its oriented bounding box.
 
-Each brick has Wilson's incompatible modes, so that it bends truly even where the solid is one brick thick,
-and is weighted by how much of it the solid fills. Features finer than a brick (about a tenth of the
-size) are smeared: a thin-walled object needs a wall thickness, and `shell_modes`.
+Each element has Wilson's incompatible modes, so that it bends without shear locking even where the solid is one
+element thick, and is weighted by the fraction of it that the solid fills. Features finer than an element (about a
+tenth of the size) are smeared: a thin-walled object needs a wall thickness, and `compute_shell_modes`.
 """
 
 import numpy as np
 
-from polysense.assets.geometry.modes.eigen import Modes, assembled, lowest_modes
+from polysense.assets.geometry.modes.eigen import Modes, assemble_matrix, solve_lowest_modes
 from polysense.assets.geometry.remeshing import contains_points, make_grid
 from polysense.core.arrays import Array
 from polysense.core.transforms import CORNERS, transform_points
 
-BRICKS = 700
-MOST_IN_BOX = 20_000
-PROBES = 3  # along each side of a brick, to find its fill
+ELEMENTS = 700  # roughly, in the solid's volume
+MAX_VOXELS = 20_000  # in the whole box, filled or not
+SAMPLES = 3  # along each side of a voxel, to find its fill fraction
+NODAL_DOFS = 24  # of one element: x, y and z of its eight nodes
 
 
-def _brick(sides: Array, poisson: float) -> tuple[Array, Array]:
-    """Stiffness and mass of one brick, 24 x 24."""
-    shear = 1 / (2 * (1 + poisson))
-    lame = 2 * shear * poisson / (1 - 2 * poisson)
-    signs = 2.0 * CORNERS - 1
-    weight = sides.prod() / 8
-    stiffness, mass = np.zeros((11, 3, 11, 3)), np.zeros((8, 8))
-    for point in signs / np.sqrt(3):
-        factors = (1 + signs * point) / 2
-        values = factors.prod(1)
-        slopes = np.concatenate([values[:, None] / factors * signs / 2, np.diag(-2 * point)]) * 2 / sides
-        products = np.einsum("ai,bj->aibj", slopes, slopes)
-        dots = np.einsum("ab,ij->aibj", slopes @ slopes.T, np.eye(3))
-        stiffness += weight * (lame * products + shear * (products.transpose(0, 3, 2, 1) + dots))
-        mass += weight * np.outer(values, values)
-    full = stiffness.reshape(33, 33)
-    condensed = full[:24, :24] - full[:24, 24:] @ np.linalg.solve(full[24:, 24:], full[24:, :24])
-    return condensed, np.kron(mass, np.eye(3))
+def compute_solid_modes(vertices: Array, faces: Array, poisson: float, volume: float) -> Modes:
+    """Compute the lowest modes of the solid that a mesh encloses.
 
-
-def solid_modes(vertices: Array, faces: Array, poisson: float, volume: float) -> Modes:
-    """The lowest modes of the solid that a mesh encloses."""
+    Args:
+        vertices: (n, 3).
+        faces: (m, 3).
+        poisson: Poisson's ratio.
+        volume: The enclosed volume, which sets the size of an element.
+    """
     from scipy import ndimage
     from trimesh.bounds import oriented_bounds
 
-    to_box, extents = oriented_bounds(vertices)
-    from_box = np.linalg.inv(to_box)
-    side = np.cbrt(max(volume / BRICKS, extents.prod() / MOST_IN_BOX))
-    counts = np.maximum(np.round(extents / side), 1).astype(int)
+    mesh_to_box, extents = oriented_bounds(vertices)
+    box_to_mesh = np.linalg.inv(mesh_to_box)
+    target_side = np.cbrt(max(volume / ELEMENTS, extents.prod() / MAX_VOXELS))
+    counts = np.maximum(np.round(extents / target_side), 1).astype(int)
     sides = extents / counts
-    probes = make_grid((sides / PROBES - extents) / 2, sides / PROBES, counts * PROBES)
-    within = contains_points(vertices, faces, transform_points(from_box, probes))
-    fill = within.reshape(counts[0], PROBES, counts[1], PROBES, counts[2], PROBES).mean((1, 3, 5))
-    # Bricks that hang on by an edge or not at all would swing freely, so keep the main piece.
-    pieces = ndimage.label(fill > 0)[0]
-    cells = np.argwhere(pieces == np.bincount(pieces.ravel(), fill.ravel()).argmax())
-    grid_points, corners = np.unique((cells[:, None] + CORNERS).reshape(-1, 3), axis=0, return_inverse=True)
-    unknowns = (3 * corners.reshape(-1, 8, 1) + np.arange(3)).reshape(-1, 24)
-    weights = fill[tuple(cells.T)][:, None, None]
-    stiffness, mass = (assembled(weights * matrix, unknowns) for matrix in _brick(sides, poisson))
-    nodes = transform_points(from_box, grid_points * sides - extents / 2)
-    modes = lowest_modes(stiffness, mass, nodes, guess=extents.min() / extents.max() ** 2)
-    return modes._replace(shapes=from_box[:3, :3].astype(np.float32) @ modes.shapes)
+
+    samples = make_grid((sides / SAMPLES - extents) / 2, sides / SAMPLES, counts * SAMPLES)
+    inside = contains_points(vertices, faces, transform_points(box_to_mesh, samples))
+    fill = inside.reshape(counts[0], SAMPLES, counts[1], SAMPLES, counts[2], SAMPLES).mean((1, 3, 5))
+    # Voxels that hang on by an edge or not at all would swing freely, so keep the largest connected component.
+    components, _ = ndimage.label(fill > 0)
+    largest = np.bincount(components.ravel(), fill.ravel()).argmax()
+    voxels = np.argwhere(components == largest)
+
+    voxel_corners = (voxels[:, None] + CORNERS).reshape(-1, 3)
+    node_indices, element_nodes = np.unique(voxel_corners, axis=0, return_inverse=True)
+    nodes = transform_points(box_to_mesh, node_indices * sides - extents / 2)
+    dofs = (3 * element_nodes.reshape(-1, 8, 1) + np.arange(3)).reshape(-1, NODAL_DOFS)
+    weights = fill[tuple(voxels.T)][:, None, None]
+    element_stiffness, element_mass = _compute_element_matrices(sides, poisson)
+    stiffness = assemble_matrix(weights * element_stiffness, dofs)
+    mass = assemble_matrix(weights * element_mass, dofs)
+
+    modes = solve_lowest_modes(stiffness, mass, nodes, frequency_guess=extents.min() / extents.max() ** 2)
+    return modes._replace(shapes=box_to_mesh[:3, :3].astype(np.float32) @ modes.shapes)
+
+
+def _compute_element_matrices(sides: Array, poisson: float) -> tuple[Array, Array]:
+    """Integrate the stiffness and mass matrices (24, 24) of a box element, by 2 x 2 x 2 Gauss quadrature."""
+    shear_modulus = 1 / (2 * (1 + poisson))
+    lame_lambda = 2 * shear_modulus * poisson / (1 - 2 * poisson)
+    node_signs = 2.0 * CORNERS - 1
+    gauss_weight = sides.prod() / 8
+    stiffness = np.zeros((11, 3, 11, 3))  # eight nodes, then three incompatible modes
+    mass = np.zeros((8, 8))
+    for gauss_point in node_signs / np.sqrt(3):
+        factors = (1 + node_signs * gauss_point) / 2
+        shape_values = factors.prod(1)
+        nodal_gradients = shape_values[:, None] / factors * node_signs / 2
+        incompatible_gradients = np.diag(-2 * gauss_point)  # of 1 - ξ² along each axis
+        gradients = np.concatenate([nodal_gradients, incompatible_gradients]) * 2 / sides
+        outer = np.einsum("ai,bj->aibj", gradients, gradients)
+        inner = np.einsum("ab,ij->aibj", gradients @ gradients.T, np.eye(3))
+        stiffness += gauss_weight * (lame_lambda * outer + shear_modulus * (outer.transpose(0, 3, 2, 1) + inner))
+        mass += gauss_weight * np.outer(shape_values, shape_values)
+
+    # Static condensation removes the incompatible modes.
+    full = stiffness.reshape(33, 33)
+    nodal = slice(None, NODAL_DOFS)
+    internal = slice(NODAL_DOFS, None)
+    correction = full[nodal, internal] @ np.linalg.solve(full[internal, internal], full[internal, nodal])
+    return full[nodal, nodal] - correction, np.kron(mass, np.eye(3))

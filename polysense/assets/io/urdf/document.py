@@ -1,4 +1,4 @@
-"""A URDF's XML: what in it can be honoured, and its numbers."""
+"""A URDF's XML: which tags are supported, and how attributes are read."""
 
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -12,8 +12,8 @@ from polysense.core.arrays import Array
 from polysense.core.errors import InputError
 from polysense.core.transforms import pose
 
-# Each tag that is honoured, with the tags that it may hold.
-HONOURED = {
+# The tags that are supported inside each tag.
+SUPPORTED_CHILDREN = {
     "robot": {"link", "joint", "material"},
     "link": {"inertial", "visual", "collision", "contact"},
     "inertial": {"origin", "mass", "inertia"},
@@ -27,7 +27,18 @@ HONOURED = {
 
 
 def read_urdf(path: Path, ignore: Collection[str]) -> Element:
-    """The <robot>. Any tag that polysense would not act on is refused, unless it is in `ignore`."""
+    """Parse a URDF, and refuse any tag that polysense would not act on.
+
+    Args:
+        path: The file.
+        ignore: Unsupported tags to pass over.
+
+    Returns:
+        Its <robot> element.
+
+    Raises:
+        InputError: If it cannot be read, is not a URDF, is unexpanded xacro or has an unsupported tag.
+    """
     try:
         limits.TEXT_FILE.check("it", path.stat().st_size)
         root = ElementTree.parse(path).getroot()
@@ -37,42 +48,84 @@ def read_urdf(path: Path, ignore: Collection[str]) -> Element:
         raise InputError(f"it is not well-formed XML: {error}") from None
     if root.tag != "robot":
         raise InputError(f"it is not a URDF: it starts with <{root.tag}>, not <robot>")
-    if any("xacro" in element.tag or "${" in "".join(element.attrib.values()) for element in root.iter()):
+    if any(_uses_xacro(element) for element in root.iter()):
         raise InputError("it is xacro; expand it first, with `xacro FILE > robot.urdf`")
-    refused = {tag: owner for tag, owner in reversed(list(_unknown(root, "the robot"))) if tag not in ignore}
-    if refused:
-        listed = ", ".join(f"<{tag}> in {owner}" for tag, owner in sorted(refused.items()))
-        raise InputError(f"polysense cannot honour {listed}; to go on without, pass ignore={sorted(refused)}")
+    first_owners: dict[str, str] = {}
+    for tag, owner in _find_unsupported_tags(root, "the robot"):
+        if tag not in ignore:
+            first_owners.setdefault(tag, owner)
+    if first_owners:
+        listed = ", ".join(f"<{tag}> in {owner}" for tag, owner in sorted(first_owners.items()))
+        raise InputError(f"polysense cannot honour {listed}; to go on without, pass ignore={sorted(first_owners)}")
     return root
 
 
-def _unknown(element: Element, owner: str) -> Iterator[tuple[str, str]]:
-    for child in element:
-        if child.tag not in HONOURED.get(element.tag, ()):
-            yield child.tag, owner
-        else:
-            yield from _unknown(child, f"{child.tag} {child.get('name')}" if element.tag == "robot" else owner)
+def read_numbers(element: Element | None, attribute: str, count: int, default: str | None = None) -> Array:
+    """Read an attribute that holds numbers separated by spaces.
 
+    Args:
+        element: The element, or None if it is absent.
+        attribute: The attribute's name.
+        count: How many numbers it must hold.
+        default: The text to read if it is absent. Without one, it is required.
 
-def numbers(element: Element | None, attribute: str, count: int, default: str | None = None) -> Array:
-    """An attribute's numbers. With no `default`, it has to be there."""
+    Returns:
+        (count,) finite numbers.
+
+    Raises:
+        InputError: If it is missing or malformed.
+    """
     text = default if element is None else element.get(attribute, default)
-    where = f"{attribute}=" if element is None else f"<{element.tag} {attribute}=>"
+    location = f"{attribute}=" if element is None else f"<{element.tag} {attribute}=>"
     if text is None:
-        raise InputError(f"{where} is missing")
+        raise InputError(f"{location} is missing")
     try:
-        found = np.array(text.split(), dtype=float)
+        values = np.array(text.split(), dtype=float)
     except ValueError:
-        found = np.zeros(0)
-    if len(found) != count or not np.isfinite(found).all():
-        raise InputError(f"{where} must be {count} number(s), not {text!r}")
-    return found
+        values = np.zeros(0)
+    if len(values) != count or not np.isfinite(values).all():
+        raise InputError(f"{location} must be {count} number(s), not {text!r}")
+    return values
 
 
-def number(element: Element | None, attribute: str, default: float | None = None) -> float:
-    return float(numbers(element, attribute, 1, None if default is None else str(default))[0])
+def read_number(element: Element | None, attribute: str, default: float | None = None) -> float:
+    """Read an attribute that holds one number.
+
+    Args:
+        element: The element, or None if it is absent.
+        attribute: The attribute's name.
+        default: Its value if it is absent. Without one, it is required.
+
+    Raises:
+        InputError: If it is missing or malformed.
+    """
+    default_text = None if default is None else str(default)
+    return float(read_numbers(element, attribute, 1, default_text)[0])
 
 
-def origin_of(element: Element) -> Array:
+def read_origin(element: Element) -> Array:
+    """Read the <origin> inside an element.
+
+    Args:
+        element: A <joint>, <inertial>, <visual> or <collision>.
+
+    Returns:
+        (4, 4) the pose, which is the identity if there is no <origin>.
+    """
     origin = element.find("origin")
-    return pose(numbers(origin, "xyz", 3, "0 0 0"), numbers(origin, "rpy", 3, "0 0 0"))
+    return pose(read_numbers(origin, "xyz", 3, "0 0 0"), read_numbers(origin, "rpy", 3, "0 0 0"))
+
+
+def _uses_xacro(element: Element) -> bool:
+    return "xacro" in element.tag or "${" in "".join(element.attrib.values())
+
+
+def _find_unsupported_tags(element: Element, owner: str) -> Iterator[tuple[str, str]]:
+    """Yield each unsupported tag below an element, with the link, joint or material that it is in."""
+    for child in element:
+        if child.tag not in SUPPORTED_CHILDREN.get(element.tag, ()):
+            yield child.tag, owner
+        elif element.tag == "robot":
+            yield from _find_unsupported_tags(child, f"{child.tag} {child.get('name')}")
+        else:
+            yield from _find_unsupported_tags(child, owner)

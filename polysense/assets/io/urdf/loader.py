@@ -1,7 +1,8 @@
-"""Links and joints from a URDF."""
+"""A robot's links and joints from a URDF."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -10,11 +11,10 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from polysense.assets import materials
 from polysense.assets.geometry.inertia import Inertial
-from polysense.assets.io.urdf.document import number, numbers, origin_of, read_urdf
-from polysense.assets.io.urdf.solids import Solids
-from polysense.assets.materials import Material
+from polysense.assets.io.urdf.document import read_number, read_numbers, read_origin, read_urdf
+from polysense.assets.io.urdf.geometry import GeometryReader
+from polysense.assets.materials import Material, resolve_material
 from polysense.assets.rigid_object import Object
 from polysense.assets.robot import Joint, Link, Mimic, Robot
 from polysense.core import limits
@@ -22,9 +22,14 @@ from polysense.core.arrays import Array
 from polysense.core.errors import InputError, check_range, pick
 from polysense.core.settings import replace_settings
 
-LIGHTEST = 1e-4  # kg, for links that are only frames: an engine cannot move nothing
-ENDLESS = 1e4  # rad
-UNSTATED = {"effort": 100.0, "velocity": math.pi}  # for a continuous joint, which need not have a <limit>
+# An engine cannot move a body with no mass or no inertia, so links that are only frames get these. Both are assumed.
+MIN_LINK_MASS = 1e-4  # kg
+POINT_MASS_GYRATION = 1e-6  # m²
+# A continuous joint need not have a <limit>. All four are assumed.
+CONTINUOUS_TRAVEL = (-1e4, 1e4)  # rad: hard stops that are never reached
+CONTINUOUS_TARGETS = (-2 * math.pi, 2 * math.pi)  # rad
+CONTINUOUS_EFFORT = 100.0  # N m
+CONTINUOUS_VELOCITY = math.pi  # rad/s
 
 
 def load_robot(
@@ -38,99 +43,169 @@ def load_robot(
     packages: Mapping[str, str | PathLike[str]] | None = None,
     ignore: Collection[str] = (),
 ) -> Robot:
-    """A robot from a URDF, with its root fixed at `pose`, and a stiff servo in each joint.
+    """Load a fixed-base robot from a URDF, with a stiff position servo in each joint.
 
-    `home` gives joints' starting positions. `servos` changes fields of a `Joint`, by the joint's name. Links
-    are made of `material`, but for those in `link_materials`. `packages` says where `package://` paths lead,
-    if not near the file. A tag that polysense cannot honour is refused unless it is named in `ignore`.
+    Args:
+        path: The URDF file.
+        pose: (4, 4) pose of its root link in the world. By default, the origin.
+        home: Initial positions by joint name, in rad or m. By default, the position within its limits nearest zero.
+        material: What its links are made of: a `Material`, or the name of a built-in one.
+        link_materials: Exceptions to `material`, by link name.
+        servos: Fields of `Joint` to change, by joint name, as in `{"elbow": {"gain": 50, "damping": 2}}`.
+        packages: The folder of each package in a `package://` path, if it is neither near the file nor on ROS's
+            search paths.
+        ignore: Tags to pass over. Any other tag that polysense cannot honour is refused.
+
+    Raises:
+        InputError: If the file or an argument is invalid. The message names the link or joint.
     """
-    path, part = Path(path).expanduser().resolve(), ""
-    try:
+    path = Path(path).expanduser().resolve()
+    with _prefix_errors(path.name):
         root = read_urdf(path, ignore)
-        paints = {each.get("name"): each for each in root.iter("material") if len(each)}
-        solids = Solids(path, {name: Path(folder) for name, folder in (packages or {}).items()}, paints, [path])
-        names = [each.get("name", "") for each in root.findall("link")]
-        limits.LINKS.check("it", len(names))
-        made_of = {pick("link", name, names): each for name, each in (link_materials or {}).items()}
-        links = []
-        for name, element in zip(names, root.findall("link"), strict=True):
-            part = f", link {name}"
-            links.append(_link(element, solids, materials.resolve_material(made_of.get(name, material))))
-        for element in root.findall("joint"):
-            part = f", joint {element.get('name')}"
-            parent, child = (pick("link", _named(element, end), names) for end in ("parent", "child"))
-            link = links[names.index(child)]
-            if link.parent is not None:
+        link_names = [element.get("name", "") for element in root.findall("link")]
+        limits.LINKS.check("it", len(link_names))
+        material_of = {pick("link", name, link_names): value for name, value in (link_materials or {}).items()}
+    reader = GeometryReader(
+        urdf=path,
+        packages={name: Path(folder) for name, folder in (packages or {}).items()},
+        visual_materials={element.get("name"): element for element in root.iter("material") if len(element)},
+        files_read=[path],
+    )
+
+    links = []
+    for name, element in zip(link_names, root.findall("link"), strict=True):
+        with _prefix_errors(f"{path.name}, link {name}"):
+            links.append(_read_link(element, reader, resolve_material(material_of.get(name, material))))
+    for element in root.findall("joint"):
+        with _prefix_errors(f"{path.name}, joint {element.get('name')}"):
+            parent = _read_joint_end(element, "parent", link_names)
+            child = _read_joint_end(element, "child", link_names)
+            index = link_names.index(child)
+            if links[index].parent is not None:
                 raise InputError(f"it gives {child} a second parent, and closed loops cannot be honoured")
-            links[names.index(child)] = replace(link, parent=parent, origin=origin_of(element), joint=_joint(element))
-        part = ""
-        moving = [link.joint.name for link in links if link.joint]
-        changes: dict[str, dict[str, Any]] = {
-            pick("joint", name, moving): dict(each) for name, each in (servos or {}).items()
-        }
-        for name, position in (home or {}).items():
-            changes.setdefault(pick("joint", name, moving), {})["home"] = position
-        for i, link in enumerate(links):
-            if link.joint:
-                links[i] = replace(link, joint=replace_settings(link.joint, changes.get(link.joint.name, {})))
-            elif link.parent is None and pose is not None:
-                links[i] = replace(link, origin=pose)
-        return Robot(root.get("name", path.stem), tuple(links), tuple(dict.fromkeys(solids.opened)))
+            links[index] = replace(links[index], parent=parent, origin=read_origin(element), joint=_read_joint(element))
+
+    with _prefix_errors(path.name):
+        links = _override_joints(links, servos or {}, home or {})
+        if pose is not None:
+            links = [replace(link, origin=pose) if link.parent is None else link for link in links]
+        return Robot(root.get("name", path.stem), tuple(links), files=tuple(dict.fromkeys(reader.files_read)))
+
+
+@contextmanager
+def _prefix_errors(location: str) -> Iterator[None]:
+    try:
+        yield
     except InputError as error:
-        raise InputError(f"{path.name}{part}: {error}") from None
+        raise InputError(f"{location}: {error}") from None
 
 
-def _named(joint: Element, end: str) -> str | None:
-    return next((each.get("link") for each in joint.findall(end)), None)
+def _override_joints(
+    links: list[Link], servos: Mapping[str, Mapping[str, float]], home: Mapping[str, float]
+) -> list[Link]:
+    joint_names = [link.joint.name for link in links if link.joint]
+    changes: dict[str, dict[str, Any]] = {name: {} for name in joint_names}
+    for name, fields in servos.items():
+        changes[pick("joint", name, joint_names)].update(fields)
+    for name, position in home.items():
+        changes[pick("joint", name, joint_names)]["home"] = position
+    return [
+        replace(link, joint=replace_settings(link.joint, changes[link.joint.name])) if link.joint else link
+        for link in links
+    ]
 
 
-def _link(element: Element, solids: Solids, material: Material) -> Link:
-    name, shape, inertial = element.get("name", ""), solids.shape(element), element.find("inertial")
+def _read_link(element: Element, reader: GeometryReader, material: Material) -> Link:
+    name = element.get("name", "")
+    shape = reader.read_shape(element)
     if (friction := element.find("contact/lateral_friction")) is not None:
-        material = replace(material, friction=number(friction, "value"))
+        material = replace(material, friction=read_number(friction, "value"))
     solid = Object(name, shape, material, odour={}) if shape else None
+    inertial = element.find("inertial")
     if inertial is None:  # then it weighs what its geometry would
-        return Link(name, solid=solid, mass=solid.kilograms if solid else LIGHTEST)
-    mass, frame = number(inertial.find("mass"), "value"), origin_of(inertial)
+        return Link(name, solid=solid, mass=solid.kilograms if solid else MIN_LINK_MASS)
+    mass, distribution = _read_inertial(inertial)
+    return Link(name, solid=solid, mass=mass, spread=distribution)
+
+
+def _read_inertial(element: Element) -> tuple[float, Inertial]:
+    """Read an <inertial> as a mass in kg, and its distribution in the link's frame."""
+    mass = read_number(element.find("mass"), "value")
+    frame = read_origin(element)
     check_range("its mass", mass, 0)
-    parts = [[number(inertial.find("inertia"), "i" + "".join(sorted(a + b)), 0) for b in "xyz"] for a in "xyz"]
-    least, middle, most = np.linalg.eigvalsh(parts)
-    if mass < LIGHTEST or most == 0:
-        return Link(name, solid=solid, mass=max(mass, LIGHTEST), spread=Inertial(0.0, frame[:3, 3], 1e-6 * np.eye(3)))
-    if least <= 0 or least + middle < most * (1 - 1e-9):
-        raise InputError(f"no body can have its <inertia>, with principal moments {least:g}, {middle:g} and {most:g}")
-    gyration = frame[:3, :3] @ np.array(parts) @ frame[:3, :3].T / mass + 1e-9 * most / mass * np.eye(3)
-    return Link(name, solid=solid, mass=mass, spread=Inertial(0.0, frame[:3, 3], gyration))
+    ixx, ixy, ixz, iyy, iyz, izz = (
+        read_number(element.find("inertia"), entry, 0) for entry in ("ixx", "ixy", "ixz", "iyy", "iyz", "izz")
+    )
+    tensor = np.array([[ixx, ixy, ixz], [ixy, iyy, iyz], [ixz, iyz, izz]])
+    rotation = frame[:3, :3]
+    centre = frame[:3, 3]
+
+    smallest, middle, largest = np.linalg.eigvalsh(tensor)
+    if mass < MIN_LINK_MASS or largest == 0:
+        return max(mass, MIN_LINK_MASS), Inertial(0.0, centre, POINT_MASS_GYRATION * np.eye(3))
+    if smallest <= 0 or smallest + middle < largest * (1 - 1e-9):  # the triangle inequality
+        raise InputError(
+            f"no body can have its <inertia>, with principal moments {smallest:g}, {middle:g} and {largest:g}"
+        )
+    margin = 1e-9 * largest / mass * np.eye(3)  # so that rounding cannot break the inequality for a flat body
+    return mass, Inertial(0.0, centre, rotation @ tensor @ rotation.T / mass + margin)
 
 
-def _joint(element: Element) -> Joint | None:
-    kind, limit = element.get("type"), element.find("limit")
+def _read_joint_end(joint: Element, end: str, link_names: list[str]) -> str:
+    """Read the name of a joint's `parent` or `child` link."""
+    element = joint.find(end)
+    return pick("link", None if element is None else element.get("link"), link_names)
+
+
+def _read_joint(element: Element) -> Joint | None:
+    """Give None for a fixed joint."""
+    kind = element.get("type")
+    limit = element.find("limit")
     if kind == "fixed":
         return None
-    if kind not in ("revolute", "continuous", "prismatic"):
-        raise InputError(f"a {kind} joint cannot be honoured; build it from revolute and prismatic ones")
     if kind == "continuous":
-        travel, bounds = (-ENDLESS, ENDLESS), (-2 * math.pi, 2 * math.pi)
-    elif limit is None:
-        raise InputError(f"a {kind} joint needs a <limit>")
+        travel = CONTINUOUS_TRAVEL
+        targets = CONTINUOUS_TARGETS
+        effort = read_number(limit, "effort", CONTINUOUS_EFFORT)
+        velocity = read_number(limit, "velocity", CONTINUOUS_VELOCITY)
+    elif kind in ("revolute", "prismatic"):
+        if limit is None:
+            raise InputError(f"a {kind} joint needs a <limit>")
+        travel = (read_number(limit, "lower", 0), read_number(limit, "upper", 0))
+        targets = _read_soft_limits(element.find("safety_controller"), travel)
+        effort = read_number(limit, "effort")
+        velocity = read_number(limit, "velocity")
     else:
-        travel, soft = ((number(limit, "lower", 0), number(limit, "upper", 0)), element.find("safety_controller"))
-        low, high = number(soft, "soft_lower_limit", travel[0]), number(soft, "soft_upper_limit", travel[1])
-        bounds = max(low, travel[0]), min(high, travel[1])
-    effort, speed = (number(limit, name, usual if kind == "continuous" else None) for name, usual in UNSTATED.items())
-    losses, gear = element.find("dynamics"), element.find("mimic")
-    mimic = (
-        None if gear is None else Mimic(gear.get("joint", ""), number(gear, "multiplier", 1), number(gear, "offset", 0))
-    )
+        raise InputError(f"a {kind} joint cannot be honoured; build it from revolute and prismatic ones")
+
+    mimic = _read_mimic(element.find("mimic"))
+    if mimic:  # it has no servo, so it may state zero
+        effort = effort or 1.0
+        velocity = velocity or 1.0
+    dynamics = element.find("dynamics")
     return Joint(
-        element.get("name", ""),
-        "prismatic" if kind == "prismatic" else "revolute",
-        tuple(numbers(element.find("axis"), "xyz", 3, "1 0 0")),
-        bounds,
-        *((effort or 1.0, speed or 1.0) if mimic else (effort, speed)),  # a mimic has no servo, so may state zero
-        viscous_friction=number(losses, "damping", 0),
-        friction=number(losses, "friction", 0),
-        home=min(max(0.0, bounds[0]), bounds[1]),
+        name=element.get("name", ""),
+        kind="prismatic" if kind == "prismatic" else "revolute",
+        axis=tuple(read_numbers(element.find("axis"), "xyz", 3, "1 0 0")),
+        limits=targets,
+        effort=effort,
+        speed=velocity,
+        viscous_friction=read_number(dynamics, "damping", 0),
+        friction=read_number(dynamics, "friction", 0),
+        home=min(max(0.0, targets[0]), targets[1]),
         travel=travel,
         mimic=mimic,
     )
+
+
+def _read_soft_limits(safety_controller: Element | None, travel: tuple[float, float]) -> tuple[float, float]:
+    lower, upper = travel
+    soft_lower = read_number(safety_controller, "soft_lower_limit", lower)
+    soft_upper = read_number(safety_controller, "soft_upper_limit", upper)
+    return max(soft_lower, lower), min(soft_upper, upper)
+
+
+def _read_mimic(element: Element | None) -> Mimic | None:
+    if element is None:
+        return None
+    return Mimic(element.get("joint", ""), read_number(element, "multiplier", 1), read_number(element, "offset", 0))
