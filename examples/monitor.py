@@ -1,4 +1,4 @@
-"""Touch teaches vision, the lens fogs, and the monitor notices and mends it, all on a live environment.
+"""Touch teaches vision, the lens fogs, and the monitor notices and repairs it, all on a live environment.
 
 Run `python examples/monitor.py`. It needs the `learn` extra, and takes about four minutes.
 """
@@ -12,12 +12,24 @@ import polysense
 from polysense.recognition import Monitor, OneAgainstAll, PadNetwork, Sense, backbone
 
 SHAPES = sys.argv[1:] or ["lat00", "lat05", "lat15", "lon05", "lon15", "lon20"]
-RATE, WINDOW, FOGS_AT = 40, 320, 10
-see = backbone("polar")
+RATE = 40  # Hz, of the pads
+WINDOW = 320  # samples on which touch decides
+FOGS_AT = 10  # s
+extract_features = backbone("polar")
 
 
-def episode(shape, seconds, seed, **settings):
-    """Each observation of the scripted handler turning one shape."""
+def run_episode(shape, seconds, seed, **settings):
+    """Let the scripted handler turn one shape.
+
+    Args:
+        shape: Its name.
+        seconds: The episode's duration.
+        seed: The episode's.
+        **settings: More arguments of the environment.
+
+    Yields:
+        Each step's observation.
+    """
     env = gym.make("polysense/ShapeHandling-v0", objects=[shape], duration=seconds, engine="mujoco", **settings)
     observation, info = env.reset(seed=seed)
     agent = polysense.agents.scripted(env, seed)
@@ -28,27 +40,34 @@ def episode(shape, seconds, seed, **settings):
 
 print("Learning the shapes by touch, in the dark")
 dark = ["pads", "orientation", "joints"]
-felt = [np.array([each["pads"] for each in episode(shape, 600, 0, streams=dark)]) for shape in SHAPES]
-touch = PadNetwork(steps=300 * len(SHAPES)).fit(felt, SHAPES)
+pad_sequences = [np.array([each["pads"] for each in run_episode(shape, 600, 0, streams=dark)]) for shape in SHAPES]
+touch = PadNetwork(steps=300 * len(SHAPES)).fit(pad_sequences, SHAPES)
 
 print("Learning to see them, with touch naming each")
-pictures, labels = [], []
+features = []
+labels = []
 for shape in SHAPES:
-    watched = episode(shape, 90, 1, sensors={"camera": {"rate": 10}})
-    pads, seen = zip(*((each["pads"], see(each["camera"])) for each in watched), strict=True)
-    pictures += seen[::4]
-    labels += [*touch.predict([pads])] * len(seen[::4])
-vision = OneAgainstAll().fit(pictures, labels, SHAPES)
+    observations = run_episode(shape, 90, 1, sensors={"camera": {"rate": 10}})
+    pads, image_features = zip(
+        *((each["pads"], extract_features(each["camera"])) for each in observations), strict=True
+    )
+    frames = image_features[::4]  # the camera holds each image for four steps
+    (label,) = touch.predict([pads])
+    features += frames
+    labels += [label] * len(frames)
+vision = OneAgainstAll().fit(features, labels, SHAPES)
 
-monitor = Monitor({"pads": Sense(touch, window=WINDOW), "camera": Sense(vision, see)}, RATE, batches=4 * len(SHAPES))
-monitor.calibrate(episode(shape, 40, 2) for shape in SHAPES)
+senses = {"pads": Sense(touch, window=WINDOW), "camera": Sense(vision, extract_features)}
+monitor = Monitor(senses, RATE, batches=4 * len(SHAPES))
+monitor.calibrate(run_episode(shape, 40, 2) for shape in SHAPES)
 
 for lap, seconds in enumerate([FOGS_AT + 32, FOGS_AT]):
     print(f"The lens fogs after {FOGS_AT} s of each shape" if lap == 0 else "Still fogged, with new episodes")
     for shape in SHAPES:
         monitor.reset()
         fog = polysense.Blur("camera", 20, start=FOGS_AT if lap == 0 else 0)
-        statuses = [monitor.update(each) for each in episode(shape, seconds, 3 + lap, faults=[fog])]
-        right = np.mean([each.claims["camera"] == {shape} for each in statuses[-WINDOW:]])
+        statuses = [monitor.update(each) for each in run_episode(shape, seconds, 3 + lap, faults=[fog])]
+        accuracy = np.mean([each.claims["camera"] == {shape} for each in statuses[-WINDOW:]])
         alarms = [f"alarm at {i / RATE:.2f} s, for {each.failed}" for i, each in enumerate(statuses) if each.alarm]
-        print(f"  {shape}: {(alarms or ['no alarm'])[0]}; {monitor.lessons} lessons; vision ends {right:.0%} right")
+        first_alarm = alarms[0] if alarms else "no alarm"
+        print(f"  {shape}: {first_alarm}; {monitor.lessons} lessons; vision ends {accuracy:.0%} right")

@@ -1,8 +1,8 @@
-"""A policy that `polysense train` has learnt. It runs on numpy alone, and its file holds no code.
+"""A policy that `polysense train` has learnt. It runs on NumPy alone, and its file holds no code.
 
-It decides about ten times a second. It reads the last few decisions' features and its own targets, and says how far
-to move each target; so exploring is a smooth walk. A weak pull towards the middle of
-each range keeps that walk from the stops.
+It decides about ten times a second. It reads the last few decisions' features and its own setpoints, and outputs a
+change to each setpoint, so exploration is a smooth random walk. A weak pull towards the middle of each range keeps
+that walk away from the joint limits.
 """
 
 import json
@@ -22,81 +22,139 @@ from polysense.core.files import atomic_write, check_inside, read_arrays
 from polysense.core.signals import features
 from polysense.envs.env import RigEnv
 
-FORMAT, VERSION, FILE = "polysense-policy", 1, "policy.npz"
-DECISIONS, HISTORY, BANDS, SIDE = 10, 2, 8, 8
-STRIDE = 0.2  # the most that a decision moves a target, where 2 is its whole range
-CLIP = 10.0  # standard deviations
+FORMAT = "polysense-policy"
+VERSION = 1
+FILE_NAME = "policy.npz"
+
+# All are assumed. A stored policy was trained with them, so changing one changes the format.
+DECISION_RATE = 10  # Hz, roughly
+HISTORY_LENGTH = 2  # decisions whose features the network reads
+MEL_BANDS = 8
+IMAGE_SIDE = 8  # pixels
+MAX_SETPOINT_CHANGE = 0.2  # in one decision, where 2 is a setpoint's whole range
+INPUT_CLIP = 10.0  # standard deviations
 
 
-class Pilot:
-    """Between a rig's streams and a network, for one episode. Actions beyond the joints' pass straight through."""
+class PolicyAdapter:
+    """Turns a rig's observations into a network's inputs, and its outputs into actions, for one episode.
+
+    Args:
+        env: The environment, without wrappers.
+        streams: Those that the network reads.
+
+    Attributes:
+        action_repeat: The environment's steps in one decision.
+    """
 
     def __init__(self, env: RigEnv, streams: list[str]) -> None:
-        if absent := [name for name in streams if name not in env.specs]:
-            raise InputError(f"this policy reads {', '.join(absent)}, which the environment does not give")
-        self._env, self._specs = env, {name: env.specs[name] for name in streams}
-        self.repeat, robot = max(round(env.rig.rate / DECISIONS), 1), env.rig.robot
-        reach = np.subtract(robot.actions.high, robot.actions.low) / 2
-        speeds = np.array([robot.joints[i].speed for i in robot.driven])
-        self._stride = np.minimum(speeds * self.repeat * env.dt / reach, STRIDE)
-        self._targets = robot.actions.action(robot.home[robot.driven])
-        self._past: deque[Array] = deque(maxlen=HISTORY)
-        self._heard: list[Mapping[str, Array]] = []
+        missing = [name for name in streams if name not in env.specs]
+        if missing:
+            raise InputError(f"this policy reads {', '.join(missing)}, which the environment does not give")
+        self._env = env
+        self._specs = {name: env.specs[name] for name in streams}
+        self.action_repeat = max(round(env.rig.rate / DECISION_RATE), 1)
+        robot = env.rig.robot
+        half_ranges = np.subtract(robot.actions.high, robot.actions.low) / 2
+        speed_limits = np.array([robot.joints[i].speed for i in robot.driven])
+        self._max_changes = np.minimum(speed_limits * self.action_repeat * env.dt / half_ranges, MAX_SETPOINT_CHANGE)
+        self._setpoints = robot.actions.action(robot.home[robot.driven])  # in [-1, 1]
+        self._history: deque[Array] = deque(maxlen=HISTORY_LENGTH)
+        self._observations: list[Mapping[str, Array]] = []  # since the last decision
 
-    def take(self, observation: Mapping[str, Array]) -> None:
-        """Every step's, so that no sound is missed."""
-        self._heard.append(observation)
+    def observe(self, observation: Mapping[str, Array]) -> None:
+        """Take in an observation. Give it every step's, so that no audio is missed.
 
-    def inputs(self) -> Array:
-        now, parts, actions = self._heard[-1], [], self._env.rig.robot.actions
-        if (
-            not self._past
-            and "joints" in now
-            and set(actions.names) <= set(names := self._env.specs["joints"].channels)
-        ):
-            self._targets = actions.action(now["joints"][[names.index(name) for name in actions.names]])
-        for name, spec in self._specs.items():
-            if spec.kind == "audio":
-                sound = np.concatenate([each[name] for each in self._heard])
-                parts.append(features.log_mel(sound, spec.rate, BANDS).ravel() / -features.QUIET)
-            else:
-                value = features.downsample_image(spec, now[name], SIDE) if features.is_picture(spec) else now[name]
-                parts.append(features.scale_to_unit(spec, value).ravel())
-        self._past.extend([np.concatenate(parts)] * (1 if self._past else HISTORY))
-        self._heard = []
-        return np.concatenate([*self._past, self._targets], dtype=np.float32)
+        Args:
+            observation: By stream.
+        """
+        self._observations.append(observation)
 
-    def action(self, outputs: Array) -> Array:
-        outputs, count = outputs.clip(-1, 1), len(self._targets)
-        self._targets = (self._targets + self._stride * (outputs[:count] - self._targets / 2)).clip(-1, 1)
-        return np.concatenate([self._targets, outputs[count:]], dtype=np.float32)
+    def compute_inputs(self) -> Array:
+        """Begin a decision, with the observations since the last one.
+
+        Returns:
+            (inputs,) float32: the features of the last few decisions, oldest first, and then the setpoints.
+        """
+        newest = np.concatenate([self._extract_features(name) for name in self._specs])
+        if self._history:
+            self._history.append(newest)
+        else:
+            self._history.extend([newest] * HISTORY_LENGTH)
+            self._start_at_measured_positions(self._observations[-1])
+        self._observations = []
+        return np.concatenate([*self._history, self._setpoints], dtype=np.float32)
+
+    def compute_action(self, outputs: Array) -> Array:
+        """Move the setpoints.
+
+        Args:
+            outputs: The network's: a change for each setpoint, and then any further actions, which pass straight
+                through. They are clipped to [-1, 1].
+
+        Returns:
+            The environment's float32 action, of the same length.
+        """
+        outputs = outputs.clip(-1, 1)
+        count = len(self._setpoints)
+        changes = outputs[:count] - self._setpoints / 2  # with the pull towards the middle
+        self._setpoints = (self._setpoints + self._max_changes * changes).clip(-1, 1)
+        return np.concatenate([self._setpoints, outputs[count:]], dtype=np.float32)
+
+    def _start_at_measured_positions(self, observation: Mapping[str, Array]) -> None:
+        """Without an encoder on every actuated joint, the setpoints start at the home pose."""
+        if "joints" not in observation:
+            return
+        actions = self._env.rig.robot.actions
+        encoders = self._env.specs["joints"].channels
+        if set(actions.names) <= set(encoders):
+            self._setpoints = actions.action(observation["joints"][[encoders.index(name) for name in actions.names]])
+
+    def _extract_features(self, name: str) -> Array:
+        spec = self._specs[name]
+        if spec.kind == "audio":
+            audio = np.concatenate([observation[name] for observation in self._observations])
+            return features.log_mel(audio, spec.rate, MEL_BANDS).ravel() / -features.QUIET
+        value = self._observations[-1][name]
+        if features.is_picture(spec):
+            value = features.downsample_image(spec, value, IMAGE_SIDE)
+        return features.scale_to_unit(spec, value).ravel()
 
 
 @dataclass(frozen=True)
 class LearnedPolicy:
-    """`arrays` has Stable-Baselines3's weights by their own names, and the inputs' `mean` and `var`."""
+    """A trained multilayer perceptron. Calling it on a `PolicyAdapter`'s inputs gives its mean outputs.
+
+    Attributes:
+        header: The settings and the record of its training, such as `environment`, `streams`, `decisions` and `curve`.
+        arrays: Stable-Baselines3's state dict, and the inputs' running `mean` and `var`.
+    """
 
     header: Mapping[str, Any]
     arrays: Mapping[str, Array]
 
     def save(self, path: Path) -> None:
+        """Write the policy, whole or not at all.
+
+        Args:
+            path: The .npz file.
+        """
         header = json.dumps({**self.header, "format": FORMAT, "version": VERSION})
         with atomic_write(path) as scratch, scratch.open("wb") as file:
             np.savez(file, header=header, **self.arrays)  # type: ignore[arg-type]
 
     def __call__(self, inputs: Array) -> Array:
-        own = self.arrays
-        if inputs.shape != own["mean"].shape:
-            raise InputError(
-                f"this policy was trained on {self.header['environment']}, whose streams differ from these"
-            )
-        x = ((inputs - own["mean"]) / np.sqrt(own["var"] + 1e-8)).clip(-CLIP, CLIP)
+        arrays = self.arrays
+        if inputs.shape != arrays["mean"].shape:
+            environment = self.header["environment"]
+            raise InputError(f"this policy was trained on {environment}, whose streams differ from these")
+        standardised = (inputs - arrays["mean"]) / np.sqrt(arrays["var"] + 1e-8)  # as VecNormalize does
+        hidden = standardised.clip(-INPUT_CLIP, INPUT_CLIP)
         for layer in ("mlp_extractor.policy_net.0", "mlp_extractor.policy_net.2"):
-            x = np.tanh(own[f"{layer}.weight"] @ x + own[f"{layer}.bias"])
-        return own["action_net.weight"] @ x + own["action_net.bias"]
+            hidden = np.tanh(arrays[f"{layer}.weight"] @ hidden + arrays[f"{layer}.bias"])
+        return arrays["action_net.weight"] @ hidden + arrays["action_net.bias"]
 
     def agent(self) -> type:
-        """Its class of agent, as `generate` and `evaluate` take."""
+        """Make a class of agent that runs this policy, as `generate` and `evaluate` take."""
         policy = self
 
         class Learned:
@@ -105,12 +163,13 @@ class LearnedPolicy:
                 return policy.header["streams"]
 
             def __init__(self, env: RigEnv, seed: int = 0) -> None:
-                self._pilot, self._steps = Pilot(env, policy.header["streams"]), 0
+                self._adapter = PolicyAdapter(env, policy.header["streams"])
+                self._steps = 0
 
             def act(self, observation: dict[str, Array]) -> Array:
-                self._pilot.take(observation)
-                if self._steps % self._pilot.repeat == 0:
-                    self._action = self._pilot.action(policy(self._pilot.inputs()))
+                self._adapter.observe(observation)
+                if self._steps % self._adapter.action_repeat == 0:
+                    self._action = self._adapter.compute_action(policy(self._adapter.compute_inputs()))
                 self._steps += 1
                 return self._action
 
@@ -120,9 +179,22 @@ class LearnedPolicy:
 
 
 def load_policy(path: str | PathLike[str]) -> LearnedPolicy:
-    """From the file, or the folder that `train` wrote."""
-    file = check_inside(Path(path), Path(path) / FILE) if Path(path).is_dir() else Path(path)
-    arrays = read_arrays(file, damaged := "is not a policy that `polysense train` wrote")
+    """Read a trained policy.
+
+    Args:
+        path: Its file, or the folder that `train` wrote.
+
+    Returns:
+        The policy.
+
+    Raises:
+        InputError: If the file is missing, is damaged, is no policy, or is in a newer format.
+    """
+    file = Path(path)
+    if file.is_dir():
+        file = check_inside(file, file / FILE_NAME)
+    not_a_policy = "is not a policy that `polysense train` wrote"
+    arrays = read_arrays(file, not_a_policy)
     try:
         header = json.loads(str(arrays.pop("header")))
         if header["format"] != FORMAT:
@@ -130,5 +202,5 @@ def load_policy(path: str | PathLike[str]) -> LearnedPolicy:
         if header["version"] <= VERSION:
             return LearnedPolicy(header, arrays)
     except (ValueError, KeyError, TypeError, RecursionError):
-        raise InputError(f"{file} is damaged, or {damaged}") from None
+        raise InputError(f"{file} is damaged, or {not_a_policy}") from None
     raise InputError(f"{file} has policy format {header['version']}; upgrade polysense, which reads up to {VERSION}")

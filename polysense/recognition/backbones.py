@@ -1,4 +1,4 @@
-"""From a picture to the features that a classifier reads."""
+"""Feature extractors: from an image to the vector that a classifier reads."""
 
 from collections.abc import Callable
 from functools import cache
@@ -10,85 +10,114 @@ from polysense.core.errors import InputError, PolysenseError
 from polysense.core.extras import require_module
 
 Backbone = Callable[[Array], Array]
-RINGS, SPOKES, HARMONICS = 24, 64, 9
-SIDE = 100  # pixels that a picture is shrunk to
-BATCH = 16
+
+BATCH_SIZE = 16  # images that a pretrained model takes at once
+
+# The polar descriptor's sizes, all assumed.
+SIDE = 100  # pixels that an image is resized to
+RINGS = 24
+ANGLES = 64  # samples round each ring
+HARMONICS = 9
+
+_ANGLES = np.arange(ANGLES) * 2 * np.pi / ANGLES
+_RADII = np.linspace(0.08, 0.42, RINGS) * SIDE
+_POLAR_GRID = (_RADII[:, None, None] * np.c_[np.cos(_ANGLES), np.sin(_ANGLES)]).astype(np.float32)  # (rings, angles, 2)
+_PHASES = np.outer(np.arange(HARMONICS), _ANGLES)
+_FOURIER_BASIS = (np.vstack([np.cos(_PHASES), np.sin(_PHASES)]) / ANGLES).astype(np.float32)  # (2 x harmonics, angles)
 
 
 def backbone(name: str = "polar") -> Backbone:
-    """`polar`, or a pretrained timm model such as `timm/inception_v3.tv_in1k`, which stays frozen.
+    """Choose a feature extractor.
 
-    The result takes one RGB picture (height, width, 3) or a stack of them, and gives a vector for each.
+    Args:
+        name: `polar`, a rotation-invariant descriptor of one object on a plain background; or a pretrained timm model
+            such as `timm/inception_v3.tv_in1k`, which is downloaded and stays frozen.
+
+    Returns:
+        A function from a (height, width, 3) uint8 RGB image to its (features,), or from a stack of images to their
+        (count, features).
+
+    Raises:
+        InputError: If the name is unknown.
+        PolysenseError: If the weights cannot be fetched.
     """
-    describe = _polar_stack if name.strip().lower() == "polar" else _pretrained(name)
+    extract_batch = _describe_polar_batch if name.strip().lower() == "polar" else _load_pretrained(name)
 
-    def features(pictures: Array) -> Array:
-        pictures = np.asarray(pictures)
-        if pictures.dtype != np.uint8 or pictures.ndim not in (3, 4) or pictures.shape[-1] != 3 or not pictures.size:
-            raise InputError(f"pictures must be uint8 (height, width, 3), not {pictures.dtype} {pictures.shape}")
-        return describe(pictures) if pictures.ndim == 4 else describe(pictures[None])[0]
+    def extract_features(pictures: Array) -> Array:
+        images = np.asarray(pictures)
+        if images.dtype != np.uint8 or images.ndim not in (3, 4) or images.shape[-1] != 3 or not images.size:
+            raise InputError(f"images must be uint8 (height, width, 3), not {images.dtype} {images.shape}")
+        return extract_batch(images) if images.ndim == 4 else extract_batch(images[None])[0]
 
-    return features
-
-
-def _polar_stack(pictures: Array) -> Array:
-    return np.array([_polar(picture) for picture in pictures])
+    return extract_features
 
 
-def _polar(picture: Array) -> Array:
-    """How colour, outline, edges and vividness vary round rings about an object on a plain background; and last,
-    how sharp its edges are.
+def _describe_polar_batch(images: Array) -> Array:
+    return np.array([_describe_polar(image) for image in images])
 
-    Only the sizes of each ring's harmonics are kept, so turning the picture changes nothing.
+
+def _describe_polar(image: Array) -> Array:
+    """Fourier magnitudes of colour, silhouette, edges and saturation round rings about the object; and last, sharpness.
+
+    The phases are dropped, so rotating the image changes nothing.
     """
     import cv2
 
-    small = cv2.resize(cv2.resize(picture, (2 * SIDE, 2 * SIDE)), (SIDE, SIDE), interpolation=cv2.INTER_AREA)
-    behind = np.median(small[:: SIDE - 1, :: SIDE - 1].reshape(4, 3), axis=0)
-    colour = cv2.subtract(small, (*behind.tolist(), 0), dtype=cv2.CV_32F) / 255
-    total = np.ones((1, 3), np.float32)
-    outline = np.minimum(2 * cv2.transform(np.abs(colour), total), 1)
-    edges = cv2.transform(np.abs(cv2.Sobel(colour, -1, 1, 0)) + np.abs(cv2.Sobel(colour, -1, 0, 1)), total / 8)
-    vivid = np.clip((cv2.cvtColor(small, cv2.COLOR_RGB2HSV)[..., 1].astype(np.float32) - 130) / 40, 0, 1)  # skin is not
-    moments = cv2.moments(vivid + 0.01 * outline)
-    centre = np.array([moments["m10"], moments["m01"]]) / moments["m00"] if moments["m00"] else np.full(2, SIDE / 2)
-    places = _RINGS + centre.astype(np.float32)
-    rings = [cv2.remap(layer, places, None, cv2.INTER_LINEAR) for layer in (colour, outline, edges, vivid)]
-    waves = np.matmul(_WAVES, np.dstack(rings)) ** 2
+    small = cv2.resize(cv2.resize(image, (2 * SIDE, 2 * SIDE)), (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+    corners = small[:: SIDE - 1, :: SIDE - 1].reshape(4, 3)
+    background = np.median(corners, axis=0)
+    colour = cv2.subtract(small, (*background.tolist(), 0), dtype=cv2.CV_32F) / 255
+
+    channel_sum = np.ones((1, 3), np.float32)
+    silhouette = np.minimum(2 * cv2.transform(np.abs(colour), channel_sum), 1)
+    gradients = np.abs(cv2.Sobel(colour, -1, 1, 0)) + np.abs(cv2.Sobel(colour, -1, 0, 1))
+    edges = cv2.transform(gradients, channel_sum / 8)
+    saturation = cv2.cvtColor(small, cv2.COLOR_RGB2HSV)[..., 1].astype(np.float32)
+    saturated = np.clip((saturation - 130) / 40, 0, 1)  # a hand that holds the object is not
+
+    moments = cv2.moments(saturated + 0.01 * silhouette)
+    centroid = np.array([moments["m10"], moments["m01"]]) / moments["m00"] if moments["m00"] else np.full(2, SIDE / 2)
+    grid = _POLAR_GRID + centroid.astype(np.float32)
+    rings = [cv2.remap(layer, grid, None, cv2.INTER_LINEAR) for layer in (colour, silhouette, edges, saturated)]
+    squared_coefficients = np.matmul(_FOURIER_BASIS, np.dstack(rings)) ** 2
+    magnitudes = np.sqrt(squared_coefficients[:, :HARMONICS] + squared_coefficients[:, HARMONICS:])
     sharpness = np.log((cv2.norm(edges, cv2.NORM_L2SQR) + 1e-3) / (cv2.norm(edges, cv2.NORM_L1) + 1))
-    return np.append(np.sqrt(np.sqrt(waves[:, :HARMONICS] + waves[:, HARMONICS:]) + 1e-3), np.float32(sharpness))
-
-
-_TURNS = np.arange(SPOKES) * 2 * np.pi / SPOKES
-_RINGS = (np.linspace(0.08, 0.42, RINGS)[:, None, None] * SIDE * np.c_[np.cos(_TURNS), np.sin(_TURNS)]).astype("f4")
-_WAVES = np.vstack([wave(np.outer(np.arange(HARMONICS), _TURNS)) / SPOKES for wave in (np.cos, np.sin)]).astype("f4")
+    return np.append(np.sqrt(magnitudes + 1e-3), np.float32(sharpness))
 
 
 @cache
-def _pretrained(name: str) -> Backbone:
-    torch, timm = require_module("torch"), require_module("timm")
-    if not timm.is_model(short := name.removeprefix("timm/")):
+def _load_pretrained(name: str) -> Backbone:
+    torch = require_module("torch")
+    timm = require_module("timm")
+    model_name = name.removeprefix("timm/")
+    if not timm.is_model(model_name):
         raise InputError(f"unknown backbone {name!r}; choose polar, or a timm model such as timm/inception_v3.tv_in1k")
     try:
-        model = timm.create_model(short, pretrained=True, num_classes=0)
+        model = timm.create_model(model_name, pretrained=True, num_classes=0)
     except Exception as error:  # the hub's client and timm each fail in their own ways
         raise PolysenseError(f"cannot fetch the weights of {name}: {str(error).splitlines()[0]}") from error
-    device, usual = "cuda" if torch.cuda.is_available() else "cpu", model.pretrained_cfg
+    device = "cuda" if torch.cuda.is_available() else "cpu"
     model = model.eval().to(device, memory_format=torch.channels_last)
-    mean, spread = (255 * torch.tensor(usual[key], device=device)[:, None, None] for key in ("mean", "std"))
+    input_size = model.pretrained_cfg["input_size"]
+    mean = 255 * torch.tensor(model.pretrained_cfg["mean"], device=device)[:, None, None]
+    std = 255 * torch.tensor(model.pretrained_cfg["std"], device=device)[:, None, None]
     # Half precision is three times as fast where the processor has it, and far slower where it does not.
-    halved = device == "cuda" or torch.cpu._is_avx512_bf16_supported()
+    half_precision = device == "cuda" or _has_native_bfloat16()
 
-    def describe(pictures: Array) -> Array:
-        found = []
-        with torch.inference_mode(), torch.autocast(device, enabled=halved):
-            for first in range(0, len(pictures), BATCH):
-                batch = torch.tensor(pictures[first : first + BATCH], device=device).permute(0, 3, 1, 2).float()
-                if batch.shape[1:] != usual["input_size"]:
-                    batch = torch.nn.functional.interpolate(
-                        batch, usual["input_size"][1:], mode="bilinear", antialias=True
-                    )
-                found.append(model((batch - mean) / spread).float().cpu().numpy())
-        return np.concatenate(found)
+    def extract_batch(images: Array) -> Array:
+        features = []
+        with torch.inference_mode(), torch.autocast(device, enabled=half_precision):
+            for start in range(0, len(images), BATCH_SIZE):
+                batch = torch.tensor(images[start : start + BATCH_SIZE], device=device).permute(0, 3, 1, 2).float()
+                if batch.shape[1:] != input_size:
+                    batch = torch.nn.functional.interpolate(batch, input_size[1:], mode="bilinear", antialias=True)
+                features.append(model((batch - mean) / std).float().cpu().numpy())
+        return np.concatenate(features)
 
-    return describe
+    return extract_batch
+
+
+def _has_native_bfloat16() -> bool:
+    """Ask the one private function of torch that this package uses. A torch without it runs in full precision."""
+    is_supported = getattr(require_module("torch").cpu, "_is_avx512_bf16_supported", None)
+    return is_supported is not None and is_supported()

@@ -1,11 +1,13 @@
-"""A watch on two senses of one thing: it notices when they stop agreeing, finds which has failed, and has the
-other teach it again."""
+"""Cross-modal fault detection and repair.
+
+A monitor watches two senses of one object. It notices when they stop agreeing, isolates the one that has failed, and
+retrains it on the other's labels.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
-from itertools import chain
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -13,37 +15,74 @@ import numpy as np
 from polysense.core.arrays import Array
 from polysense.core.errors import InputError, PolysenseError, check_positive, pick
 from polysense.recognition import molyneux
-from polysense.recognition.alignment import Aligner
-from polysense.recognition.novelty import Novelty
-from polysense.recognition.senses import Claims, Reader, Sense
+from polysense.recognition.lag_estimation import Aligner
+from polysense.recognition.novelty import NoveltyDetector
+from polysense.recognition.senses import Claims, OnlineClassifier, Sense
 
 Observation = Mapping[str, Array]
-HASTE, LEAST_PATIENCE = 0.25, 2.0  # s
-GRUDGE = 4.0  # s for which a strange sample counts against its stream
-CAUTION = 1.5  # times the worst disagreement in the healthy episodes
+
+# All are assumed.
+FAST_ALARM_TIME = 0.25  # s of mismatches that raise the alarm while a stream is novel
+MIN_PATIENCE = 2.0  # s of mismatches that raise it otherwise, at least
+PATIENCE_MARGIN = 1.5  # times the worst disagreement in the healthy episodes
+SUSPICION_TIME_CONSTANT = 4.0  # s for which a novel sample counts against its stream
+MIN_SUSPICION = FAST_ALARM_TIME / SUSPICION_TIME_CONSTANT / 2  # half of what the fastest alarm leaves
+BLAME_RATIO = 3  # by which one stream must be more suspect than the other
+MAX_REPAIRS_REMEMBERED = 4  # for each stream, whose conditions then count as normal
 
 
 class Status(NamedTuple):
-    """What the monitor makes of one moment. Mappings are by stream."""
+    """What the monitor makes of one moment.
+
+    Attributes:
+        claims: By stream, the classes that its classifier claims.
+        match: Whether they share a class. None while a sample is invalid, or a window is under half full.
+        level: The detector's output, from 1, in agreement, towards 0.
+        alarm: Whether the alarm is raised.
+        failed: The stream to blame for the alarm, if one can be named.
+        label: The best guess: the class that they agree on, or the healthy sense's. None if there is none.
+        strangeness: By stream, its novelty score. Above 1 is outside anything healthy.
+        lag: Seconds by which the second stream is late. It has been compensated for.
+        lessons: Batches of retraining so far.
+    """
 
     claims: dict[str, Claims]
-    match: bool | None  # None while a sample is invalid, or a window is under half full
-    level: float  # from 1, in agreement, towards 0
+    match: bool | None
+    level: float
     alarm: bool
-    failed: str | None  # the stream to blame for the alarm, if one can be named
-    label: Any  # the best guess: the class that they agree on, or the sound sense's. None if there is none
-    strangeness: dict[str, float]  # above 1 is outside anything healthy
-    lag: float  # s by which the second stream is late. It has been made good
-    lessons: int  # batches of retraining so far
+    failed: str | None
+    label: Any
+    strangeness: dict[str, float]
+    lag: float
+    lessons: int
+
+
+@dataclass
+class _Repair:
+    """The retraining of one sense, while it is under way."""
+
+    stream: str
+    initial_state: dict[str, Any]  # the classifier's attributes before it
+    rows: list[Array] = field(default_factory=list)
+    # For each row, the teacher's votes on its object. They go on being counted while that object is handled.
+    votes: list[Counter[Any]] = field(default_factory=list)
 
 
 @dataclass(eq=False)
 class Monitor:
-    """`senses` are two, by the names of their streams, which come `rate` times a second.
+    """Detects, isolates and repairs a fault in either of two senses.
 
-    `detector="butterworth"` is the paper's. If a stream is `trusted`, every alarm is blamed on the other, as the
-    paper blames vision. A failed classifier is retrained in place, in `batches` of `batch` seconds each;
-    `batches=0` leaves it alone.
+    Attributes:
+        senses: Two, by the names of their streams. Their classifiers know the same classes.
+        rate: Of the observations, in Hz.
+        detector: `cusum`, or the paper's `butterworth`.
+        trusted: A stream that is never blamed: every alarm is blamed on the other, as the paper blames vision.
+        batch: Seconds of samples in each batch of retraining.
+        batches: In one repair, which changes the failed classifier in place. With 0 it is left alone.
+        lessons: Batches of retraining so far.
+        durations: After `calibrate`, the length of each healthy run of mismatches, in samples.
+        cutoff: After `calibrate`, that of the Butterworth detector, in Hz.
+        patience: After `calibrate`, the seconds of mismatches that raise the CUSUM's alarm when nothing is novel.
     """
 
     senses: Mapping[str, Sense]
@@ -64,123 +103,198 @@ class Monitor:
         check_positive("a batch in seconds", self.batch)
         self.detector = pick("detector", self.detector, ("cusum", "butterworth"))  # type: ignore[assignment]
         self.trusted = self.trusted and pick("trusted stream", self.trusted, self.senses)
-        self._names, self._settling = list(self.senses), max(sense.window for sense in self.senses.values()) // 2
-        self._normal: dict[str, list[Novelty]] = {}  # as calibrated, then as each repair left it
-        self._pupil: str | None = None
-        self._notes: list[tuple[Array, Counter[Any]]] = []
+        self._streams = list(self.senses)
+        self._warm_up_samples = max(sense.window for sense in self.senses.values()) // 2
+        # For each stream, what is normal: first as calibrated, and then as each recent repair found it.
+        self._novelty_detectors: dict[str, list[NoveltyDetector]] = {}
+        self._repair: _Repair | None = None
 
     def calibrate(self, episodes: Iterable[Iterable[Observation]]) -> Self:
-        """Learn what health is like, from episodes of every class that the classifiers were not trained on.
+        """Learn what healthy streams are like. This sets `durations`, `cutoff` and `patience`.
 
-        A minute of each class is enough. It sets `durations`, `cutoff` and `patience`.
+        Args:
+            episodes: Observations of every class, which the classifiers were not trained on. A minute of each class
+                is enough.
+
+        Returns:
+            This monitor.
         """
-        rows, matches = [], []
+        features = []
+        matches = []
         for episode in episodes:
-            pairs = [self._rows(observation) for observation in episode]
-            if len(pairs) > self._settling + 1:
-                rows.append([np.array(each) for each in zip(*pairs, strict=True)])
-                readers = [Reader(sense) for sense in self.senses.values()]
-                claims = zip(*map(map, readers, rows[-1]), strict=True)
-                matches.append([molyneux.agree(*pair) for pair in claims][self._settling :])
-        if not rows:
-            raise InputError(f"calibration needs episodes of more than {self._settling + 1} observations each")
-        self.durations = np.concatenate([molyneux.mismatch_durations(each) for each in matches])
-        self.cutoff = molyneux.cutoff(self.durations, self.rate)
-        self.patience = max(CAUTION * max(map(molyneux.worst_excess, matches)) / self.rate, LEAST_PATIENCE)
-        self._normal = {name: [Novelty([each[i] for each in rows], self.rate)] for i, name in enumerate(self._names)}
-        self._aligner = Aligner([(first, second) for first, second in rows], self.rate)
+            pairs = [self._extract_features(observation) for observation in episode]
+            if len(pairs) > self._warm_up_samples + 1:
+                first, second = (np.array(rows) for rows in zip(*pairs, strict=True))
+                features.append((first, second))
+                matches.append(self._check_episode(first, second))
+        if not features:
+            raise InputError(f"calibration needs episodes of more than {self._warm_up_samples + 1} observations each")
+        self.durations = np.concatenate([molyneux.measure_mismatch_durations(each) for each in matches])
+        self.cutoff = molyneux.choose_cutoff(self.durations, self.rate)
+        worst_excess = max(molyneux.measure_worst_excess(each) for each in matches)
+        self.patience = max(PATIENCE_MARGIN * worst_excess / self.rate, MIN_PATIENCE)
+        for stream, healthy in zip(self._streams, zip(*features, strict=True), strict=True):
+            self._novelty_detectors[stream] = [NoveltyDetector(healthy, self.rate)]
+        self._aligner = Aligner(features, self.rate)
         self.reset()
         return self
 
     def reset(self) -> None:
-        """Call this when the object is changed. A repair that is under way goes on."""
-        if not self._normal:
-            raise PolysenseError("call calibrate() before using the monitor")
-        self._readers, self._count = [Reader(sense) for sense in self.senses.values()], 0
-        self._votes: dict[str, Counter[Any]] = {name: Counter() for name in self._names}
+        """Begin on a new object. A repair that is under way goes on."""
+        self._check_calibrated()
+        self._steps = 0
+        self._classifiers = {stream: OnlineClassifier(sense) for stream, sense in self.senses.items()}
+        self._votes: dict[str, Counter[Any]] = {stream: Counter() for stream in self._streams}
+        # (2, streams): the recent fraction of samples that were novel to every detector, and to the calibrated one.
         self._suspicion = np.zeros((2, 2))
-        self._detector: molyneux.Butterworth | molyneux.Cusum = (
-            molyneux.Cusum(HASTE * self.rate, self.patience * self.rate)
-            if self.detector == "cusum"
-            else molyneux.Butterworth(self.cutoff, self.rate)
-        )
+        self._detector: molyneux.Butterworth | molyneux.Cusum
+        if self.detector == "cusum":
+            self._detector = molyneux.Cusum(FAST_ALARM_TIME * self.rate, self.patience * self.rate)
+        else:
+            self._detector = molyneux.Butterworth(self.cutoff, self.rate)
         self._aligner.reset()
-        for novelty in chain(*self._normal.values()):
-            novelty.reset()
-        nothing: dict[str, Any] = dict.fromkeys(self._names, frozenset())
-        self._status = Status(nothing, None, 1.0, False, None, None, dict.fromkeys(self._names, 0.0), 0.0, self.lessons)
+        for detectors in self._novelty_detectors.values():
+            for detector in detectors:
+                detector.reset()
+        self._status = Status(
+            claims={stream: frozenset() for stream in self._streams},
+            match=None,
+            level=1.0,
+            alarm=False,
+            failed=None,
+            label=None,
+            strangeness=dict.fromkeys(self._streams, 0.0),
+            lag=0.0,
+            lessons=self.lessons,
+        )
 
     def update(self, observation: Observation, valid: Mapping[str, bool] | None = None) -> Status:
-        """Take in one observation. `valid` is the environment's `info["valid"]`."""
-        if not self._normal:
-            self.reset()
-        if valid and not all(valid.get(name, True) for name in self._names):
+        """Take in one observation. A batch of retraining may run inside this call, and take several seconds.
+
+        Args:
+            observation: By stream, its latest sample.
+            valid: The environment's `info["valid"]`. An observation with an invalid sample is no evidence.
+
+        Returns:
+            The state of both senses.
+        """
+        self._check_calibrated()
+        if valid and not all(valid.get(stream, True) for stream in self._streams):
             return self._status._replace(match=None, label=None)
-        rows = dict(zip(self._names, self._aligner.update(*self._rows(observation)), strict=True))
-        claims = {name: read(rows[name]) for name, read in zip(self._names, self._readers, strict=True)}
-        scores = {name: [novelty.update(rows[name]) for novelty in self._normal[name]] for name in self._names}
-        strangeness, detector = {name: min(each) for name, each in scores.items()}, self._detector
-        self._count += 1
-        match = molyneux.agree(*claims.values()) if self._count > self._settling else None
+        aligned = self._aligner.update(*self._extract_features(observation))
+        rows = dict(zip(self._streams, aligned, strict=True))
+        claims = {stream: self._classifiers[stream](row) for stream, row in rows.items()}
+        novelty = self._update_novelty(rows)
+
+        self._steps += 1
+        match = molyneux.claims_match(*claims.values()) if self._steps > self._warm_up_samples else None
         if match is not None:
-            detector.update(match, max(strangeness.values()))
-            for name in self._names:
-                if len(claims[name]) == 1 and (strangeness[name] <= 1 or name == self.trusted):
-                    self._votes[name].update(claims[name])
-        strange = [[min(each) > 1 for each in scores.values()], [each[0] > 1 for each in scores.values()]]
-        self._suspicion += (strange - self._suspicion) / (GRUDGE * self.rate + 1)
-        failed = (self._blame() or self._status.failed) if detector.alarm else None
-        if failed and failed != self._pupil and self.batches:
-            self._enrol(failed)
-        if self._pupil and match is not None:
-            self._teach(self._pupil, rows[self._pupil])
-        believed = claims[self._other(failed)] if failed else frozenset.intersection(*claims.values())
-        label, lag = next(iter(believed)) if len(believed) == 1 else None, self._aligner.lag / self.rate
+            self._detector.update(match, max(novelty.values()))
+            self._count_votes(claims, novelty)
+
+        failed = (self._isolate_fault() or self._status.failed) if self._detector.alarm else None
+        if failed and self.batches and not (self._repair and self._repair.stream == failed):
+            self._begin_repair(failed)
+        if self._repair and match is not None:
+            self._continue_repair(self._repair, rows[self._repair.stream])
+
+        believed = claims[self._other_stream(failed)] if failed else frozenset.intersection(*claims.values())
         self._status = Status(
-            claims, match, detector.level, detector.alarm, failed, label, strangeness, lag, self.lessons
+            claims=claims,
+            match=match,
+            level=self._detector.level,
+            alarm=self._detector.alarm,
+            failed=failed,
+            label=next(iter(believed)) if len(believed) == 1 else None,
+            strangeness=novelty,
+            lag=self._aligner.lag / self.rate,
+            lessons=self.lessons,
         )
         return self._status
 
-    def _rows(self, observation: Observation) -> list[Array]:
-        return [sense.row(observation[pick("stream", name, observation)]) for name, sense in self.senses.items()]
+    def _check_calibrated(self) -> None:
+        if not self._novelty_detectors:
+            raise PolysenseError("call calibrate() before using the monitor")
 
-    def _other(self, name: str) -> str:
-        return self._names[name == self._names[0]]
+    def _extract_features(self, observation: Observation) -> list[Array]:
+        return [
+            sense.extract_features(observation[pick("stream", stream, observation)])
+            for stream, sense in self.senses.items()
+        ]
 
-    def _blame(self) -> str | None:
-        """The stream that has lately been far the more often strange. If neither has, what a repair has made
-        familiar counts as strange again."""
+    def _other_stream(self, stream: str) -> str:
+        first, second = self._streams
+        return second if stream == first else first
+
+    def _check_episode(self, first: Array, second: Array) -> list[bool]:
+        """Whether the senses match at each sample after the warm-up, given each one's (samples, features)."""
+        classify_first, classify_second = (OnlineClassifier(sense) for sense in self.senses.values())
+        claims = zip(map(classify_first, first), map(classify_second, second), strict=True)
+        return [molyneux.claims_match(*pair) for pair in claims][self._warm_up_samples :]
+
+    def _update_novelty(self, rows: Mapping[str, Array]) -> dict[str, float]:
+        """Each stream's novelty, by the detector to which it is most familiar. This also updates the suspicion."""
+        novelty = {}
+        novel_since_calibration = []
+        for stream, row in rows.items():
+            scores = [detector.update(row) for detector in self._novelty_detectors[stream]]
+            novelty[stream] = min(scores)
+            novel_since_calibration.append(scores[0] > 1)
+        novel = [[score > 1 for score in novelty.values()], novel_since_calibration]
+        self._suspicion += (novel - self._suspicion) / (SUSPICION_TIME_CONSTANT * self.rate + 1)
+        return novelty
+
+    def _count_votes(self, claims: Mapping[str, Claims], novelty: Mapping[str, float]) -> None:
+        """A sense votes on the object's class when it claims just one, and its input is familiar or it is trusted."""
+        for stream in self._streams:
+            if len(claims[stream]) == 1 and (novelty[stream] <= 1 or stream == self.trusted):
+                self._votes[stream].update(claims[stream])
+
+    def _isolate_fault(self) -> str | None:
+        """The stream that has lately been novel far more often than the other.
+
+        If neither has been novel, what a repair has made familiar counts as novel again.
+        """
         if self.trusted:
-            return self._other(self.trusted)
+            return self._other_stream(self.trusted)
         for suspicion in self._suspicion:
-            if suspicion.max() > HASTE / GRUDGE / 2:
-                return self._names[suspicion.argmax()] if suspicion.max() > 3 * suspicion.min() else None
+            if suspicion.max() > MIN_SUSPICION:
+                return self._streams[suspicion.argmax()] if suspicion.max() > BLAME_RATIO * suspicion.min() else None
         return None
 
-    def _enrol(self, failed: str) -> None:
-        """Begin a repair. One that was under way had an unsound teacher, so it ends where it stands."""
-        model, self._notes = self.senses[failed].classifier, []
-        self._pupil = failed if hasattr(model, "partial_fit") else None
-        self._before = deepcopy(vars(model)) if self._pupil else {}
+    def _begin_repair(self, failed: str) -> None:
+        """A repair that was under way had a faulty teacher, so it ends where it stands."""
+        classifier = self.senses[failed].classifier
+        self._repair = _Repair(failed, deepcopy(vars(classifier))) if hasattr(classifier, "partial_fit") else None
 
-    def _teach(self, pupil: str, row: Array) -> None:
-        """Note a sample, and retrain when a batch is full. Its label is the teacher's commonest verdict on that
-        object, leaving out those that the teacher gave while it was strange itself."""
-        if not (votes := self._votes[self._other(pupil)]):
+    def _continue_repair(self, repair: _Repair, row: Array) -> None:
+        """Collect a sample, and retrain when a batch is full."""
+        teacher_votes = self._votes[self._other_stream(repair.stream)]
+        if not teacher_votes:
             return
-        self._notes.append((row, votes))
-        size = max(round(self.batch * self.rate), 2)
-        if len(self._notes) % size:
+        repair.rows.append(row)
+        repair.votes.append(teacher_votes)
+        batch_size = max(round(self.batch * self.rate), 2)
+        if len(repair.rows) % batch_size:
             return
-        rows, sense = np.array([row for row, _ in self._notes]), self.senses[pupil]
-        # Each lesson starts again from where the repair began, since the teacher may have changed its mind.
-        vars(sense.classifier).update(deepcopy(self._before))
-        sense.classifier.partial_fit(rows, np.array([each.most_common(1)[0][0] for _, each in self._notes]))
+        rows = np.array(repair.rows)
+        self._retrain(repair, rows)
+        if len(rows) >= batch_size * self.batches:
+            calibrated, *repaired = self._novelty_detectors[repair.stream]
+            repaired.append(NoveltyDetector(np.split(rows, self.batches), self.rate))
+            self._novelty_detectors[repair.stream] = [calibrated, *repaired[-MAX_REPAIRS_REMEMBERED:]]
+            self._repair = None
+
+    def _retrain(self, repair: _Repair, rows: Array) -> None:
+        """Each row's pseudo-label is the teacher's majority vote on its object."""
+        sense = self.senses[repair.stream]
+        pseudo_labels = np.array([votes.most_common(1)[0][0] for votes in repair.votes])
+        # Each batch starts again from where the repair began, since the teacher may have changed its mind.
+        vars(sense.classifier).update(deepcopy(repair.initial_state))
+        sense.classifier.partial_fit(rows, pseudo_labels)
         self.lessons += 1
-        # Evidence from before the lesson would outlast it by a window.
-        read = self._readers[self._names.index(pupil)] = Reader(sense)
-        for each in rows[-min(sense.window, self._count) :]:
-            read(each)
-        if len(rows) >= size * self.batches:
-            self._normal[pupil][1:] = [*self._normal[pupil][1:][-3:], Novelty(np.split(rows, self.batches), self.rate)]
-            self._pupil, self._notes = None, []
+        # Refill the window, or evidence from the old weights would outlast them.
+        classify = OnlineClassifier(sense)
+        for row in rows[-min(sense.window, self._steps) :]:
+            classify(row)
+        self._classifiers[repair.stream] = classify

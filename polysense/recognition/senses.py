@@ -10,17 +10,18 @@ import numpy as np
 from polysense.core.arrays import Array
 from polysense.core.errors import InputError
 
-Claims = frozenset[Any]
+Claims = frozenset[Any]  # the classes that a sense holds to be possible
 
 
 @dataclass(frozen=True)
 class Sense:
-    """A fitted classifier with scikit-learn's `classes_`, and `predict_proba` or `predict`. With `partial_fit`
-    it can be repaired.
+    """One modality of a `Monitor`: a classifier, and how it reads its stream.
 
-    `features` turns one observation into the classifier's row; by default it is flattened. A verdict rests on the
-    last `window` samples. If the classifier has a `threshold`, it claims every class above that, and otherwise
-    the likeliest.
+    Attributes:
+        classifier: A fitted one with scikit-learn's `classes_`, and `predict_proba` or `predict`. With `partial_fit` it
+            can be repaired. If it has a `threshold`, it claims every class above that, and otherwise the most probable.
+        features: From one observation to the classifier's row of features. By default it is flattened.
+        window: The number of latest samples on which a claim rests.
     """
 
     classifier: Any
@@ -34,29 +35,50 @@ class Sense:
         if not isinstance(self.window, int | np.integer) or self.window < 1:
             raise InputError(f"a sense's window must be a whole number of samples from 1, not {self.window!r}")
 
-    def row(self, observation: Array) -> Array:
+    def extract_features(self, observation: Array) -> Array:
+        """Apply `features`.
+
+        Args:
+            observation: One sample of this sense's stream.
+
+        Returns:
+            (features,) as a new floating-point array.
+        """
         row = np.asarray(self.features(observation))
         return row.astype(np.promote_types(row.dtype, np.float32) if row.dtype.kind == "f" else float)
 
 
-class Reader:
-    """For one episode: a function from each new row to the classes that a sense claims."""
+class OnlineClassifier:
+    """For one episode: a function from each new row of features to the classes that a sense claims.
+
+    It uses the classifier's own `stream` if there is one. Otherwise it averages the predictions over the window.
+
+    Args:
+        sense: The classifier and its window.
+    """
 
     def __init__(self, sense: Sense) -> None:
-        model = sense.classifier
-        self._model, self._window = model, sense.window
-        self._labels, self._threshold = np.asarray(model.classes_).tolist(), getattr(model, "threshold", None)
-        self._stream = model.stream(sense.window) if hasattr(model, "stream") else None
-        self._total = np.zeros(len(self._labels))
+        self._model = sense.classifier
+        self._window = sense.window
+        self._classes = np.asarray(self._model.classes_).tolist()
+        self._threshold = getattr(self._model, "threshold", None)
+        self._stream = self._model.stream(sense.window) if hasattr(self._model, "stream") else None
         self._recent: deque[Array] = deque()
+        self._total = np.zeros(len(self._classes))
 
     def __call__(self, row: Array) -> Claims:
-        chances = self._stream(row) if self._stream else self._averaged(row)
-        numbers = [chances.argmax()] if self._threshold is None else np.flatnonzero(chances > self._threshold)
-        return frozenset(self._labels[number] for number in numbers)
+        probabilities = self._stream(row) if self._stream else self._update_average(row)
+        if self._threshold is None:
+            return frozenset([self._classes[probabilities.argmax()]])
+        return frozenset(self._classes[index] for index in np.flatnonzero(probabilities > self._threshold))
 
-    def _averaged(self, row: Array) -> Array:
-        model, recent, soft = self._model, self._recent, hasattr(self._model, "predict_proba")
-        recent.append(model.predict_proba(row[None])[0] if soft else model.predict(row[None])[0] == model.classes_)
-        self._total = self._total + recent[-1] - (recent.popleft() if len(recent) > self._window else 0)
-        return self._total / len(recent)
+    def _update_average(self, row: Array) -> Array:
+        if hasattr(self._model, "predict_proba"):
+            newest = self._model.predict_proba(row[None])[0]
+        else:
+            newest = self._model.predict(row[None])[0] == self._model.classes_
+        self._recent.append(newest)
+        self._total = self._total + newest
+        if len(self._recent) > self._window:
+            self._total = self._total - self._recent.popleft()
+        return self._total / len(self._recent)

@@ -1,4 +1,7 @@
-"""Grey pictures from a skin: the capsule paper's processing, and Eqs. 8 and 9. Pictures are (rows, columns)."""
+"""Reading tactile images, whose grey levels are pressures: contact patches, forces and stiffness.
+
+The processing is the capsule paper's, and so are the numbers of the equations. An image is (rows, columns) of taxels.
+"""
 
 from typing import NamedTuple
 
@@ -10,79 +13,160 @@ from polysense.core.errors import InputError
 from polysense.core.signals.colour_maps import pseudo_colour as pseudo_colour  # exported with `Prints`
 from polysense.core.streams import StreamSpec
 
-SMOOTHING = 3e-4  # m: the scale below which a print is taken to be noise
-PRESSED = 0.7  # kPa
+SMOOTHING_LENGTH = 3e-4  # m, assumed: the scale below which a pressure distribution is taken to be noise
+CONTACT_THRESHOLD = 0.7  # kPa, assumed
+PA_PER_KPA = 1000
 
 
 class Contact(NamedTuple):
-    inside: Array  # which pixels are pressed
-    area: float  # m²
-    force: float  # N
+    """A contact patch.
+
+    Attributes:
+        inside: (rows, columns) booleans: the taxels that are in contact.
+        area: In m².
+        force: The normal force, in N.
+    """
+
+    inside: Array
+    area: float
+    force: float
 
 
 def stiffness(travel: Array, forces: Array) -> float:
-    """N/m: Eq. 9, (dF/dt) / v, by least squares. `travel` is how far the pads really went at each sample, since a
-    servo that gives way moves slower than it is told to."""
+    """Estimate an object's stiffness from a squeeze: Eq. 9, (dF/dt) / v, by least squares.
+
+    Args:
+        travel: (samples,) how far the pads really went, in m. A servo that gives way moves slower than it is told to.
+        forces: (samples,) in N.
+
+    Returns:
+        The stiffness, in N/m.
+    """
     if len(travel) != len(forces) or len(travel) < 3:
         raise InputError("stiffness needs at least three samples, each with its travel and its force")
-    # Travel is the smaller and noisier of the two on something hard, so it is the one that is fitted.
-    return float(1 / max(np.polyfit(forces, travel, 1)[0], 1e-9))
+    # Travel is the smaller and noisier of the two on something hard, so it is the one that is regressed.
+    compliance = np.polyfit(forces, travel, 1)[0]
+    return float(1 / max(compliance, 1e-9))
 
 
 class Prints:
-    """Reads the pictures of one stream, whose spec says what a grey level and a pixel are."""
+    """Reads the tactile images (pressure distributions) of one stream.
+
+    Args:
+        spec: The stream's, which gives the pressure of a grey level and the pitch of the taxels.
+    """
 
     def __init__(self, spec: StreamSpec) -> None:
         if len(spec.pitch) != 2:
             raise InputError(f"{spec.name} is not a stream of skin images")
-        self.spec, self._pitch = spec, np.array(spec.pitch)
+        self.spec = spec
+        self._pitch = np.array(spec.pitch)  # m between rows, and between columns
+        self._taxel_area = self._pitch.prod()  # m²
 
     def pressure(self, grey: Array) -> Array:
-        """kPa, for any number of pictures."""
+        """Convert grey levels to pressures.
+
+        Args:
+            grey: Any number of images.
+
+        Returns:
+            float32 kPa, of the same shape.
+        """
         return (grey.astype(np.float32) - np.float32(self.spec.zero)) * np.float32(self.spec.scale)
 
     def forces(self, grey: Array) -> Array:
-        """Newtons on each of (..., rows, columns), from every pixel. Noise cancels, and it is quick."""
-        totals = np.reshape([cv2.sumElems(each)[0] for each in grey.reshape(-1, *grey.shape[-2:])], grey.shape[:-2])
-        return (totals - self.spec.zero * grey.shape[-2] * grey.shape[-1]) * (
-            1000 * self.spec.scale * self._pitch.prod()
-        )
+        """Integrate pressure over every taxel. Noise cancels, and it is quick.
+
+        Args:
+            grey: (..., rows, columns) images.
+
+        Returns:
+            (...) normal forces, in N.
+        """
+        *leading, rows, columns = grey.shape
+        totals = np.reshape([cv2.sumElems(image)[0] for image in grey.reshape(-1, rows, columns)], leading)
+        newtons_per_level = PA_PER_KPA * self.spec.scale * self._taxel_area
+        return (totals - self.spec.zero * rows * columns) * newtons_per_level
 
     def centres(self, grey: Array) -> Array:
-        """Metres from the first row's edge to each picture's centre of pressure."""
-        rows = self.pressure(grey).sum(-1)
-        rows *= rows > 0.1 * rows.max(-1, keepdims=True)
-        return rows @ (np.arange(grey.shape[-2]) + 0.5) / (rows.sum(-1) + 1e-9) * self._pitch[0]
+        """Locate the centre of pressure along the rows.
 
-    def _smooth(self, grey: Array) -> Array:
-        down, across = SMOOTHING / self._pitch
-        return cv2.GaussianBlur(self.pressure(grey), (0, 0), sigmaX=across, sigmaY=down)
+        Args:
+            grey: (..., rows, columns) images.
+
+        Returns:
+            (...) distances from the edge of the first row, in m.
+        """
+        row_loads = self.pressure(grey).sum(-1)
+        row_loads *= row_loads > 0.1 * row_loads.max(-1, keepdims=True)  # the rest is noise
+        row_centres = np.arange(grey.shape[-2]) + 0.5
+        return row_loads @ row_centres / (row_loads.sum(-1) + 1e-9) * self._pitch[0]
 
     def sharpened(self, grey: Array) -> Array:
-        """kPa, less its Laplacian, after just enough smoothing to keep the noise from growing."""
-        smooth, weights = self._smooth(grey), (SMOOTHING / self._pitch) ** 2
-        return smooth - sum(
-            weight * cv2.Sobel(smooth, -1, *order, ksize=1)
-            for weight, order in zip(weights, ((0, 2), (2, 0)), strict=True)
-        )
+        """Subtract the Laplacian, after just enough smoothing to keep the noise from growing.
+
+        Args:
+            grey: One (rows, columns) image.
+
+        Returns:
+            (rows, columns) kPa.
+        """
+        return self._sharpen(self._smooth(grey))
 
     def contact(self, grey: Array) -> Contact:
-        """Eq. 8: force is pressure times area, summed within the print's edge."""
-        inside, pixel = (self.sharpened(grey) > PRESSED) & (self._smooth(grey) > PRESSED), self._pitch.prod()
-        return Contact(inside, float(inside.sum() * pixel), float(self.pressure(grey)[inside].sum() * 1000 * pixel))
+        """Segment the contact patch. Its force is pressure times area, summed within its edge (Eq. 8).
+
+        Args:
+            grey: One (rows, columns) image.
+
+        Returns:
+            The patch.
+        """
+        smooth = self._smooth(grey)
+        inside = (self._sharpen(smooth) > CONTACT_THRESHOLD) & (smooth > CONTACT_THRESHOLD)
+        force = self.pressure(grey)[inside].sum() * PA_PER_KPA * self._taxel_area
+        return Contact(inside, float(inside.sum() * self._taxel_area), float(force))
 
     def edges(self, grey: Array) -> Array:
-        """Which pixels lie on the rim of the contact."""
+        """Find the boundary of the contact patch.
+
+        Args:
+            grey: One (rows, columns) image.
+
+        Returns:
+            (rows, columns) booleans.
+        """
         inside = self.contact(grey).inside.astype(np.uint8)
-        reach = 2 * np.ceil(0.4 * self._pitch.max() / self._pitch).astype(int) + 1
-        return inside > cv2.erode(inside, np.ones(reach, np.uint8))
+        kernel_shape = 2 * np.ceil(0.4 * self._pitch.max() / self._pitch).astype(int) + 1  # about square, in metres
+        return inside > cv2.erode(inside, np.ones(kernel_shape, np.uint8))
 
     def window(self, grey: Array, size: int = 32, side: float = 0.022) -> Array:
-        """kPa in a square of `side` metres about the centre of pressure. Its pixels are square, so it can be turned."""
-        pressure = self.pressure(grey)
-        weights = np.maximum(self._smooth(grey) - PRESSED, 0) + 1e-12
-        middle = np.array([weights.sum(1 - k) @ np.arange(grey.shape[k]) for k in (0, 1)]) / weights.sum()
-        zoom = side / size / self._pitch  # pixels of the skin in one of the window's
-        pressure = cv2.blur(pressure, tuple(int(each) | 1 for each in zoom[::-1]), borderType=cv2.BORDER_CONSTANT)
-        (top, left), flags = middle - zoom * (size - 1) / 2, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        return cv2.warpAffine(pressure, np.array([[zoom[1], 0, left], [0, zoom[0], top]]), (size, size), flags=flags)
+        """Resample a square about the centre of pressure. Its pixels are square, so it can be rotated.
+
+        Args:
+            grey: One (rows, columns) image.
+            size: Pixels along the square's side.
+            side: The length of that side, in m.
+
+        Returns:
+            (size, size) kPa.
+        """
+        loads = np.maximum(self._smooth(grey) - CONTACT_THRESHOLD, 0) + 1e-12
+        rows, columns = grey.shape
+        centre = np.array([loads.sum(1) @ np.arange(rows), loads.sum(0) @ np.arange(columns)]) / loads.sum()
+        taxels_per_pixel = side / size / self._pitch
+        down, across = taxels_per_pixel
+        box = (int(across) | 1, int(down) | 1)  # odd, so that antialiasing shifts nothing
+        pressure = cv2.blur(self.pressure(grey), box, borderType=cv2.BORDER_CONSTANT)
+        top, left = centre - taxels_per_pixel * (size - 1) / 2
+        to_skin = np.array([[across, 0, left], [0, down, top]])
+        return cv2.warpAffine(pressure, to_skin, (size, size), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+
+    def _smooth(self, grey: Array) -> Array:
+        down, across = SMOOTHING_LENGTH / self._pitch
+        return cv2.GaussianBlur(self.pressure(grey), (0, 0), sigmaX=across, sigmaY=down)
+
+    def _sharpen(self, smooth: Array) -> Array:
+        down, across = (SMOOTHING_LENGTH / self._pitch) ** 2
+        laplacian = down * cv2.Sobel(smooth, -1, 0, 2, ksize=1) + across * cv2.Sobel(smooth, -1, 2, 0, ksize=1)
+        return smooth - laplacian

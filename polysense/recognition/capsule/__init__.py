@@ -1,1 +1,1 @@
-"""Networks that name an object from one picture of its print."""
+"""Networks that classify an object from one tactile image, as in the capsule paper."""

@@ -2,71 +2,103 @@
 
 A convolution feeds primary capsules u. Each predicts every class's capsule, as W u (Eq. 10). A class's capsule is the
 squashed sum of the predictions, weighted by a softmax (Eq. 11) of how well each has agreed with it so far. Its length
-is the class's chance. The paper names no loss, so it is Sabour's margin loss, without the decoder.
+is the class's probability. The paper names no loss, so it is Sabour's margin loss, without the decoder.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from typing_extensions import override
 
-from polysense.core.arrays import Array
 from polysense.core.errors import InputError
-from polysense.recognition.capsule.classifier import PictureClassifier, kernels
+from polysense.core.extras import require_module
+from polysense.recognition.capsule.classifier import ImageClassifier, initialise_convolution
+from polysense.recognition.neural import Weights
 
-KERNEL, PRIMARY, FINAL = 9, 8, 16  # a convolution's side, and the lengths of the two kinds of capsule
+if TYPE_CHECKING:
+    from torch import Tensor, nn
 
-
-def squash(vectors: Any) -> Any:
-    """The same directions, along the last axis, with lengths s² / (1 + s²)."""
-    squares = (vectors * vectors).sum(-1)[..., None]
-    return vectors * (squares + 1e-12) ** 0.5 / (1 + squares)
-
-
-def route(predictions: Any, rounds: int) -> Any:
-    """(samples, classes, length) from a tensor of predictions, (samples, classes, capsules, length)."""
-    fixed = predictions.detach()  # as usual, only the last round is learnt through
-    agreement = fixed.new_zeros(fixed.shape[:3])
-    for _ in range(rounds - 1):
-        agreed = squash(agreement.softmax(1)[:, :, None] @ fixed)
-        agreement = agreement + (agreed @ fixed.transpose(2, 3))[:, :, 0]
-    return squash(agreement.softmax(1)[:, :, None] @ predictions)[:, :, 0]
+# All from Sabour et al.
+KERNEL_SIZE = 9  # pixels
+PRIMARY_DIMENSIONS = 8
+CLASS_DIMENSIONS = 16
+PRESENT_MARGIN = 0.9  # the length that the right class's capsule should exceed
+ABSENT_MARGIN = 0.1  # the length that the others should stay under
+ABSENT_WEIGHT = 0.5
 
 
 @dataclass(eq=False)
-class CapsuleNetwork(PictureClassifier):
+class CapsuleNetwork(ImageClassifier):
+    """A capsule network on square images. It also takes every setting of `ImageClassifier`.
+
+    The module of `to_module` returns (images, classes) lengths of the class capsules.
+
+    Attributes:
+        channels: Of the first convolution.
+        kinds: Types of primary capsule at each position.
+        rounds: Iterations of dynamic routing.
+    """
+
     channels: int = 24
-    kinds: int = 6  # of primary capsule at each place
+    kinds: int = 6
     rounds: int = 3
 
     @classmethod
     def of_the_paper(cls, **settings: Any) -> Self:
-        """For 180 x 180 pictures it has 82 x 82 x 32 primary capsules, 28 million weights a class, and needs a GPU."""
+        """Make one of the paper's size, which needs a GPU.
+
+        For 180 x 180 images it has 82 x 82 x 32 primary capsules, and 28 million weights a class.
+
+        Args:
+            **settings: Any that should differ from the paper's.
+        """
         return cls(**{"channels": 256, "kinds": 32, "batch": 8, "rate": 2e-4, **settings})
 
-    def shapes(self, side: int, classes: int) -> list[tuple[int, ...]]:
-        """Of its weights: each convolution's kernels and biases, then the capsules' matrices."""
-        if side < 2 * KERNEL - 1:
-            raise InputError(f"a capsule network needs pictures at least {2 * KERNEL - 1} pixels a side, not {side}")
-        places, wide = ((side - 2 * KERNEL + 1) // 2 + 1) ** 2, self.kinds * PRIMARY
-        first, second = (self.channels, 1, KERNEL, KERNEL), (wide, self.channels, KERNEL, KERNEL)
-        return [first, first[:1], second, second[:1], (places * self.kinds, PRIMARY, classes * FINAL)]
+    @override
+    def _weight_shapes(self) -> Iterator[tuple[str, tuple[int, ...]]]:
+        receptive_field = 2 * KERNEL_SIZE - 1
+        if self.side_ < receptive_field:
+            raise InputError(
+                f"a capsule network needs images at least {receptive_field} pixels a side, not {self.side_}"
+            )
+        positions = ((self.side_ - receptive_field) // 2 + 1) ** 2
+        primary_channels = self.kinds * PRIMARY_DIMENSIONS
+        yield "conv.weight", (self.channels, 1, KERNEL_SIZE, KERNEL_SIZE)
+        yield "conv.bias", (self.channels,)
+        yield "primary.weight", (primary_channels, self.channels, KERNEL_SIZE, KERNEL_SIZE)
+        yield "primary.bias", (primary_channels,)
+        yield "head.weight", (positions * self.kinds, PRIMARY_DIMENSIONS, len(self.classes_) * CLASS_DIMENSIONS)
 
-    def _start(self, side: int, classes: int, rng: np.random.Generator) -> tuple[list[Array], list[Array]]:
-        first, _, second, _, matrices = self.shapes(side, classes)
-        body = [part for shape in (first, second) for part in (kernels(rng, *shape[:3]), np.zeros(shape[0], "f4"))]
-        return body, [rng.standard_normal(matrices, np.float32) * np.float32(0.3 * classes / matrices[0] ** 0.5)]
+    @override
+    def _draw_weights(self, rng: np.random.Generator) -> Weights:
+        shapes = dict(self._weight_shapes())
+        weights = {}
+        for layer in ("conv", "primary"):
+            weights[f"{layer}.weight"] = initialise_convolution(rng, shapes[f"{layer}.weight"])
+            weights[f"{layer}.bias"] = np.zeros(shapes[f"{layer}.bias"], np.float32)
+        # Routing begins by dividing each prediction among the classes, and adds up those of all the primary capsules.
+        std = np.float32(0.3 * len(self.classes_) / shapes["head.weight"][0] ** 0.5)
+        weights["head.weight"] = rng.standard_normal(shapes["head.weight"], np.float32) * std
+        return weights
 
-    def _scores(self, torch: Any, weights: list[Any], pictures: Any) -> Any:
-        convolve, count = torch.nn.functional.conv2d, len(pictures)
-        maps = convolve(convolve(pictures, *weights[:2]).relu(), *weights[2:4], stride=2)
-        primary = squash(maps.permute(2, 3, 1, 0).reshape(-1, PRIMARY, count).transpose(1, 2))
-        predictions = (primary @ weights[4]).reshape(len(primary), count, -1, FINAL).permute(1, 2, 0, 3).contiguous()
-        return route(predictions, self.rounds).norm(dim=2)
+    @override
+    def _build_module(self) -> "nn.Module":
+        from polysense.recognition.capsule.networks import CapsuleModule, ClassCapsules  # which imports torch
 
-    def _loss(self, torch: Any, scores: Any, truth: Any) -> Any:
-        right = torch.nn.functional.one_hot(truth, scores.shape[1]).bool()
-        return torch.where(right, (0.9 - scores).relu() ** 2, 0.5 * (scores - 0.1).relu() ** 2).sum(1).mean()
+        head = ClassCapsules(dict(self._weight_shapes())["head.weight"], CLASS_DIMENSIONS, self.rounds)
+        return CapsuleModule(self.channels, self.kinds * PRIMARY_DIMENSIONS, KERNEL_SIZE, head)
 
-    def _chances(self, scores: Any) -> Any:
-        return (scores + 1e-9) / (scores + 1e-9).sum(1, keepdim=True)
+    @override
+    def _compute_loss(self, scores: "Tensor", targets: "Tensor") -> "Tensor":
+        torch = require_module("torch")
+        present = torch.nn.functional.one_hot(targets, scores.shape[1]).bool()
+        too_short = (PRESENT_MARGIN - scores).relu() ** 2
+        too_long = ABSENT_WEIGHT * (scores - ABSENT_MARGIN).relu() ** 2
+        return torch.where(present, too_short, too_long).sum(1).mean()
+
+    @override
+    def _compute_probabilities(self, scores: "Tensor") -> "Tensor":
+        lengths = scores + 1e-9
+        return lengths / lengths.sum(1, keepdim=True)

@@ -1,59 +1,109 @@
-"""What the picture networks share: scaling, augmentation, training and transfer. They need the `learn` extra."""
+"""What the image networks share: normalisation, augmentation, training and transfer. They need the `learn` extra."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
+from weakref import WeakKeyDictionary
 
 import cv2
 import numpy as np
+from typing_extensions import override
 
 from polysense.core.arrays import Array
-from polysense.core.errors import InputError, PolysenseError, check_positive, check_range
+from polysense.core.errors import InputError, check_positive, check_range
 from polysense.core.extras import require_module
-from polysense.recognition.training import class_numbers, descend
+from polysense.recognition.labels import Labels, encode_labels
+from polysense.recognition.neural import NeuralClassifier, Weights
 
-SHIFT = 0.05  # share of the side by which training pictures are moved
-ROTATED_FRACTION = 0.8  # share of them that are turned; turning blurs a little, so the rest keep it used to sharp ones
+if TYPE_CHECKING:
+    from torch import Tensor, nn
 
+MAX_SHIFT = 0.05  # of the image's side, by which training images are translated; assumed
+# Of the training images; assumed. Rotating blurs a little, so the rest keep the network used to sharp ones.
+ROTATED_FRACTION = 0.8
+WEIGHT_DECAY = 0.02  # assumed
+LABEL_SMOOTHING = 0.05  # assumed
 
-def checked(pictures: Array) -> Array:
-    pictures = np.asarray(pictures, np.float32)
-    if pictures.ndim != 3 or pictures.shape[1] != pictures.shape[2] or not pictures.size:
-        raise InputError(f"pictures must have shape (count, side, side), not {pictures.shape}")
-    if not np.isfinite(pictures).all():
-        raise InputError("the pictures hold NaN or infinity")
-    return pictures
-
-
-def estimate_peak_level(pictures: Array) -> float:
-    return float(np.quantile(pictures.max((1, 2)), 0.9)) + 1e-9
+# Kept outside the classifiers, whose attributes are saved and pickled.
+_INFERENCE_MODULES: "WeakKeyDictionary[ImageClassifier, tuple[Any, nn.Module]]" = WeakKeyDictionary()
 
 
-def normalise_images(pictures: Array, scale: float) -> Array:
-    """From about 0 to 1, with faint prints lifted but not the noise beneath them."""
-    return np.sqrt(pictures.clip(0) / scale + 0.01) - 0.1
+def estimate_peak_level(images: Array) -> float:
+    """Find a typical peak: the 90th percentile of the images' maxima.
+
+    Args:
+        images: (count, side, side), in any unit.
+
+    Returns:
+        A positive level in that unit.
+    """
+    return float(np.quantile(images.max((1, 2)), 0.9)) + 1e-9
 
 
-def augment_images(pictures: Array, rng: np.random.Generator, turned: float, shift: float = SHIFT) -> Array:
-    """Each one moved by a few whole pixels, and the share `turned` of them turned by any angle."""
-    (count, side, _), found = pictures.shape, np.empty_like(pictures)
-    angles: Array = rng.uniform(0, 360, (count,)) * (rng.random((count,)) < turned)
-    moves = (rng.uniform(-1, 1, (count, 2)) * shift * side).round()
-    for picture, angle, move, out in zip(pictures, angles, moves, found, strict=True):
-        matrix = cv2.getRotationMatrix2D(((side - 1) / 2,) * 2, angle, 1)
-        matrix[:, 2] += move
-        cv2.warpAffine(picture, matrix, (side, side), out)
-    return found
+def normalise_images(images: Array, peak_level: float) -> Array:
+    """Compress levels by a square root, which lifts faint contacts but not the noise beneath them.
+
+    Args:
+        images: Any shape, in any unit.
+        peak_level: The level that becomes about 1.
+
+    Returns:
+        The images, from 0 to about 1.
+    """
+    return np.sqrt(images.clip(0) / peak_level + 0.01) - 0.1
 
 
-def kernels(rng: np.random.Generator, outputs: int, inputs: int, side: int) -> Array:
-    return rng.normal(0, np.sqrt(2 / inputs) / side, (outputs, inputs, side, side)).astype(np.float32)
+def augment_images(images: Array, rng: np.random.Generator, rotated: float, shift: float = MAX_SHIFT) -> Array:
+    """Translate each image by a few whole pixels, and rotate some by any angle.
+
+    Args:
+        images: (count, side, side).
+        rng: The source of randomness.
+        rotated: The probability that an image is rotated.
+        shift: The largest translation along each axis, as a fraction of the side.
+
+    Returns:
+        New images of the same shape.
+    """
+    count, side, _ = images.shape
+    degrees: Array = rng.uniform(0, 360, (count,)) * (rng.random((count,)) < rotated)
+    translations = (rng.uniform(-1, 1, (count, 2)) * shift * side).round()
+    centre = (side - 1) / 2
+    augmented = np.empty_like(images)
+    for image, angle, translation, out in zip(images, degrees, translations, augmented, strict=True):
+        transform = cv2.getRotationMatrix2D((centre, centre), angle, 1)
+        transform[:, 2] += translation
+        cv2.warpAffine(image, transform, (side, side), out)
+    return augmented
+
+
+def initialise_convolution(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
+    """Draw a convolution's first weights from He's normal distribution.
+
+    Args:
+        rng: The source of randomness.
+        shape: (output channels, input channels, side, side).
+
+    Returns:
+        float32 weights of that shape.
+    """
+    _, inputs, side, _ = shape
+    return rng.normal(0, np.sqrt(2 / inputs) / side, shape).astype(np.float32)
 
 
 @dataclass(eq=False)
-class PictureClassifier(ABC):
-    """`turn` trains it on pictures turned every way. It uses a GPU if torch finds one."""
+class ImageClassifier(NeuralClassifier):
+    """A network on square, single-channel images. It uses a GPU if torch finds one.
+
+    Attributes:
+        steps: Training batches.
+        rate: The learning rate.
+        batch: Images in a batch.
+        turn: Whether to augment training with rotations by any angle.
+        seed: Of the first weights and of the batches.
+        side_: Pixels along the side of the training images.
+        scale_: Their peak level, by which every image is normalised.
+    """
 
     steps: int = 1300
     rate: float = 3e-3
@@ -67,57 +117,111 @@ class PictureClassifier(ABC):
         check_positive("the learning rate", self.rate)
 
     @abstractmethod
-    def _start(self, side: int, classes: int, rng: np.random.Generator) -> tuple[list[Array], list[Array]]:
-        """The first weights of its body, and of the head that depends on the classes."""
+    def _draw_weights(self, rng: np.random.Generator) -> Weights:
+        """The first weights. Those that depend on the classes are named `head.*`."""
 
-    @abstractmethod
-    def _scores(self, torch: Any, weights: list[Any], pictures: Any) -> Any: ...
+    def _compute_loss(self, scores: "Tensor", targets: "Tensor") -> "Tensor":
+        return require_module("torch").nn.functional.cross_entropy(scores, targets, label_smoothing=LABEL_SMOOTHING)
 
-    def _loss(self, torch: Any, scores: Any, truth: Any) -> Any:
-        return torch.nn.functional.cross_entropy(scores, truth, label_smoothing=0.05)
-
-    def _chances(self, scores: Any) -> Any:
+    def _compute_probabilities(self, scores: "Tensor") -> "Tensor":
         return scores.softmax(1)
 
-    def fit(self, pictures: Array, labels: Sequence[Any] | Array, start: Self | None = None) -> Self:
-        """Pictures are (count, side, side), in any unit. `start` is a trained one like it, to begin from."""
-        torch, rng, pictures = require_module("torch"), np.random.default_rng(self.seed), checked(pictures)
-        self.classes_, self.side_, self.scale_ = np.unique(labels), pictures.shape[1], estimate_peak_level(pictures)
-        numbers = class_numbers(self.classes_, labels, len(pictures))
-        body, head = self._start(self.side_, len(self.classes_), rng)
-        if start is not None:
-            if [each.shape for each in getattr(start, "weights_", [])[: len(body)]] != [each.shape for each in body]:
-                raise InputError(f"start must be a trained {type(self).__name__} of the same size")
-            body = start.weights_[: len(body)]
-        device = _device(torch)
+    def fit(self, pictures: Array, labels: Labels, start: Self | None = None) -> Self:
+        """Train from scratch, or by transfer from another network.
 
-        def loss(weights: list[Any]) -> Any:
-            chosen = rng.integers(len(numbers), size=self.batch)
-            batch = torch.from_numpy(
-                normalise_images(augment_images(pictures[chosen], rng, ROTATED_FRACTION * self.turn), self.scale_)[
-                    :, None
-                ]
-            ).to(device)
-            return self._loss(torch, self._scores(torch, weights, batch), torch.from_numpy(numbers[chosen]).to(device))
+        Args:
+            pictures: (count, side, side) images, in any unit.
+            labels: One for each image.
+            start: A trained network of the same kind and size. All but its head are the first weights.
 
-        self.weights_: list[Array] = descend(body + head, loss, self.steps, self.rate, 0.02, device=device)
+        Returns:
+            This classifier.
+        """
+        torch = require_module("torch")
+        rng = np.random.default_rng(self.seed)
+        images = _check_images(pictures)
+        self.classes_ = np.unique(labels)
+        self.side_ = images.shape[1]
+        self.scale_ = estimate_peak_level(images)
+        class_indices = encode_labels(self.classes_, labels, len(images))
+        weights = self._draw_weights(rng)
+        self.weights_ = weights if start is None else self._transfer_weights(start, weights)
+        device = _choose_device()
+
+        def compute_loss(module: Any) -> "Tensor":
+            rows = rng.integers(len(images), size=self.batch)
+            batch = normalise_images(augment_images(images[rows], rng, ROTATED_FRACTION * self.turn), self.scale_)
+            scores = module(torch.from_numpy(batch[:, None]).to(device))
+            return self._compute_loss(scores, torch.from_numpy(class_indices[rows]).to(device))
+
+        self._optimise(compute_loss, self.steps, self.rate, WEIGHT_DECAY, device=device)
         return self
 
     def predict_proba(self, pictures: Array) -> Array:
-        if not hasattr(self, "weights_"):
-            raise PolysenseError(f"call fit() before using this {type(self).__name__}")
-        torch, levels = require_module("torch"), normalise_images(checked(pictures), self.scale_)[:, None]
-        if levels.shape[2] != self.side_:
-            raise InputError(f"it was trained on pictures {self.side_} pixels a side, not {levels.shape[2]}")
-        weights = [torch.tensor(each, device=_device(torch)) for each in self.weights_]
-        batches = torch.from_numpy(levels).split(self.batch)
-        scores = [self._scores(torch, weights, batch.to(_device(torch))) for batch in batches]
-        return self._chances(torch.cat(scores)).cpu().numpy()
+        """Estimate class probabilities.
+
+        Args:
+            pictures: (count, side, side) images, of the size and in the unit of the training images.
+
+        Returns:
+            (count, classes) probabilities.
+        """
+        images = self.prepare_inputs(pictures)["images"]
+        torch = require_module("torch")
+        device = _choose_device()
+        module = self._prepare_module(device)
+        with torch.inference_mode():
+            scores = torch.cat([module(batch.to(device)) for batch in images.split(self.batch)])
+            return self._compute_probabilities(scores).cpu().numpy()
 
     def predict(self, pictures: Array) -> Array:
+        """Classify images.
+
+        Args:
+            pictures: (count, side, side) images, of the size and in the unit of the training images.
+
+        Returns:
+            (count,) labels.
+        """
         best = self.predict_proba(pictures).argmax(1)
         return self.classes_[best]
 
+    @override
+    def _compute_inputs(self, data: Array) -> dict[str, Array]:
+        images = _check_images(data)
+        if images.shape[1] != self.side_:
+            raise InputError(f"it was trained on images {self.side_} pixels a side, not {images.shape[1]}")
+        return {"images": normalise_images(images, self.scale_)[:, None]}
 
-def _device(torch: Any) -> str:
-    return "cuda" if torch.cuda.is_available() else "cpu"
+    def _prepare_module(self, device: str) -> "nn.Module":
+        """A module with the present weights. It is reused, since building one is slower than classifying an image."""
+        torch = require_module("torch")
+        architecture = (repr(self), self.side_, len(self.classes_))
+        built_for, module = _INFERENCE_MODULES.get(self, (None, None))
+        if module is None or built_for != architecture:
+            module = self.to_module().to(device)
+            _INFERENCE_MODULES[self] = (architecture, module)
+        for name, parameter in module.named_parameters():
+            parameter.data = torch.tensor(self.weights_[name], device=device)
+        return module
+
+    def _transfer_weights(self, start: Self, fresh: Weights) -> Weights:
+        """The fresh weights' head, on the body of `start`."""
+        trained = getattr(start, "weights_", {})
+        body = [name for name in fresh if not name.startswith("head.")]
+        if any(name not in trained or trained[name].shape != fresh[name].shape for name in body):
+            raise InputError(f"start must be a trained {type(self).__name__} of the same size")
+        return fresh | {name: trained[name] for name in body}
+
+
+def _check_images(images: Array) -> Array:
+    images = np.asarray(images, np.float32)
+    if images.ndim != 3 or images.shape[1] != images.shape[2] or not images.size:
+        raise InputError(f"images must have shape (count, side, side), not {images.shape}")
+    if not np.isfinite(images).all():
+        raise InputError("the images hold NaN or infinity")
+    return images
+
+
+def _choose_device() -> str:
+    return "cuda" if require_module("torch").cuda.is_available() else "cpu"

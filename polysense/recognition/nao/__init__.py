@@ -1,1 +1,1 @@
-"""For the NAO of Toprak et al. (2018)."""
+"""Visuo-haptic object recognition for the NAO of Toprak et al. (2018)."""

@@ -1,8 +1,8 @@
-"""The ways that Toprak et al. (2018) join an object's properties, and their search for a network's settings."""
+"""The strategies by which Toprak et al. (2018) integrate an object's properties, and their hyperparameter search."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from polysense.core.arrays import Array
 from polysense.core.errors import PolysenseError, check_range, pick
 from polysense.core.extras import require_module
 from polysense.recognition.gwr import DISTANCES, GrowingWhenRequired
+from polysense.recognition.labels import Labels
 from polysense.recognition.nao.descriptors import (
     ACOUSTIC,
     KINAESTHETIC,
@@ -19,16 +20,18 @@ from polysense.recognition.nao.descriptors import (
     select_properties,
 )
 
-Labels = Sequence[Any] | Array
 _SHAPE = ("visual_shape", "haptic_shape")
+# The properties that each first-layer network reads.
 GROUPS = {
     "visual": VISUAL,
     "haptic": (*KINAESTHETIC, *ACOUSTIC),
     "shape": _SHAPE,
     "material": tuple(name for name in PROPERTIES if name not in _SHAPE),
 }
+# The first-layer networks of each strategy.
 STRATEGIES = {"monolithic": (), "modality_based": ("visual", "haptic"), "brain_inspired": ("shape", "material")}
-# Table 2.
+TOP = "top"  # the network that gives the answer
+# The search space of `GrowingWhenRequired`, from the paper's Table 2.
 RANGES = {
     "activity": (0.4, 0.8),
     "habituation": (0.0, 0.2),
@@ -38,68 +41,128 @@ RANGES = {
     "neighbour_tiring": (0.0, 0.2),
     "max_age": (62.5, 250.0),
 }
-TOP = "top"
 
 
 @dataclass(eq=False)
 class Whitening:
-    """For each property alone: all the principal components that have any variance, each scaled to unit variance."""
+    """PCA whitening of each property alone. Every principal component that has any variance is kept.
+
+    Attributes:
+        means_: By property, (length,).
+        axes_: By property, (length, components) principal axes, each divided by its standard deviation.
+    """
 
     def fit(self, descriptors: Descriptors) -> Self:
-        self.means_, self.axes_ = {}, {}
+        """Find the principal components.
+
+        Args:
+            descriptors: By property, (samples, length) of the training samples only.
+
+        Returns:
+            This transform.
+        """
+        self.means_: dict[str, Array] = {}
+        self.axes_: dict[str, Array] = {}
         for name, rows in select_properties(descriptors, descriptors).items():
             self.means_[name] = rows.mean(0, dtype=float)
-            centred = rows - self.means_[name]
-            if wide := rows.shape[1] > 4 * len(rows):  # far quicker, and as exact as such data needs
-                squares, mixes = np.linalg.eigh(centred @ centred.T)
-                sizes, axes = np.sqrt(np.abs(squares[::-1])), mixes[:, ::-1].T @ centred
-            else:
-                _, sizes, axes = np.linalg.svd(centred, full_matrices=False)
-            kept = sizes > sizes[0] * 1e-6
-            self.axes_[name] = axes[kept].T * (np.sqrt(len(rows)) / sizes[kept] ** (1 + wide))
+            self.axes_[name] = _compute_whitening_axes(rows - self.means_[name])
         return self
 
     def transform(self, descriptors: Descriptors) -> dict[str, Array]:
-        return {
-            name: (rows - self.means_[name]) @ self.axes_[name]
-            for name, rows in select_properties(descriptors, self.axes_).items()
-        }
+        """Whiten samples.
+
+        Args:
+            descriptors: By property, (samples, length).
+
+        Returns:
+            By property, (samples, components). Each component has unit variance over the training samples.
+        """
+        selected = select_properties(descriptors, self.axes_)
+        return {name: (rows - self.means_[name]) @ self.axes_[name] for name, rows in selected.items()}
+
+
+def _compute_whitening_axes(centred: Array) -> Array:
+    count, length = centred.shape
+    if length > 4 * count:  # the Gram matrix is far quicker than an SVD, and as exact as such data needs
+        eigenvalues, eigenvectors = np.linalg.eigh(centred @ centred.T)
+        singular_values = np.sqrt(np.abs(eigenvalues[::-1]))
+        axes = eigenvectors[:, ::-1].T @ centred  # each as long as its singular value
+        divisors = singular_values**2
+    else:
+        _, singular_values, axes = np.linalg.svd(centred, full_matrices=False)
+        divisors = singular_values
+    kept = singular_values > singular_values[0] * 1e-6
+    return axes[kept].T * (np.sqrt(count) / divisors[kept])
 
 
 def search_hyperparameters(
-    X: Array, y: Labels, X_other: Array, y_other: Labels, trials: int = 500, seed: int = 0
+    X: Array, y: Labels, X_validation: Array, y_validation: Labels, trials: int = 500, seed: int = 0
 ) -> dict[str, Any]:
-    """The settings within Table 2 with which a network trained on the first samples does best on the others, by TPE."""
+    """Search the paper's Table 2 for the most accurate network, with a tree-structured Parzen estimator (TPE).
+
+    Args:
+        X: (samples, features) to train on.
+        y: Their labels.
+        X_validation: (other samples, features) to measure accuracy on.
+        y_validation: Their labels.
+        trials: The number of networks to train.
+        seed: Of the search.
+
+    Returns:
+        Keyword arguments of `GrowingWhenRequired`.
+    """
     check_range("the number of trials", trials, 1)
     optuna = require_module("optuna")
 
-    def accuracy(trial: Any) -> float:
-        settings = {name: trial.suggest_float(name, *ends) for name, ends in RANGES.items()}
+    def measure_accuracy(trial: Any) -> float:
+        settings = {name: trial.suggest_float(name, low, high) for name, (low, high) in RANGES.items()}
         network = GrowingWhenRequired(trial.suggest_categorical("distance", DISTANCES), **settings).fit(X, y)
-        return float(np.mean(network.predict(X_other) == np.asarray(y_other)))
+        return float(np.mean(network.predict(X_validation) == np.asarray(y_validation)))
 
-    talk = optuna.logging.get_verbosity()
+    verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     try:
         study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed))
-        study.optimize(accuracy, trials)
+        study.optimize(measure_accuracy, trials)
     finally:
-        optuna.logging.set_verbosity(talk)
+        optuna.logging.set_verbosity(verbosity)
     return study.best_params
+
+
+class _Search(NamedTuple):
+    validation: Descriptors
+    labels: Labels
+    trials: int
+    seed: int
 
 
 @dataclass(eq=False)
 class Integration:
-    """Growing networks on whitened descriptors. `inputs` is a strategy, or else the properties for one network.
+    """Growing When Required networks on whitened descriptors.
 
-    In the two layered strategies, a network for each group gives its winning node's weights to the `top` network.
-    `settings` are each network's, by its group or as `top`.
+    In the two hierarchical strategies, a network for each group of properties gives the weights of its best matching
+    unit to the `top` network.
+
+    Attributes:
+        inputs: `monolithic`, `modality_based` or `brain_inspired`; or else the properties for one network.
+        settings: Keyword arguments of each network, by its group or as `top`. One without any uses cosine distance.
+        whitening_: The fitted `Whitening`.
+        networks_: The fitted networks, by group or as `top`.
     """
 
     inputs: str | Sequence[str] = "modality_based"
     settings: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def fit(self, descriptors: Descriptors, labels: Labels) -> Self:
+        """Train each network with its `settings`.
+
+        Args:
+            descriptors: By property, (samples, length).
+            labels: One for each sample.
+
+        Returns:
+            This classifier.
+        """
         return self._fit(descriptors, labels, None)
 
     def tune(
@@ -111,41 +174,62 @@ class Integration:
         trials: int = 500,
         seed: int = 0,
     ) -> Self:
-        """Search for each network's settings in turn, and fit. Do not test on the `others`, which choose them."""
-        return self._fit(descriptors, labels, (others, their_labels, trials, seed))
+        """Search for each network's `settings` in turn, and train it with them.
+
+        Args:
+            descriptors: By property, (samples, length) of the training set.
+            labels: One for each training sample.
+            others: The validation set. Do not test on it, since it chooses the settings.
+            their_labels: One for each validation sample.
+            trials: Of the search, for each network.
+            seed: Of the search.
+
+        Returns:
+            This classifier.
+        """
+        return self._fit(descriptors, labels, _Search(others, their_labels, trials, seed))
 
     def predict(self, descriptors: Descriptors, network: str = TOP) -> Array:
-        """The labels that the top network gives, or that one group's does."""
+        """Classify samples.
+
+        Args:
+            descriptors: By property, (samples, length).
+            network: `top`, or a group, to get that network's own answer.
+
+        Returns:
+            (samples,) labels.
+        """
         if not hasattr(self, "networks_"):
             raise PolysenseError("call fit() or tune() before using this Integration")
         network = pick("network", network, self.networks_)
-        return self.networks_[network].predict(self._rows(self.whitening_.transform(descriptors), network))
+        return self.networks_[network].predict(self._gather_inputs(self.whitening_.transform(descriptors), network))
 
     @property
     def _groups(self) -> tuple[str, ...]:
         return STRATEGIES[pick("strategy", self.inputs, STRATEGIES)] if isinstance(self.inputs, str) else ()
 
-    def _fit(self, descriptors: Descriptors, labels: Labels, tuning: Any) -> Self:
-        self.whitening_ = Whitening().fit(
-            select_properties(descriptors, PROPERTIES if isinstance(self.inputs, str) else self.inputs)
-        )
+    def _fit(self, descriptors: Descriptors, labels: Labels, search: _Search | None) -> Self:
+        properties = PROPERTIES if isinstance(self.inputs, str) else self.inputs
+        self.whitening_ = Whitening().fit(select_properties(descriptors, properties))
         self.networks_: dict[str, GrowingWhenRequired] = {}
-        white, others = self.whitening_.transform(descriptors), tuning and self.whitening_.transform(tuning[0])
+        training = self.whitening_.transform(descriptors)
+        validation = self.whitening_.transform(search.validation) if search else {}
         for name in (*self._groups, TOP):
-            rows = self._rows(white, name)
-            if tuning:
-                self.settings = {
-                    **self.settings,
-                    name: search_hyperparameters(rows, labels, self._rows(others, name), *tuning[1:]),
-                }
-            self.networks_[name] = GrowingWhenRequired(**self.settings.get(name, {"distance": "cosine"})).fit(
-                rows, labels
-            )
+            rows = self._gather_inputs(training, name)
+            if search:
+                validation_rows = self._gather_inputs(validation, name)
+                best = search_hyperparameters(rows, labels, validation_rows, search.labels, search.trials, search.seed)
+                self.settings = {**self.settings, name: best}
+            settings = self.settings.get(name, {"distance": "cosine"})
+            self.networks_[name] = GrowingWhenRequired(**settings).fit(rows, labels)
         return self
 
-    def _rows(self, white: dict[str, Array], name: str) -> Array:
-        if name == TOP and self._groups:
-            return np.hstack(
-                [self.networks_[g].nodes_[self.networks_[g].winners(self._rows(white, g))] for g in self._groups]
-            )
-        return np.hstack([white[each] for each in GROUPS.get(name, white)])
+    def _gather_inputs(self, whitened: dict[str, Array], name: str) -> Array:
+        """(samples, features) for one network."""
+        if name != TOP or not self._groups:
+            return np.hstack([whitened[each] for each in GROUPS.get(name, whitened)])
+        prototypes = []
+        for group in self._groups:
+            network = self.networks_[group]
+            prototypes.append(network.nodes_[network.winners(self._gather_inputs(whitened, group))])
+        return np.hstack(prototypes)

@@ -1,1 +1,1 @@
-"""For the padded shapes of Miralles et al. (2022)."""
+"""Tactile and visual classifiers for the padded shapes of Miralles et al. (2022)."""

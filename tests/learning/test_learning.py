@@ -1,72 +1,21 @@
+"""Training, evaluating and watching a policy."""
+
 import csv
 import pickle
 from pathlib import Path
 
 import cv2
-import gymnasium as gym
 import numpy as np
 import pygame
 import pytest
-from stable_baselines3 import PPO
-from stable_baselines3.common.env_checker import check_env
 
 import polysense
 from polysense import InputError
 from polysense.agents.learned import load_policy
 from polysense.cli import main
-from polysense.core.signals.features import log_mel
-from polysense.learning import History, Identify, LogMel, RandomAgent, Scaled, SmallImages, evaluate, train
-from polysense.learning.training import _made, _Run
-
-HAND = {"engine": "mujoco", "streams": ["touch", "smell", "joints"], "duration": 0.5, "objects": ["orange", "stone"]}
-
-
-def hand(**arguments):
-    return gym.make("polysense/TouchSmell-v0", **{**HAND, **arguments})
-
-
-@pytest.mark.parametrize("pitch", [300, 2000, 9000])
-def test_a_tone_falls_in_its_mel_band_with_its_own_power(pitch):
-    tone = 0.2 * np.sin(2 * np.pi * pitch * np.arange(4410) / 44_100)
-    (levels,) = log_mel(tone[:, None], 44_100, 32)
-    place = 33 * np.log10(1 + pitch / 700) / np.log10(1 + 22_050 / 700) - 1
-    assert abs(levels.argmax() - place) <= 0.6 and (10 ** (levels / 10)).sum() == pytest.approx(0.02, rel=0.02)
-
-
-def test_wrappers_give_what_their_spaces_say_and_suit_stable_baselines():
-    def made():
-        return hand(streams=["touch", "smell", "sound", "camera", "depth", "mask", "joints"])
-
-    env, raw = Scaled(SmallImages(LogMel(made(), 16), 64)), made()
-    seen, given = env.reset(seed=1)[0], raw.reset(seed=1)[0]
-    assert seen in env.observation_space and seen["sound"].shape == (1, 16) and seen["camera"].shape == (64, 64, 3)
-    assert seen["camera"].mean() == pytest.approx(given["camera"].mean(), abs=0.5)
-    assert seen["smell"] == pytest.approx(np.tanh(np.log(given["smell"])), abs=1e-6)
-    with pytest.warns(UserWarning, match="unconventional shape"):
-        check_env(env)
-    PPO("MultiInputPolicy", env, n_steps=8, batch_size=8, n_epochs=1, device="cpu").learn(8)
-    stacked = History(Scaled(hand()), 3)
-    first = stacked.reset(seed=0)[0]["joints"]
-    second = stacked.step(np.ones(14, np.float32))[0]["joints"]
-    assert first.shape == (3, 14) and (second[:2] == first[1:]).all() and (second[2] != first[2]).any()
-    with pytest.raises(InputError, match="last"):
-        Scaled(stacked)
-
-
-def test_a_skin_is_shrunk_and_scaled_finger_by_finger():
-    env = Scaled(SmallImages(gym.make("polysense/SkinGrasp-v0", engine="mujoco", streams=["skin"]), 20))
-    skin = env.reset(seed=0)[0]["skin"]
-    assert skin.shape == (9, 20, 20) and np.abs(skin).max() < 0.05
-
-
-@pytest.mark.parametrize(("wait", "answer", "earned"), [(0, 0, 0.98), (10, 0, 0.78), (10, 1, -0.22), (99, 0, 0.5)])
-def test_identifying_pays_for_time_and_must_answer_at_the_end(wait, answer, earned):
-    env, total, over, steps = Identify(hand(), cost=1.0), 0.0, False, 0
-    env.reset(seed=0, options={"object": "orange"})
-    while not over:
-        _, reward, over, _, info = env.step(np.r_[np.zeros(14), float(steps >= wait), np.eye(2)[answer]])
-        total, steps = total + reward, steps + 1
-    assert total == pytest.approx(earned) and (info["answer"], info["is_success"]) == (env.classes[answer], not answer)
+from polysense.learning import RandomAgent, evaluate, train
+from polysense.learning.ppo import PpoRun, make_training_env
+from tests.learning.rig import HAND, hand
 
 
 def test_every_policy_meets_the_same_held_out_objects():
@@ -79,13 +28,20 @@ def test_every_policy_meets_the_same_held_out_objects():
     assert [row["return"] for row in random] != [row["return"] for row in still]
 
 
+def test_one_update_leaves_a_policy_that_acts(tmp_path):
+    policy = train("TouchSmell-v0", tmp_path, decisions=1, film=False, **{**HAND, "streams": ["joints"]})
+    assert policy.header["decisions"] == 1024 and (tmp_path / "curve.png").exists()
+    assert evaluate("TouchSmell-v0", tmp_path, 1, **HAND)["steps"].to_pylist() == [25]
+
+
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained")
     return folder, train("TouchSmell-v0", folder, decisions=12_000, **{**HAND, "duration": 2.0})
 
 
-def test_training_beats_random_and_leaves_a_curve_and_a_film(trained):
+@pytest.mark.slow
+def test_training_beats_random_and_leaves_a_curve_and_a_video(trained):
     folder, policy = trained
     ours, random = (
         evaluate("TouchSmell-v0", each, 8, **{**HAND, "duration": 2.0})["return"].to_numpy()
@@ -97,9 +53,10 @@ def test_training_beats_random_and_leaves_a_curve_and_a_film(trained):
     assert cv2.VideoCapture(str(folder / "film.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) >= 10
 
 
+@pytest.mark.slow
 def test_the_saved_policy_acts_as_the_network_does_and_resumes(trained, tmp_path):
     _, policy = trained
-    run = _Run(lambda: _made("TouchSmell-v0", HAND, False), 1, dict(policy.header), policy)
+    run = PpoRun(lambda: make_training_env("TouchSmell-v0", HAND, False), 1, dict(policy.header), policy)
     inputs = policy.arrays["mean"] + np.random.default_rng(0).normal(0, 0.01, policy.arrays["mean"].shape)
     wanted = run.model.predict(run.env.normalize_obs(inputs), deterministic=True)[0]
     assert policy(inputs).clip(-1, 1) == pytest.approx(wanted, abs=1e-4) and np.abs(wanted).max() > 0.01
@@ -112,12 +69,14 @@ def test_the_saved_policy_acts_as_the_network_does_and_resumes(trained, tmp_path
     assert np.corrcoef(*(each.arrays["action_net.weight"].ravel() for each in (more, policy)))[0, 1] > 0.8
 
 
+@pytest.mark.slow
 def test_a_trained_policy_fills_a_dataset_with_any_streams(trained, tmp_path):
     flags = ["--engine", "mujoco", "--duration", "0.2", "--streams", "gyro", "--episodes", "2", "--workers", "2"]
     assert main(["generate", "TouchSmell-v0", "--policy", str(trained[0]), "--out", str(tmp_path), *flags]) == 0
     assert polysense.open_dataset(tmp_path)[0].actions.shape == (10, 14)
 
 
+@pytest.mark.slow
 def test_the_command_trains_to_identify_in_two_processes(tmp_path, capsys):
     flags = [
         "--identify",
@@ -137,8 +96,9 @@ def test_the_command_trains_to_identify_in_two_processes(tmp_path, capsys):
     assert load_policy(tmp_path).arrays["action_net.bias"].shape == (14 + 1 + 11,)
 
 
+@pytest.mark.slow
 def test_a_policy_of_format_1_still_acts_and_a_pickle_is_refused(tmp_path):
-    stored = Path(__file__).with_name("stored") / "policy-1.npz"
+    stored = Path(__file__).parents[1] / "stored" / "policy-1.npz"
     ours, random = (
         evaluate("OdorSearch-v0", each, 4, engine="mujoco", duration=40)["return"].to_numpy()
         for each in (stored, RandomAgent)
@@ -151,11 +111,13 @@ def test_a_policy_of_format_1_still_acts_and_a_pickle_is_refused(tmp_path):
 
 def test_the_window_shows_the_scene_and_each_stream_until_it_is_closed():
     streams = ["touch", "smell", "sound", "camera"]
-    env, plain = hand(streams=streams, render_mode="human"), hand(streams=streams)
+    env = hand(streams=streams, render_mode="human")
+    plain = hand(streams=streams)
     env.reset(seed=0), plain.reset(seed=0)
     first = pygame.surfarray.array3d(pygame.display.get_surface())
     for _ in range(6):
-        seen, wanted = env.step(np.ones(14, np.float32))[0], plain.step(np.ones(14, np.float32))[0]
+        seen = env.step(np.ones(14, np.float32))[0]
+        wanted = plain.step(np.ones(14, np.float32))[0]
     shown = pygame.surfarray.array3d(pygame.display.get_surface())
     assert shown.shape == (612 + 2 * 240, 480, 3) and env.render() is None and (seen["sound"] == wanted["sound"]).all()
     for part in (np.s_[:612, 20:], np.s_[612:852, 180:320], np.s_[612:852, 340:], np.s_[852:, 20:160]):

@@ -1,4 +1,4 @@
-"""The models of touch and smell, on made-up touches whose classes need both senses."""
+"""The models of touch and smell, on synthetic touches whose classes need both senses."""
 
 from functools import cache
 from pathlib import Path
@@ -18,11 +18,13 @@ RISE = np.array([0, 0, 0.3, 1, 1, 1, 1, 1, 1, 1])[:, None]
 
 
 def touches(seed, count=60, kinds=KINDS):
-    rng, labels = np.random.default_rng(seed), np.repeat(list(kinds), count)
-    touch, smell = np.zeros((len(labels), 10, 2, 6)), np.zeros((len(labels), 10, 3))
+    rng = np.random.default_rng(seed)
+    labels = np.repeat(list(kinds), count)
+    touch = np.zeros((len(labels), 10, 2, 6))
+    smell = np.zeros((len(labels), 10, 3))
     for i, label in enumerate(labels):
-        cells, gas = kinds[label]
-        touch[i, :, :, :cells] = (RISE * rng.uniform(50, 70) / cells)[..., None]
+        taxels, gas = kinds[label]
+        touch[i, :, :, :taxels] = (RISE * rng.uniform(50, 70) / taxels)[..., None]
         smell[i, :, gas] = RISE[:, 0] * rng.uniform(0.2, 0.4)
     noisy = (touch + rng.normal(0, 0.4, touch.shape)).clip(0), np.exp(-smell + rng.normal(0, 0.003, smell.shape))
     return dict(zip(("touch", "smell"), noisy, strict=True)), labels
@@ -42,7 +44,8 @@ def model(request):
 def test_a_stored_model_still_knows_its_objects(name):
     samples, labels = touches(1)
     assert (
-        np.mean(load_model(Path(__file__).parent / "stored/model-1" / f"{name}.npz").predict(samples) == labels) > 0.9
+        np.mean(load_model(Path(__file__).parents[1] / "stored/model-1" / f"{name}.npz").predict(samples) == labels)
+        > 0.9
     )
 
 
@@ -52,9 +55,11 @@ def test_one_sense_gets_half_and_both_get_all(name, tmp_path):
     right = np.mean(fitted(name).predict(samples) == labels)
     assert 0.35 < right < 0.65 if name in ("smell", "touch") else right > 0.93
     save_model(fitted(name), tmp_path / "model.npz")
-    chances = fitted(name).predict_proba(samples)
-    assert np.array_equal(load_model(tmp_path / "model.npz").predict_proba(samples), chances)
-    assert fitted(name).predict_proba(select_samples(samples, slice(7, 8)))[0] == pytest.approx(chances[7], abs=1e-4)
+    probabilities = fitted(name).predict_proba(samples)
+    assert np.array_equal(load_model(tmp_path / "model.npz").predict_proba(samples), probabilities)
+    assert fitted(name).predict_proba(select_samples(samples, slice(7, 8)))[0] == pytest.approx(
+        probabilities[7], abs=1e-4
+    )
 
 
 def test_the_feature_points_are_the_least_force_the_steepest_rise_and_the_greatest():
@@ -63,23 +68,25 @@ def test_the_feature_points_are_the_least_force_the_steepest_rise_and_the_greate
 
 
 def test_the_weights_follow_equation_1():
-    gains = BOT()._gains(np.array([[1, 1, 0.2], [1, 1 / 3, 0]]))
+    gains = BOT()._compute_gains(np.array([[1, 1, 0.2], [1, 1 / 3, 0]]))
     assert (gains > 0).sum(2).tolist() == [[512, 768, 1024], [512, 256, 0]]
     assert gains[..., 0] == pytest.approx(np.array([[1, 1, 1], [1, 1 / 3, 0]]), abs=1e-4)
 
 
 def test_pooling_is_the_sketch_of_the_outer_product():
-    model, rng = fitted("BOT-M"), np.random.default_rng(0)
-    size, (touch, smell) = model.features, rng.random((2, 1, model.features)).astype(np.float32)
-    buckets, signs = (np.argsort(model.hashes_, 1) % size)[:, :size], np.zeros((2, 2 * size))
+    model = fitted("BOT-M")
+    rng = np.random.default_rng(0)
+    size = model.features
+    touch, smell = rng.random((2, 1, model.features)).astype(np.float32)
+    buckets = (np.argsort(model.hashes_, 1) % size)[:, :size]
+    signs = np.zeros((2, 2 * size))
     np.put_along_axis(signs, model.hashes_, model.signs_, 1)
-    t, o = touch[0] * signs[0, :size], smell[0] * signs[1, :size]
+    t = touch[0] * signs[0, :size]
+    o = smell[0] * signs[1, :size]
     pairs = np.bincount((np.add.outer(*buckets) % size).ravel(), np.outer(t, o).ravel(), size) / size**0.5
     expected = pairs + np.bincount(buckets[0], t, size) + np.bincount(buckets[1], o, size)
-    same = [np.eye(size), np.zeros(size)]
-    lifted = [np.eye(size), np.full(size, 50)]  # past the rectifiers
-    found = model._forward(np, same * 2 + lifted + same * 2, [touch, smell], model._gains(np.ones((2, 1))), lambda x: x)
-    assert found[0] - 50 == pytest.approx(expected, abs=1e-4)
+    pooled = model._fuse(np, [touch, smell], model._compute_gains(np.ones((2, 1))))
+    assert pooled[0] == pytest.approx(expected, abs=1e-4)
 
 
 def test_a_gas_is_warned_of_and_touch_takes_over(model):
@@ -88,11 +95,15 @@ def test_a_gas_is_warned_of_and_touch_takes_over(model):
     samples["smell"] = samples["smell"] ** 0.05 * np.exp(-np.array([0.9, 0.3, 2.0]))
     verdicts = model.identify(samples)
     assert all(each.gas == 2 and each.health["smell"] < 0.05 < each.health["touch"] for each in verdicts)
-    assert np.mean([said[:4] == true[:4] for said, true in zip(model.predict(samples), labels, strict=True)]) > 0.95
+    assert (
+        np.mean([predicted[:4] == true[:4] for predicted, true in zip(model.predict(samples), labels, strict=True)])
+        > 0.95
+    )
 
 
 def test_dead_and_noisy_sensors_lower_a_senses_health(model):
-    samples, rng = touches(3, 5)[0], np.random.default_rng(0)
+    samples = touches(3, 5)[0]
+    rng = np.random.default_rng(0)
     half_dead = model.health({**samples, "touch": samples["touch"] * [[1], [0]]}).scores
     noisy = model.health({**samples, "smell": samples["smell"] + rng.normal(0, 0.2, samples["smell"].shape)}).scores
     assert half_dead["touch"].max() <= 0.5 and half_dead["smell"].mean() > 0.9
@@ -102,8 +113,8 @@ def test_dead_and_noisy_sensors_lower_a_senses_health(model):
 
 def test_what_it_never_met_is_unknown(model):
     assert np.mean([each.label == UNKNOWN for each in model.identify(touches(4)[0])]) < 0.1
-    for strange in ((6, 0), (1, 2)):
-        verdicts = model.identify(touches(5, 10, {"new": strange})[0])
+    for novel in ((6, 0), (1, 2)):
+        verdicts = model.identify(touches(5, 10, {"new": novel})[0])
         assert all(each.label == UNKNOWN or each.gas == 2 for each in verdicts)  # a strong new smell may be a leak
 
 
@@ -112,15 +123,15 @@ def test_online_it_waits_for_contact_and_remembers_a_long_touch(model):
     for i, label in enumerate(labels):
         update = model.stream()
         frames = np.repeat(range(10), 120 if i == 0 else 3)
-        said = [update({sense: values[i, frame] for sense, values in samples.items()}).label for frame in frames]
-        assert said[5] == UNKNOWN and said[-1] == label
+        predicted = [update({sense: values[i, frame] for sense, values in samples.items()}).label for frame in frames]
+        assert predicted[5] == UNKNOWN and predicted[-1] == label
 
 
 def test_bad_samples_are_refused_by_cause(model):
     samples = touches(7, 2)[0]
     for bad, cause in [
         ({"touch": samples["touch"]}, "'smell'"),
-        ({**samples, "touch": samples["touch"][0]}, "digits, cells"),
+        ({**samples, "touch": samples["touch"][0]}, "digits, taxels"),
         ({**samples, "touch": samples["touch"][:, :, :1]}, r"trained on touch of shape \(10, 2, 6\)"),
         ({**samples, "smell": samples["smell"] * np.nan}, "NaN"),
     ]:
@@ -132,6 +143,7 @@ def test_bad_samples_are_refused_by_cause(model):
         BOT().predict(samples)
 
 
+@pytest.mark.slow
 def test_a_dataset_becomes_samples(tmp_path):
     settings = {"objects": ["stone", "worn_clothes"], "streams": ["touch", "smell"], "engine": "mujoco"}
     samples, labels, groups = samples_of(polysense.generate("TouchSmell-v0", tmp_path, 2, workers=1, **settings), 4)
@@ -140,6 +152,7 @@ def test_a_dataset_becomes_samples(tmp_path):
     assert samples["touch"][:, 0].max() < 3 < samples["touch"][:, 6].max((1, 2)).min()
 
 
+@pytest.mark.slow
 def test_shards_of_concrete_keep_fingers_from_the_arm():
     plans = {count: episodes.Plan("train", 4, ("arm",), shards=count) for count in (0, 2, 4)}
     blocked = {count: each.blocked for count, each in episodes.simulate_plans(plans, 1, 0, 1).items()}
