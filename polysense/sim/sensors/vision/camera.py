@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Literal
 
 import numpy as np
+from typing_extensions import override
 
 from polysense.core.arrays import Array, Vector
 from polysense.core.errors import InputError, check_range, pick
@@ -12,20 +13,36 @@ from polysense.core.signals.transducer import Transducer
 from polysense.core.streams import StreamSpec
 from polysense.core.transforms import look_at
 from polysense.sim.layout import Articulation
+from polysense.sim.sensors.mounts import check_body_names
 from polysense.sim.sensors.sensor import Probe, Sensor
-from polysense.sim.sensors.vision.renderer import FAR, RENDERERS, Pinhole, make_renderer
+from polysense.sim.sensors.vision.renderer import DEFAULT_RENDERER, FAR, RENDERERS, Pinhole, make_renderer
 from polysense.sim.state import State
 
-LARGEST = 8192  # pixels a side
+OUTPUTS = ("colour", "depth", "mask")
+MAX_SIDE = 8192  # pixels
+MAX_UNDISTORTED_GROWTH = 4  # how many times wider than the image its undistorted source may be
 PIXEL_NOISE = Transducer(noise=0.7, shot_noise=0.01)  # of a fair webcam; assumed
 
 
 @dataclass(frozen=True)
 class Camera(Sensor):
-    """A camera at `position`, looking at `target`: in the frame of the link it is `on`, or else the world's.
+    """A colour, depth or segmentation camera.
 
-    `output` chooses the stream: `colour` (height, width, 3) uint8 sRGB; `depth` (height, width), metres along
-    the axis; or `mask` (height, width), the body's number plus one. The last two are 0 where nothing is.
+    Attributes:
+        position: Its optical centre in metres, in the frame of the body that it is `on`, or else the world's.
+        target: A point on its optical axis, in the same frame.
+        on: The name of the body that carries it, or None if it is fixed in the world.
+        up: The direction that is up in the image, in the same frame.
+        width: In pixels.
+        height: In pixels.
+        fov: The vertical field of view, in degrees.
+        distortion: OpenCV's k1, k2, p1, p2 and optionally k3.
+        exposure: A factor on all light.
+        output: Which stream it gives. `"colour"` is (height, width, 3) uint8 sRGB. `"depth"` is (height, width) metres
+            along the optical axis. `"mask"` is (height, width), each pixel's body index plus one. The last two are 0
+            where nothing is.
+        renderer: `"raster"` or `"pyrender"`. By default the environment's, or else `"raster"`.
+        show_robot: False leaves every robot's links, and their shadows, out of the image.
     """
 
     position: Vector
@@ -34,83 +51,91 @@ class Camera(Sensor):
     up: Vector = (0.0, 0.0, 1.0)
     width: int = 320
     height: int = 240
-    fov: float = 45.0  # degrees, from top to bottom
-    distortion: tuple[float, ...] = ()  # k1, k2, p1, p2 and optionally k3
+    fov: float = 45.0
+    distortion: tuple[float, ...] = ()
     exposure: float = 1.0
     output: Literal["colour", "depth", "mask"] = "colour"
-    renderer: str | None = None  # by default the environment's
-    show_robot: bool = True  # False leaves it and its shadow out of the picture
+    renderer: str | None = None
+    show_robot: bool = True
 
     def __post_init__(self) -> None:
         for name in ("width", "height"):
             pixels = getattr(self, name)
-            if not isinstance(pixels, int | np.integer) or not 1 <= pixels <= LARGEST:
-                raise InputError(f"a camera's {name} must be a whole number from 1 to {LARGEST}, not {pixels!r}")
+            if not isinstance(pixels, int | np.integer) or not 1 <= pixels <= MAX_SIDE:
+                raise InputError(f"a camera's {name} must be a whole number from 1 to {MAX_SIDE}, not {pixels!r}")
         if not isinstance(self.show_robot, bool):
             raise InputError(f"a camera's show_robot must be True or False, not {self.show_robot!r}")
         check_range("a camera's fov in degrees", self.fov, 1, 170)
         check_range("a camera's exposure", self.exposure, 0)
         if len(self.distortion) not in (0, 4, 5):
             raise InputError("a camera's distortion must be k1, k2, p1, p2 and optionally k3")
-        object.__setattr__(self, "output", pick("camera output", self.output, ("colour", "depth", "mask")))
-        pick("renderer", self.renderer or "raster", RENDERERS)
-        look_at(self.position, self.target, self.up)
+        object.__setattr__(self, "output", pick("camera output", self.output, OUTPUTS))
+        pick("renderer", self.renderer or DEFAULT_RENDERER, RENDERERS)
+        look_at(self.position, self.target, self.up)  # refuses a target at the position
 
     @property
     def lens(self) -> Pinhole:
+        """Its intrinsics, apart from distortion."""
         focal = self.height / 2 / np.tan(np.radians(self.fov) / 2)
         return Pinhole(self.width, self.height, float(focal), (self.width - 1) / 2, (self.height - 1) / 2)
 
     @property
     def projection(self) -> Array:
-        """Its calibration, K [R t]: from a point in the frame that it is fixed in to an undistorted pixel."""
+        """(3, 4) K [R t]: from a point in the frame that it is fixed in, to an undistorted pixel."""
         return self.lens.matrix @ np.linalg.inv(look_at(self.position, self.target, self.up))[:3]
 
+    @override
     def spec(self, name: str, robot: Articulation, rate: float) -> StreamSpec:
-        size = self.height, self.width
+        """Describe its stream of images."""
+        if self.on is not None:
+            check_body_names(robot, [self.on])
+        size = (self.height, self.width)
         if self.output == "colour":
             return StreamSpec(name, (*size, 3), "uint8", "sRGB", rate, 0, 255, "image")
         if self.output == "depth":
             return StreamSpec(name, size, "float32", "m", rate, 0, FAR, "depth")
         return StreamSpec(name, size, "uint16", "body", rate, 0, 65_535, "mask")
 
+    @override
     def attach(self, world: State, rng: np.random.Generator) -> Probe:
-        renderer = make_renderer(self.renderer or "raster", world, self.show_robot)
-        fixed = look_at(self.position, self.target, self.up)
-        body = None if self.on is None else world.layout.index(self.on)
-        fineness = 1 if self.output == "colour" else 2  # depth and masks cannot be blended, so they are drawn finer
-        lens, bent = (
-            _bending(self.lens, tuple(self.distortion), fineness) if any(self.distortion) else (self.lens, None)
-        )
+        """Render through a pinhole, and then resample the image if the lens distorts."""
+        renderer = make_renderer(self.renderer or DEFAULT_RENDERER, world, self.show_robot)
+        mounting = look_at(self.position, self.target, self.up)
+        carrier = None if self.on is None else world.layout.index(self.on)
 
-        def probe() -> Array:
-            pose = fixed if body is None else world.poses[body] @ fixed
+        def render(lens: Pinhole) -> Array:
+            pose = mounting if carrier is None else world.poses[carrier] @ mounting
             if self.output == "colour":
-                image = renderer.colour(pose, lens, self.exposure)
-            else:
-                image = renderer.geometry(pose, lens)[self.output == "mask"]
-            if bent is None:
-                return image
-            import cv2
+                return renderer.render_colour(pose, lens, self.exposure)
+            depth, mask = renderer.render_geometry(pose, lens)
+            return depth if self.output == "depth" else mask
 
-            return cv2.remap(image, bent, None, cv2.INTER_LINEAR if self.output == "colour" else cv2.INTER_NEAREST)
+        lens = self.lens
+        if not any(self.distortion):
+            return lambda: render(lens)
 
-        return probe
+        import cv2
+
+        # Depth and masks cannot be interpolated, so they are rendered finer.
+        supersampling = 1 if self.output == "colour" else 2
+        interpolation = cv2.INTER_LINEAR if self.output == "colour" else cv2.INTER_NEAREST
+        wide_lens, source_pixels = _map_distortion(lens, tuple(self.distortion), supersampling)
+        return lambda: cv2.remap(render(wide_lens), source_pixels, None, interpolation)
 
 
 @lru_cache(maxsize=8)
-def _bending(lens: Pinhole, distortion: tuple[float, ...], fineness: int) -> tuple[Pinhole, Array]:
-    """A pinhole wide enough to see all that the real lens does, and where each pixel lies in its picture."""
+def _map_distortion(lens: Pinhole, distortion: tuple[float, ...], supersampling: int) -> tuple[Pinhole, Array]:
+    """A pinhole wide enough to see all that the real lens does, and where each pixel lies in that pinhole's image."""
     import cv2
 
-    pixels = np.indices((lens.height, lens.width))[::-1].reshape(2, -1).T.astype(float)
-    exactly = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-4
-    rays = cv2.undistortPoints(
-        np.ascontiguousarray(pixels[:, None]), lens.matrix, np.array(distortion), criteria=exactly
-    )
-    places = rays[:, 0] * lens.focal * fineness
-    low, size = np.floor(places.min(0)) - 1, np.ceil(np.ptp(places, axis=0)) + 4
-    if not size.max() <= 4 * fineness * max(lens.width, lens.height) + 4:
+    rows, columns = np.indices((lens.height, lens.width), float)
+    pixels = np.stack([columns, rows], axis=-1).reshape(-1, 1, 2)
+    criteria = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-4)
+    rays = cv2.undistortPoints(pixels, lens.matrix, np.array(distortion), criteria=criteria)[:, 0]
+    undistorted = rays * lens.focal * supersampling
+    corner = np.floor(undistorted.min(0)) - 1
+    size = np.ceil(np.ptp(undistorted, axis=0)) + 4
+    if not size.max() <= MAX_UNDISTORTED_GROWTH * supersampling * max(lens.width, lens.height) + 4:
         raise InputError(f"the distortion {distortion} is too strong for this field of view")
-    wide = Pinhole(int(size[0]), int(size[1]), lens.focal * fineness, -low[0], -low[1])
-    return wide, (places - low).reshape(lens.height, lens.width, 2).astype(np.float32)
+    wide_lens = Pinhole(int(size[0]), int(size[1]), lens.focal * supersampling, -corner[0], -corner[1])
+    return wide_lens, (undistorted - corner).reshape(lens.height, lens.width, 2).astype(np.float32)

@@ -1,4 +1,4 @@
-"""Shapes made ready to draw: smooth where the surface is, sharp at its creases."""
+"""Shapes made ready to draw: smooth shaded where the surface is smooth, and sharp at its creases."""
 
 import hashlib
 from functools import lru_cache
@@ -8,20 +8,33 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from polysense.assets.geometry import remeshing
+from polysense.assets.rigid_object import Object
 from polysense.assets.shape import Shape, Surface, join_surfaces
 from polysense.core.arrays import Array, kernel
 from polysense.core.vectors import add_scaled, dot, row
 
-CREASE = np.cos(np.radians(40))
-MOST_FACES = 150_000  # about as many as an object has pixels in a large picture
+CREASE_COSINE = np.cos(np.radians(40))  # faces that meet at a larger angle are shaded apart; assumed
+MAX_FACES = 150_000  # in a shape: about as many as an object has pixels in a large image
+MIN_DECIMATED_FACES = 1000  # in one of its meshes
+MAX_AVERAGED_FACES = 64  # round one vertex; beyond that, an even sample of them gives its normal
+# Where each attribute starts among a vertex's values.
+POSITION = 0
+NORMAL = 3
+COLOUR = 6
+UV = 9
+VERTEX_VALUES = 11
 
 
 class Texture:
-    """A picture that equals any other with the same pixels, since the parts of a robot often share one."""
+    """An image that equals any other with the same pixels, since the parts of a robot often share one.
+
+    Args:
+        pixels: (height, width, 3) uint8 RGB.
+    """
 
     def __init__(self, pixels: Array) -> None:
         self.pixels = pixels
-        self._key = pixels.shape, hashlib.sha256(np.ascontiguousarray(pixels).data).digest()
+        self._key = (pixels.shape, hashlib.sha256(np.ascontiguousarray(pixels).data).digest())
 
     def __hash__(self) -> int:
         return hash(self._key)
@@ -30,68 +43,105 @@ class Texture:
         return isinstance(other, Texture) and self._key == other._key
 
 
-class Drawable(NamedTuple):
-    """Triangles that share a texture, or have none."""
+class RenderMesh(NamedTuple):
+    """Triangles that share a texture, or have none.
 
-    vertices: Array  # (n, 11) float32: position, normal, colour and uv
-    faces: Array  # (m, 3) int32
+    Attributes:
+        vertices: (n, 11) float32: position in the shape's units, normal, sRGB colour and texture coordinates.
+        faces: (m, 3) int32.
+        texture: Its texture, if any.
+        is_painted: False if it takes its material's colour.
+        is_closed: Whether its shape is watertight, so that back faces can never be seen.
+    """
+
+    vertices: Array
+    faces: Array
     texture: Texture | None
-    painted: bool  # False if it takes its material's colour
-    closed: bool  # then its back faces can never be seen
+    is_painted: bool
+    is_closed: bool
+
+    def tint_for(self, solid: Object) -> Array:
+        """Compute the (3,) factors on its vertices' colours.
+
+        Args:
+            solid: The object that it is drawn as part of.
+        """
+        return np.multiply(solid.tint, 1 if self.is_painted else solid.material.colour)
 
 
-@lru_cache(maxsize=128)
-def drawables(shape: Shape) -> tuple[Drawable, ...]:
-    """A shape's look in as few pieces as its textures allow."""
+@lru_cache(maxsize=256)
+def prepare_meshes(shape: Shape) -> tuple[RenderMesh, ...]:
+    """Merge a shape's visual meshes into as few as its textures allow, and give them normals.
+
+    Args:
+        shape: It must have at least one visual mesh.
+    """
+    kept_fraction = MAX_FACES / sum(len(surface.faces) for surface in shape.look)
+    surfaces = [_decimate(surface, kept_fraction) for surface in shape.look]
     groups: dict[tuple[Texture | None, bool], list[Surface]] = {}
-    share = MOST_FACES / sum(len(surface.faces) for surface in shape.look)
-    look = [_thinned(surface, share) for surface in shape.look]
-    for surface in look:
-        painted = surface.texture is not None or surface.colours is not None
-        groups.setdefault((None if surface.texture is None else Texture(surface.texture), painted), []).append(surface)
-    closed = remeshing.is_closed(remeshing.weld(*join_surfaces(look))[1])
-    return tuple(_drawable(surfaces, *kind, closed) for kind, surfaces in groups.items())
+    for surface in surfaces:
+        texture = None if surface.texture is None else Texture(surface.texture)
+        is_painted = texture is not None or surface.colours is not None
+        groups.setdefault((texture, is_painted), []).append(surface)
+    _, welded_faces = remeshing.weld(*join_surfaces(surfaces))
+    is_closed = remeshing.is_closed(welded_faces)
+    return tuple(
+        RenderMesh(*_merge_surfaces(group), texture, is_painted, is_closed)
+        for (texture, is_painted), group in groups.items()
+    )
 
 
-def _thinned(surface: Surface, share: float) -> Surface:
-    """With about that share of its triangles, unless a texture would be torn."""
-    if share >= 1 or surface.texture is not None:
+def _decimate(surface: Surface, kept_fraction: float) -> Surface:
+    """A mesh with about that fraction of its triangles, unless a texture would be torn."""
+    if kept_fraction >= 1 or surface.texture is not None:
         return surface
     vertices, faces = remeshing.weld(surface.vertices, surface.faces)
-    vertices, faces = remeshing.simplify(vertices, faces, max(int(share * len(faces)), 1000))
-    colours = None if surface.colours is None else surface.colours[KDTree(surface.vertices).query(vertices)[1]]
-    return Surface(vertices, faces, colours)
+    vertices, faces = remeshing.simplify(vertices, faces, max(int(kept_fraction * len(faces)), MIN_DECIMATED_FACES))
+    if surface.colours is None:
+        return Surface(vertices, faces)
+    _, nearest = KDTree(surface.vertices).query(vertices)
+    return Surface(vertices, faces, surface.colours[nearest])
 
 
-def _drawable(surfaces: list[Surface], texture: Texture | None, painted: bool, closed: bool) -> Drawable:
-    points, faces = join_surfaces(surfaces)
+def _merge_surfaces(surfaces: list[Surface]) -> tuple[Array, Array]:
+    """A `RenderMesh`'s vertices and faces. A vertex is split wherever its corners' normals differ."""
+    positions, faces = join_surfaces(surfaces)
     colours = np.concatenate([np.ones_like(s.vertices) if s.colours is None else s.colours for s in surfaces])
     uv = np.concatenate([np.zeros((len(s.vertices), 2)) if s.uv is None else s.uv for s in surfaces])
-    shared = remeshing.merge_vertices(points)[1][faces].ravel()
-    order = np.argsort(shared, kind="stable")
-    normals = _corner_normals(
-        remeshing.area_vectors(points, faces), order, np.searchsorted(shared[order], np.arange(shared.max() + 2))
-    )
-    kinds = faces.ravel().astype(np.int64) << 24 | np.round(normals * 60 + 64).astype(np.int64) @ [1 << 16, 1 << 8, 1]
-    _, first, renumbered = np.unique(kinds, return_index=True, return_inverse=True)
-    source = faces.ravel()[first]
-    vertices = np.column_stack([points[source], normals[first], colours[source], uv[source]]).astype(np.float32)
-    return Drawable(vertices, renumbered.reshape(-1, 3).astype(np.int32), texture, painted, closed)
+
+    corner_vertices = faces.ravel()
+    _, welded = remeshing.merge_vertices(positions)
+    welded_corners = welded[corner_vertices]
+    by_vertex = np.argsort(welded_corners, kind="stable")
+    starts = np.searchsorted(welded_corners[by_vertex], np.arange(welded_corners.max() + 2))
+    normals = _compute_corner_normals(remeshing.area_vectors(positions, faces), by_vertex, starts)
+
+    # One key holds a corner's vertex, and its normal at a byte for each axis.
+    normal_bytes = np.round(normals * 60 + 64).astype(np.int64)
+    keys = (corner_vertices.astype(np.int64) << 24) | (normal_bytes @ [1 << 16, 1 << 8, 1])
+    _, kept_corners, new_vertices = np.unique(keys, return_index=True, return_inverse=True)
+    source = corner_vertices[kept_corners]
+    vertices = np.column_stack([positions[source], normals[kept_corners], colours[source], uv[source]])
+    return vertices.astype(np.float32), new_vertices.reshape(-1, 3).astype(np.int32)
 
 
 @kernel
-def _corner_normals(vectors: Array, order: Array, starts: Array) -> Array:
-    """For each corner, the mean normal of the triangles at its vertex that lie on its side of any crease."""
-    normals = np.zeros((len(order), 3))
+def _compute_corner_normals(area_vectors: Array, by_vertex: Array, starts: Array) -> Array:
+    """For each corner, the mean normal of the triangles at its vertex that lie on its side of any crease.
+
+    `by_vertex` lists the corners in order of vertex, and `starts` says where each vertex's begin.
+    """
+    normals = np.zeros((len(by_vertex), 3))
     for vertex in range(len(starts) - 1):
-        corners = order[starts[vertex] : starts[vertex + 1]]
+        corners = by_vertex[starts[vertex] : starts[vertex + 1]]
         for corner in corners:
-            own, total = row(vectors, corner // 3), (0.0, 0.0, 1e-30)
-            for other in corners[:: len(corners) // 64 + 1]:
-                theirs = row(vectors, other // 3)
-                if dot(own, theirs) >= CREASE * np.sqrt(dot(own, own) * dot(theirs, theirs)):
-                    total = add_scaled(total, theirs, 1.0)
-            total = add_scaled(total, own, 1e-3)
+            own = row(area_vectors, corner // 3)
+            total = (0.0, 0.0, 1e-30)  # so that a degenerate triangle has a normal too
+            for other_corner in corners[:: len(corners) // MAX_AVERAGED_FACES + 1]:
+                other = row(area_vectors, other_corner // 3)
+                if dot(own, other) >= CREASE_COSINE * np.sqrt(dot(own, own) * dot(other, other)):
+                    total = add_scaled(total, other, 1.0)
+            total = add_scaled(total, own, 1e-3)  # in case the sample held none on its side
             for k in range(3):
                 normals[corner, k] = total[k] / np.sqrt(dot(total, total))
     return normals

@@ -1,140 +1,176 @@
-"""Physically based shading through pyrender, on a GPU if there is one. It needs EGL, and no display."""
+"""Physically based shading through pyrender, on a GPU if there is one.
+
+It needs the extra `pyrender`, and on Linux EGL, but no display. All use of pyrender's and PyOpenGL's internals is here.
+"""
 
 import os
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from typing_extensions import override
 
+from polysense.assets.rigid_object import Object
 from polysense.core.arrays import Array
 from polysense.core.errors import PolysenseError
+from polysense.core.extras import require_module
 from polysense.core.transforms import look_at
-from polysense.sim.conditions import Conditions
-from polysense.sim.sensors.vision.meshes import drawables
-from polysense.sim.sensors.vision.renderer import FAR, GAMMA, NEAR, Pinhole, Renderer, backdrop
+from polysense.sim.conditions import Coating, Conditions
+from polysense.sim.sensors.vision.meshes import COLOUR, NORMAL, POSITION, UV, prepare_meshes
+from polysense.sim.sensors.vision.renderer import FAR, GAMMA, NEAR, Pinhole, Renderer, compute_background
 
-INSTALL = "apt-get install libegl1 libgl1 libgl1-mesa-dri libegl-mesa0"
-_TO_OPENGL = np.diag([1.0, -1.0, -1.0, 1.0])
+INSTALL_OPENGL = "apt-get install libegl1 libgl1 libgl1-mesa-dri libegl-mesa0"
+AMBIENT_FACTOR = 0.85  # on the ambient light, which is uniform here and stronger from above in `raster`; assumed
+_TO_OPENGL_AXES = np.diag([1.0, -1.0, -1.0, 1.0])  # from a camera frame with OpenCV's
+
+
+class _Context(NamedTuple):
+    pyrender: Any  # the module
+    offscreen: Any  # its `OffscreenRenderer`
+    process_id: int  # of the process that opened it
 
 
 @cache
-def _opened() -> tuple[Any, Any, int]:
-    """pyrender, and the one context that all of this process's cameras share: closing one of several would
-    end them all."""
+def _open_context() -> _Context:
+    """The one OpenGL context that all of this process's cameras share: closing one of several would end them all."""
     if sys.platform == "linux":
         os.environ.setdefault("PYOPENGL_PLATFORM", "egl")
     # torch's optimisers load triton, whose own LLVM crashes the process if Mesa's is there first.
     with suppress(ImportError):
         import_module("triton")
     try:
-        from OpenGL.extensions import ExtensionQuerier
-
         # The PyOpenGL that pyrender pins mixes str with bytes, and trips if EGL was loaded first, as by MuJoCo.
-        for querier in ExtensionQuerier.registered:
-            querier.prefix, querier.version_prefix = (os.fsencode(querier.prefix), os.fsencode(querier.version_prefix))
-        import pyrender
-
-        return pyrender, pyrender.OffscreenRenderer(64, 64), os.getpid()
+        for querier in require_module("OpenGL.extensions", "pyrender").ExtensionQuerier.registered:
+            querier.prefix = os.fsencode(querier.prefix)
+            querier.version_prefix = os.fsencode(querier.version_prefix)
+        pyrender = require_module("pyrender", "pyrender")
+        return _Context(pyrender, pyrender.OffscreenRenderer(64, 64), os.getpid())
+    except PolysenseError:
+        raise
     except Exception as error:  # each layer of the OpenGL stack fails in its own way
+        cause = " ".join(str(error).split())[:100]
         raise PolysenseError(
-            f"renderer='pyrender' found no OpenGL ({type(error).__name__}: {' '.join(str(error).split())[:100]}); "
-            f"on Debian or Ubuntu run `{INSTALL}`, or use renderer='raster'"
+            f"renderer='pyrender' found no OpenGL ({type(error).__name__}: {cause}); "
+            f"on Debian or Ubuntu run `{INSTALL_OPENGL}`, or use renderer='raster'"
         ) from error
 
 
-def _context() -> tuple[Any, Any]:
-    pyrender, context, owner = _opened()
-    if owner != os.getpid():
+def _get_context() -> _Context:
+    context = _open_context()
+    if context.process_id != os.getpid():
         raise PolysenseError(
             "OpenGL cannot be used in a process forked from one that has already drawn; "
             "start workers with the 'spawn' method (make_vec: vector_kwargs={'context': 'spawn'})"
         )
-    return pyrender, context
+    return context
 
 
 def describe_opengl() -> str:
-    """The OpenGL that pyrender would draw with."""
-    _context()[1]._platform.make_current()
+    """Name the OpenGL renderer and version that pyrender would draw with.
+
+    Raises:
+        PolysenseError: If pyrender or OpenGL is missing. The message says how to install it.
+    """
+    _get_context().offscreen._platform.make_current()
     from OpenGL import GL
 
     return ", ".join(GL.glGetString(name).decode() for name in (GL.GL_RENDERER, GL.GL_VERSION))
 
 
 class OpenGLRenderer(Renderer):
-    _conditions: Conditions | None = None
+    """A renderer that keeps a pyrender scene, and builds it again whenever the conditions change."""
 
-    def colour(self, pose: Array, lens: Pinhole, exposure: float = 1.0) -> Array:
-        flags, lighting = _context()[0].RenderFlags, self.world.conditions.lighting
-        self._arrange(pose, lens)
-        self._scene.bg_color = backdrop(lighting, exposure)
-        self._scene.ambient_light = 0.85 * exposure * lighting.ambient * np.array(lighting.colour)
+    _conditions: Conditions | None = None  # those that the scene was built for
+
+    @override
+    def render_colour(self, pose: Array, lens: Pinhole, exposure: float = 1.0) -> Array:
+        """Render with antialiasing."""
+        flags = _get_context().pyrender.RenderFlags
+        lighting = self.state.conditions.lighting
+        self._update_scene(pose, lens)
+        self._scene.bg_color = compute_background(lighting, exposure)
+        self._scene.ambient_light = AMBIENT_FACTOR * exposure * lighting.ambient * np.array(lighting.colour)
         self._lamp.intensity = np.pi * exposure * lighting.intensity
-        return self._render(lens, flags.SHADOWS_DIRECTIONAL if lighting.shadows else flags.NONE)[0].copy()
+        image, _ = self._render(lens, flags.SHADOWS_DIRECTIONAL if lighting.shadows else flags.NONE)
+        return image.copy()
 
-    def geometry(self, pose: Array, lens: Pinhole) -> tuple[Array, Array]:
-        self._arrange(pose, lens)
-        codes = {node: np.array([(body + 1) % 256, (body + 1) // 256, 0]) for body, node in self._nodes.items()}
-        image, depth = self._render(lens, _context()[0].RenderFlags.SEG, codes)
-        return depth, (image[..., 0] + 256 * image[..., 1].astype(np.uint16)) * (depth > 0)
+    @override
+    def render_geometry(self, pose: Array, lens: Pinhole) -> tuple[Array, Array]:
+        """Render each body in a flat colour, whose red and green are the two bytes of its number."""
+        self._update_scene(pose, lens)
+        colours = {node: np.array([(body + 1) % 256, (body + 1) // 256, 0]) for body, node in self._nodes.items()}
+        image, depth = self._render(lens, _get_context().pyrender.RenderFlags.SEG, colours)
+        mask = image[..., 0] + 256 * image[..., 1].astype(np.uint16)
+        return depth, mask * (depth > 0)
 
-    def _render(self, lens: Pinhole, flags: int, codes: Any = None) -> tuple[Array, Array]:
-        context = _context()[1]
-        context.viewport_width, context.viewport_height = lens.width, lens.height
-        return context.render(self._scene, flags, codes)
+    def _render(self, lens: Pinhole, flags: int, node_colours: Any = None) -> tuple[Array, Array]:
+        offscreen = _get_context().offscreen
+        offscreen.viewport_width = lens.width
+        offscreen.viewport_height = lens.height
+        return offscreen.render(self._scene, flags, node_colours)
 
-    def _arrange(self, pose: Array, lens: Pinhole) -> None:
-        if self.world.conditions is not self._conditions:
-            self._build()
+    def _update_scene(self, pose: Array, lens: Pinhole) -> None:
+        if self.state.conditions is not self._conditions:
+            self._build_scene()
         for body, node in self._nodes.items():
-            self._scene.set_pose(node, self.world.poses[body])
-        camera = self._camera.camera
+            self._scene.set_pose(node, self.state.poses[body])
+        camera = self._camera_node.camera
+        camera.fx = camera.fy = lens.focal
         # OpenGL puts the first pixel's centre at one half.
-        camera.fx, camera.fy, camera.cx, camera.cy = lens.focal, lens.focal, lens.cx + 0.5, lens.cy + 0.5
-        self._scene.set_pose(self._camera, pose @ _TO_OPENGL)
+        camera.cx = lens.cx + 0.5
+        camera.cy = lens.cy + 0.5
+        self._scene.set_pose(self._camera_node, pose @ _TO_OPENGL_AXES)
 
-    def _build(self) -> None:
-        pyrender, world = _context()[0], self.world
-        self._conditions, lighting = world.conditions, world.conditions.lighting
+    def _build_scene(self) -> None:
+        pyrender = _get_context().pyrender
+        self._conditions = self.state.conditions
+        lighting = self._conditions.lighting
 
         class Mesh(pyrender.Mesh):  # type: ignore[name-defined]
+            """pyrender's own `bounds` uses a name that NumPy 2 removed."""
+
             @property
-            def bounds(self) -> Array:  # pyrender's own uses a name that NumPy 2 removed
-                each = np.array([primitive.bounds for primitive in self.primitives])
-                return np.array([each[:, 0].min(0), each[:, 1].max(0)])
+            def bounds(self) -> Array:
+                """(2, 3) corners of its bounding box."""
+                boxes = np.array([primitive.bounds for primitive in self.primitives])
+                return np.array([boxes[:, 0].min(0), boxes[:, 1].max(0)])
 
-        self._scene, self._nodes = pyrender.Scene(), {}
-        for body in self.bodies:
-            if world.layout.solids[body]:
-                self._nodes[body] = self._scene.add(Mesh(list(self._primitives(body))))
+        self._scene = pyrender.Scene()
+        self._nodes = {}
+        for body, solid in self.solids.items():
+            primitives = list(_make_primitives(solid, self.state.coating(body)))
+            self._nodes[body] = self._scene.add(Mesh(primitives))
         self._lamp = pyrender.DirectionalLight(np.array(lighting.colour, dtype=float))
-        self._scene.add(self._lamp, pose=look_at(lighting.towards_lamp, (0, 0, 0)) @ _TO_OPENGL)
-        self._camera = self._scene.add(pyrender.IntrinsicsCamera(1, 1, 0, 0, NEAR, FAR))
+        self._scene.add(self._lamp, pose=look_at(lighting.towards_lamp, (0, 0, 0)) @ _TO_OPENGL_AXES)
+        self._camera_node = self._scene.add(pyrender.IntrinsicsCamera(1, 1, 0, 0, NEAR, FAR))
 
-    def _primitives(self, body: int) -> Any:
-        pyrender, solid, coat = _context()[0], self.world.layout.solids[body], self.world.coating(body)
-        assert solid is not None
-        for piece in drawables(solid.shape):
-            data = piece.vertices
-            colours = data[:, 6:9] * solid.tint * (1 if piece.painted else np.array(solid.material.colour))
-            colours += coat.cover * (coat.colour - colours)
-            # pyrender takes a picture's width to be a multiple of four bytes, so give it four channels.
-            opaque = {"pad_width": ((0, 0), (0, 0), (0, 1)), "constant_values": 255}
-            texture = piece.texture and np.pad(piece.texture.pixels, **opaque)  # type: ignore[call-overload]
-            paint = pyrender.MetallicRoughnessMaterial(
-                baseColorFactor=np.ones(4),
-                baseColorTexture=texture,
-                metallicFactor=0.0,
-                roughnessFactor=0.9 - 0.7 * solid.material.gloss,
-                doubleSided=not piece.closed,
-            )
-            yield pyrender.Primitive(
-                data[:, :3] * solid.scale,
-                data[:, 3:6],
-                texcoord_0=None if texture is None else data[:, 9:],
-                color_0=np.column_stack([colours.clip(0, 1) ** GAMMA, np.ones(len(data))]),
-                indices=piece.faces,
-                material=paint,
-            )
+
+def _make_primitives(solid: Object, coating: Coating) -> Iterator[Any]:
+    pyrender = _get_context().pyrender
+    for mesh in prepare_meshes(solid.shape):
+        vertices = mesh.vertices
+        colours = vertices[:, COLOUR : COLOUR + 3] * mesh.tint_for(solid)
+        colours += coating.cover * (coating.colour - colours)
+        texture = None
+        if mesh.texture:
+            # pyrender takes an image's width to be a multiple of four bytes, so give it four channels.
+            texture = np.pad(mesh.texture.pixels, ((0, 0), (0, 0), (0, 1)), constant_values=255)
+        material = pyrender.MetallicRoughnessMaterial(
+            baseColorFactor=np.ones(4),
+            baseColorTexture=texture,
+            metallicFactor=0.0,
+            roughnessFactor=0.9 - 0.7 * solid.material.gloss,
+            doubleSided=not mesh.is_closed,
+        )
+        yield pyrender.Primitive(
+            vertices[:, POSITION : POSITION + 3] * solid.scale,
+            vertices[:, NORMAL : NORMAL + 3],
+            texcoord_0=None if texture is None else vertices[:, UV : UV + 2],
+            color_0=np.column_stack([colours.clip(0, 1) ** GAMMA, np.ones(len(vertices))]),
+            indices=mesh.faces,
+            material=material,
+        )
