@@ -26,8 +26,8 @@ def engine(request):
 @pytest.fixture(scope="session")
 def opengl():
     found = python("from polysense.cli import main; main(['doctor'])")
-    if "found no OpenGL" in found and not os.environ.get("CI"):
-        pytest.skip("no OpenGL; `polysense doctor` says what to install")
+    if "OpenGL, for renderer='pyrender'" not in found and not os.environ.get("CI"):
+        pytest.skip("no pyrender or no OpenGL; `polysense doctor` says what to install")
 
 
 @pytest.fixture(scope="session")

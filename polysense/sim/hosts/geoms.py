@@ -142,7 +142,8 @@ def assemble_geoms(geoms: tuple[Geom, ...]) -> BodyGeometry | None:
     true_surfaces = [_true_surface(geom) for geom in colliding]
     is_collided_as_it_is = all(geom.kind != "hull" for geom in colliding)
     solid = collision_surface if is_collided_as_it_is else _unite(true_surfaces)
-    shape = Shape(look, solid, [geom.collider for geom in colliding])
+    colliders = [geom.collider for geom in colliding]
+    shape = Shape(look, solid, colliders, exact_colliders=all(collider.kind != "hull" for collider in colliders))
     return BodyGeometry(shape, collision_surface, _signed_volume(collision_surface))
 
 

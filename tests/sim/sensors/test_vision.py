@@ -1,4 +1,5 @@
 import os
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,7 +7,9 @@ import pytest
 import polysense
 from polysense import MATERIALS, Camera, Lighting, Object, Placement, Shape, Surface, pose
 from polysense.assets.geometry.colliders import Collider
+from polysense.sim.layout import Body, Layout
 from tests.helpers import assert_same, contents, python
+from tests.sim.sensors.posed_state import PosedState, read
 from validation import vision
 from validation.bench import STAND, TABLE, ball, ideal, world_of
 from validation.episodes import SMALL_CAMERA, hand, play
@@ -19,6 +22,7 @@ def renderer(request):
     return request.param
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("thing", ["mug", "arm"])
 def test_the_renderers_agree(opengl, engine, thing):
     ours, theirs = (vision.grasp_views(name, thing, engine) for name in ("raster", "pyrender"))
@@ -53,20 +57,19 @@ def floor_seen_by(camera):
 
 def test_a_floor_that_runs_behind_the_camera_is_clipped_and_textured_in_perspective(renderer):
     camera = Camera((0.1, -1.2, 0.4), (0.2, -0.5, 0), fov=50, renderer=renderer)
-    world, (spots, depth) = world_of(STAND, chequered_floor()), floor_seen_by(camera)
-    on_floor = (np.abs(spots[..., :2]) < 1.95).all(2) & (depth > 0)
+    world = world_of(STAND, chequered_floor())
+    points, depth = floor_seen_by(camera)
+    on_floor = (np.abs(points[..., :2]) < 1.95).all(2) & (depth > 0)
     assert on_floor[-1].all()
-    assert ideal(vision.replace(camera, output="depth"), world)()[on_floor] == pytest.approx(depth[on_floor], abs=1e-3)
-    clear = on_floor & (np.abs(spots[..., :2] * 2 % 1 - 0.5) < 0.42).all(2)
-    white = np.floor(spots[..., :2] * 2).sum(2) % 2 == 0
+    assert ideal(replace(camera, output="depth"), world)()[on_floor] == pytest.approx(depth[on_floor], abs=1e-3)
+    clear = on_floor & (np.abs(points[..., :2] * 2 % 1 - 0.5) < 0.42).all(2)
+    white = np.floor(points[..., :2] * 2).sum(2) % 2 == 0
     assert ((ideal(camera, world)()[..., 0] > 128) == white)[clear].all()
 
 
 def test_a_ball_casts_its_shadow_where_geometry_says(renderer):
-    camera, floating = (
-        Camera((0, -0.3, 0.7), (0, 0, 0), renderer=renderer),
-        Placement(ball(0.05), pose((0.1, 0, 0.15)), fixed=True),
-    )
+    camera = Camera((0, -0.3, 0.7), (0, 0, 0), renderer=renderer)
+    floating = Placement(ball(0.05), pose((0.1, 0, 0.15)), fixed=True)
     lit, plain = (
         ideal(camera, world_of(STAND, floating, TABLE, lighting=Lighting(azimuth=0, shadows=on)))()
         for on in (True, False)
@@ -79,7 +82,7 @@ def test_a_ball_casts_its_shadow_where_geometry_says(renderer):
 
 
 def test_exposure_and_lighting_scale_the_light_and_noise_can_be_set(renderer):
-    def picture(camera=None, **arguments):
+    def render(camera=None, **arguments):
         sensors = {"camera": {**SMALL_CAMERA["camera"], **(camera or {})}}
         return (
             hand(streams=["camera"], renderer=renderer, sensors=sensors, **arguments)
@@ -87,10 +90,11 @@ def test_exposure_and_lighting_scale_the_light_and_noise_can_be_set(renderer):
             .astype(float)
         )
 
-    usual, dim = picture(noise=False), picture({"exposure": 0.25}, noise=False)
+    usual = render(noise=False)
+    dim = render({"exposure": 0.25}, noise=False)
     assert (dim.mean() / usual.mean()) ** 2.2 == pytest.approx(0.25, rel=0.05)
-    assert np.abs(picture(noise=False, lighting={"intensity": 0.75 / 4, "ambient": 0.3 / 4}) - dim).max() <= 1
-    assert (picture({"transducer": {"noise": 5, "shot_noise": 0}}) - usual).std() == pytest.approx(5, rel=0.1)
+    assert np.abs(render(noise=False, lighting={"intensity": 0.75 / 4, "ambient": 0.3 / 4}) - dim).max() <= 1
+    assert (render({"transducer": {"noise": 5, "shot_noise": 0}}) - usual).std() == pytest.approx(5, rel=0.1)
 
 
 def test_a_camera_on_a_link_moves_with_it():
@@ -98,6 +102,38 @@ def test_a_camera_on_a_link_moves_with_it():
     streams = play(hand(objects=["carton"], sensors=sensors, streams=["eye", "joints"], noise=False), steps=40)[0]
     assert np.ptp(streams["joints"][:, 2]) > 0.05
     assert np.ptp(streams["eye"][:, 4, 4] - streams["joints"][:, 2]) < 1e-3
+
+
+def test_a_camera_sees_bodies_in_any_order_and_can_leave_out_every_robot(renderer):
+    sphere = ball(0.05)
+    only_drawn = replace(sphere, shape=Shape(sphere.shape.look, colliders=()))
+    only_felt = replace(sphere, shape=Shape([], (sphere.shape.vertices, sphere.shape.faces), sphere.shape.colliders))
+    bodies = [
+        Body("marker", only_drawn),
+        Body("left robot", sphere, is_robot=True),
+        Body("invisible", only_felt),
+        Body("mast"),
+        Body("ball", sphere),
+        Body("right robot", sphere, is_robot=True),
+    ]
+    state = PosedState(Layout(bodies))
+    for index, body in enumerate(bodies):
+        state.place(body.name, pose((0.15 * (index - 3), 0, 0)))
+    camera = Camera((0, -2, 0), (0, 0, 0), on="mast", output="mask", renderer=renderer)
+    assert [number for number in dict.fromkeys(read(camera, state)[120].tolist()) if number] == [1, 2, 5, 6]
+    assert np.unique(read(replace(camera, show_robot=False), state)).tolist() == [0, 1, 5]
+
+
+def test_a_missing_pyrender_gives_the_command_that_installs_it():
+    code = """import sys
+sys.modules["pyrender"] = sys.modules["triton"] = sys.modules["OpenGL"] = None
+from polysense import PolysenseError
+from polysense.sim.sensors.vision.pyrender_renderer import describe_opengl
+try:
+    describe_opengl()
+except PolysenseError as error:
+    print(error)"""
+    assert "[pyrender]" in python(code)
 
 
 def test_pyrender_serves_several_environments_at_once(opengl):
@@ -108,6 +144,7 @@ def test_pyrender_serves_several_environments_at_once(opengl):
     assert_same(first.reset(seed=0)[0], alone)
 
 
+@pytest.mark.slow
 def test_pyrender_works_in_worker_processes(opengl, tmp_path):
     settings = {
         "renderer": "pyrender",
@@ -121,6 +158,7 @@ def test_pyrender_works_in_worker_processes(opengl, tmp_path):
     assert_same(contents(one), contents(two))
 
 
+@pytest.mark.slow
 def test_pyrender_works_in_an_async_vector_environment(opengl):
     code = """import gymnasium as gym, polysense
 envs = gym.make_vec("polysense/TouchSmell-v0", 2, "async", renderer="pyrender", streams=["camera"])
@@ -128,12 +166,14 @@ print(envs.reset(seed=0)[0]["camera"].std((1, 2, 3)).min()); envs.close()"""
     assert float(python(code, timeout=200)) > 10
 
 
+@pytest.mark.slow
 def test_doctor_names_the_opengl_or_what_to_install(opengl):
     code = "from polysense.cli import main; main(['doctor'])"
     assert "OpenGL, for renderer='pyrender': " in python(code)
     assert "apt-get install libegl1" in python(code, env={**os.environ, "PYOPENGL_PLATFORM": "absent"})
 
 
+@pytest.mark.slow
 def test_torch_can_train_after_opengl_has_drawn(opengl):
     code = """import gymnasium as gym, polysense
 env = gym.make('polysense/TouchSmell-v0', renderer='pyrender', streams=['camera'], objects=['stone'], engine='mujoco')

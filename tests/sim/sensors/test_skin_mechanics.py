@@ -1,3 +1,5 @@
+"""The pressure distribution, beside contact mechanics."""
+
 import numpy as np
 import pytest
 
@@ -17,13 +19,13 @@ def test_the_reference_solution_has_the_two_textbook_limits():
 
 @pytest.mark.parametrize("thing", [ball(0.02, "sponge"), ball(0.01, "stone"), block((0.02, 0.012, 0.02), "foam")])
 def test_pressure_sums_to_the_engines_force(engine, thing):
-    forces, prints = touch.press(thing, engine, 2.0)
+    forces, pressures = touch.press(thing, engine, 2.0)
     assert forces[-1] > 1
-    assert 1000 * prints.sum((1, 2)) * touch.CELL_AREA == pytest.approx(forces, rel=0.02, abs=1e-5)
+    assert 1000 * pressures.sum((1, 2)) * touch.CELL_AREA == pytest.approx(forces, rel=0.02, abs=1e-5)
 
 
 @pytest.mark.parametrize("material", ["sponge", "foam", "fruit", "rubber", "stone"])
-def test_a_spheres_print_has_the_radius_that_elasticity_gives(engine, material):
+def test_a_spheres_contact_patch_has_the_radius_that_elasticity_gives(engine, material):
     force, ours, exact, hertz, indentation = touch.sphere_prints(engine, material, [0.3, 1.0, 3.1]).T
     assert force[-1] > 10 * force[0] and indentation.max() < 0.002 / 5
     assert ours == pytest.approx(exact, rel=0.15)
@@ -31,6 +33,7 @@ def test_a_spheres_print_has_the_radius_that_elasticity_gives(engine, material):
         assert ours == pytest.approx(hertz, rel=0.15)
 
 
+@pytest.mark.slow
 def test_a_thick_skin_follows_hertz_up_to_a_fifth_of_its_thickness(engine):
     _, ours, _, hertz, _ = touch.sphere_prints(engine, "stone", [0.2, 2.0], thickness=0.02).T
     assert ours == pytest.approx(hertz, rel=0.15)
@@ -39,8 +42,9 @@ def test_a_thick_skin_follows_hertz_up_to_a_fifth_of_its_thickness(engine):
     assert ours == pytest.approx(exact, rel=0.15)
 
 
-def test_foam_relaxes_in_force_and_print_and_stone_does_not(engine):
-    foam, stone = touch.held(engine, "foam"), touch.held(engine, "stone")
+def test_foam_relaxes_in_force_and_pressure_and_stone_does_not(engine):
+    foam = touch.held(engine, "foam")
+    stone = touch.held(engine, "stone")
     # A standard linear solid, in series with the servo, from when the press ends.
     spring = ball(0.02, "foam").stiffness * (1 - 0.35 * (1 - np.exp(-np.array([0.3, 4.0]))))
     both = 1 / (1 / spring + 1 / 8000)
@@ -51,12 +55,13 @@ def test_foam_relaxes_in_force_and_print_and_stone_does_not(engine):
 
 
 def test_edges_ridges_and_curvature_show(engine):
-    prints = touch.features(engine)
-    long, wide = ((prints["edge"] > 0).any(axis).sum() for axis in (1, 0))
+    images = touch.features(engine)
+    long, wide = ((images["edge"] > 0).any(axis).sum() for axis in (1, 0))
     assert long == touch.CELLS and wide < long / 10
-    across = prints["ridges"].sum(1)
+    across = images["ridges"].sum(1)
     assert touch.SIDE / np.abs(np.fft.rfft(across - across.mean())).argmax() == pytest.approx(0.003)
-    small, large = prints["8 mm sphere"], prints["40 mm sphere"]
+    small = images["8 mm sphere"]
+    large = images["40 mm sphere"]
     assert (large > 0).sum() > 2 * (small > 0).sum() and small.max() > 2 * large.max()
 
 
@@ -71,14 +76,16 @@ def test_a_contact_off_the_skin_is_not_felt(engine):
     world = touch.under_pad(ball(0.02), engine)
     beside = flat_patch("tool", (0.006, 0.006), (6, 6), pose((0.011, 0.011, -0.005), (np.pi, 0, 0)))
     behind = flat_patch("tool", (0.03, 0.03), (6, 6), pose((0, 0, 0.005)))
-    felt = run(world, 0.5, (0, -0.005), ideal(Skin((beside, behind)), world))[0]
-    assert world.forces.max() > 1 and not felt.any()
+    pressures = run(world, 0.5, (0, -0.005), ideal(Skin((beside, behind)), world))[0]
+    assert world.forces.max() > 1 and not pressures.any()
 
 
-@pytest.mark.parametrize(("shape", "most"), [("sphere", 0.02), ("box", 0.02), ("cylinder", 0.02), ("concave", 0.05)])
-def test_a_steady_grasp_hardly_ripples(engine, shape, most):
+@pytest.mark.parametrize(
+    ("shape", "max_ripple"), [("sphere", 0.02), ("box", 0.02), ("cylinder", 0.02), ("concave", 0.05)]
+)
+def test_a_steady_grasp_hardly_ripples(engine, shape, max_ripple):
     thing = touch.grasped_shapes()[shape]
     assert (len(thing.shape.colliders) > 1) == (shape == "concave")
     held = touch.steady_grasps(engine, thing, range(6))
     assert len(held) >= 5
-    assert max(map(touch.ripple, held)) < most
+    assert max(map(touch.ripple, held)) < max_ripple
