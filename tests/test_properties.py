@@ -18,8 +18,8 @@ from scipy.spatial import ConvexHull
 import polysense
 from polysense import DatasetError, DeviceError, MeshError, Reading, Source, StreamSpec, drivers, open_dataset
 from polysense.hardware_bridge import packets
+from tests.assets.test_meshes import KINDS, saved
 from tests.helpers import DAMAGE, assert_same, contents, damaged
-from tests.test_meshes import KINDS, saved
 
 UNITS = some.text(max_size=5).filter(lambda unit: "\0" not in unit)
 CUTS = some.lists(some.floats(0, 1), max_size=12)

@@ -18,12 +18,22 @@ from polysense.assets.shape import Shape
 from polysense.core import seeding
 
 BASE_MESHES = 3
-SPREADS = {"youngs": 0.25, "density": 0.08, "friction": 0.12, "roughness": 0.25}  # SD of the log; assumed
+LOG_SPREADS = {"youngs": 0.25, "density": 0.08, "friction": 0.12, "roughness": 0.25}  # SD of the log; assumed
 
 
 @dataclass(frozen=True, eq=False)
-class Kind:
-    """Kinds that are `like` one another make the same draws, so that their instances match one for one."""
+class FamilySpec:
+    """What a family's instances are drawn from.
+
+    Attributes:
+        build: Builds one base mesh from a random generator.
+        material: The median material.
+        wall: The wall thickness in metres at scale 1, or None for a solid.
+        size_spread: Sizes lie within this fraction of the base mesh's.
+        odour: The median emission of each gas in µmol/(m² s), or None for the material's.
+        odour_spread: The standard deviation of the log of the whole odour's strength, and again of each gas's.
+        draws_as: Seeds the draws in place of the family's name. Families that share it match instance for instance.
+    """
 
     build: Callable[[np.random.Generator], Shape]
     material: Material
@@ -31,10 +41,17 @@ class Kind:
     size_spread: float = 0.12  # sizes lie within this share of the base mesh's
     odour: Odour | None = None
     odour_spread: float = 0.0
-    like: str | None = None
+    draws_as: str | None = None
 
 
-def like(base: str, name: str, **changes: Any) -> Material:
+def derive_material(base: str, name: str, **changes: Any) -> Material:
+    """Make a variant of a built-in material.
+
+    Args:
+        base: A key of `MATERIALS`.
+        name: The variant's name.
+        **changes: Fields of `Material` to replace.
+    """
     return replace(MATERIALS[base], name=name, **changes)
 
 
@@ -43,22 +60,32 @@ def _base_mesh(build: Callable[[np.random.Generator], Shape], name: str, variant
     return build(seeding.generator("mesh", name, variant))
 
 
-def _instance(name: str, kind: Kind, instance: int) -> Object:
-    rng = seeding.generator("instance", kind.like or name, instance)
-    scale = rng.uniform(1 - kind.size_spread, 1 + kind.size_spread)
-    drawn = {key: getattr(kind.material, key) * rng.lognormal(0, spread) for key, spread in SPREADS.items()}
-    red, green, blue = (rng.uniform(0.88, 1.0) * rng.uniform(0.94, 1.04, 3)).tolist()
-    strength, spread = rng.lognormal(0, kind.odour_spread), kind.odour_spread
+def _draw_instance(name: str, spec: FamilySpec, instance: int) -> Object:
+    seed_name = spec.draws_as or name
+    rng = seeding.generator("instance", seed_name, instance)
+    scale = rng.uniform(1 - spec.size_spread, 1 + spec.size_spread)
+    properties = {key: getattr(spec.material, key) * rng.lognormal(0, spread) for key, spread in LOG_SPREADS.items()}
+    brightness = rng.uniform(0.88, 1.0)
+    red, green, blue = (brightness * rng.uniform(0.94, 1.04, 3)).tolist()
+    odour_strength = rng.lognormal(0, spec.odour_spread)
+    odour = spec.odour
+    if odour:
+        odour = {gas: rate * odour_strength * rng.lognormal(0, spec.odour_spread) for gas, rate in odour.items()}
     return Object(
-        name,
-        _base_mesh(kind.build, kind.like or name, instance % BASE_MESHES),
-        replace(kind.material, **drawn),
-        scale,
-        wall_thickness=kind.wall and kind.wall * scale,
-        odour=kind.odour and {gas: rate * strength * rng.lognormal(0, spread) for gas, rate in kind.odour.items()},
+        name=name,
+        shape=_base_mesh(spec.build, seed_name, instance % BASE_MESHES),
+        material=replace(spec.material, **properties),
+        scale=scale,
+        wall_thickness=spec.wall * scale if spec.wall else None,
+        odour=odour,
         tint=(red, green, blue),
     )
 
 
-def families(kinds: dict[str, Kind]) -> dict[str, Family]:
-    return {name: Family(name, partial(_instance, name, kind)) for name, kind in kinds.items()}
+def build_families(specs: dict[str, FamilySpec]) -> dict[str, Family]:
+    """Make families whose instances are drawn on demand.
+
+    Args:
+        specs: Each family's specification, by its name.
+    """
+    return {name: Family(name, partial(_draw_instance, name, spec)) for name, spec in specs.items()}

@@ -1,4 +1,4 @@
-"""The built-in objects, by name."""
+"""The registry of built-in objects."""
 
 from polysense.assets.objects.capsule.solids import SOLIDS
 from polysense.assets.objects.nao.nao_set import NAO_SET
@@ -10,6 +10,11 @@ from polysense.core.errors import pick
 
 
 def find_built_in(name: object) -> Family | Object:
+    """Look up a built-in family or printed shape. An unknown name raises `InputError`, which lists the known ones.
+
+    Args:
+        name: Such as `orange`, `red_softball` or `lat05`.
+    """
     if isinstance(name, str) and printed_shapes.NAME.fullmatch(name.strip()):
         return printed_shapes.printed_shape(name)
     known = FAMILIES | NAO_SET | SOLIDS | {each.name: each for each in (WORN_CLOTHES, NOBODY)}

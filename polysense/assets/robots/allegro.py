@@ -19,15 +19,17 @@ from polysense.core.transforms import pose
 DIGITS = ("index", "middle", "ring", "thumb")
 JOINTS = tuple(f"{digit}_{i}" for digit in DIGITS for i in range(4))
 TIPS = tuple(f"{digit}_tip" for digit in DIGITS)
-TIP_LENGTHS = (0.0267, 0.0267, 0.0267, 0.0423)  # from the last joint to the centre of the rounded end
-RADIUS = 0.012
+TIP_LENGTHS = (0.0267, 0.0267, 0.0267, 0.0423)  # m from the last joint to the centre of the rounded end
+RADIUS = 0.012  # m, of a finger
+# m in the palm's frame: a ring of six gas sensors, and the microphone. Both placings are assumed.
 GAS_SENSORS = tuple(
     (0.0125, 0.012 * float(np.sin(t)), 0.012 * float(np.cos(t)) - 0.02) for t in np.arange(6) * np.pi / 3
 )
 MICROPHONE = (-0.03, 0.03, -0.02)
 
-_Y, _Z = (0, 1, 0), (0, 0, 1)
-# For each joint: its offset from the one before, its axis, its limits and its link's mass.
+_Y = (0, 1, 0)
+_Z = (0, 0, 1)
+# For each joint: its offset from the one before (m), its axis, its limits (rad) and its link's mass (kg).
 _FINGER = (
     ((0, 0, 0), _Z, (-0.47, 0.47), 0.0119),
     ((0, 0, 0.0164), _Y, (-0.196, 1.61), 0.065),
@@ -46,22 +48,34 @@ _ROOTS = (
     pose((0, -0.0435, -0.001542), (np.radians(5), 0, 0)),
     pose((-0.0182, 0.019333, -0.045987), (0, -1.65806, -1.5708)),
 )
-_BLACK, _GREY, _WHITE, _GOLD = (0.13, 0.13, 0.14), (0.55, 0.56, 0.58), (0.93, 0.92, 0.88), (0.85, 0.65, 0.2)
+_BLACK = (0.13, 0.13, 0.14)
+_GREY = (0.55, 0.56, 0.58)
+_WHITE = (0.93, 0.92, 0.88)
+_GOLD = (0.85, 0.65, 0.2)
 # The hand and its bracket flex, so no part of it is as stiff as its material.
 _BODY = replace(MATERIALS["plastic"], odour={}, stiffness=4000.0)
 _PAD = replace(MATERIALS["silicone"], stiffness=3000.0)
 
 
 def tip_frame(digit: int) -> Array:
-    """In the tip link: the centre of the rounded end, with x along the finger and the pad facing -z."""
+    """Compute a fingertip's frame: at the centre of the rounded end, with x along the finger and the pad facing -z.
+
+    Args:
+        digit: An index into `DIGITS`.
+
+    Returns:
+        (4, 4) pose in the tip link.
+    """
     return pose((0, 0, TIP_LENGTHS[digit]), (0, -np.pi / 2, 0))
 
 
 def _phalanx(end: Vector, collides: bool) -> Object:
-    low, high = np.minimum(end, 0), np.maximum(end, 0)
+    low = np.minimum(end, 0)
+    high = np.maximum(end, 0)
     motor = slab(high - low + (0.0196, 0.025, 0.004), 0.003, _BLACK).at((low + high) / 2)
     hinge = decoration(rod((0, -0.0135, 0), (0, 0.0135, 0), 0.008, _GREY, sides=12))
-    return Object("phalanx", assemble([motor, hinge], [capsule((0, 0, 0), end, RADIUS)] * collides), _BODY)
+    colliders = [capsule((0, 0, 0), end, RADIUS)] if collides else []
+    return Object("phalanx", assemble([motor, hinge], colliders), _BODY)
 
 
 def _fingertip(length: float) -> Object:
@@ -72,25 +86,45 @@ def _fingertip(length: float) -> Object:
 
 
 def _palm() -> Object:
-    size, middle = np.array([0.0408, 0.113, 0.095]), (-0.0093, 0, -0.0475)
+    size = np.array([0.0408, 0.113, 0.095])
+    middle = (-0.0093, 0, -0.0475)
     cans = [decoration(rod(np.subtract(at, (0.003, 0, 0)), at, 0.0035, _GOLD, 12)) for at in GAS_SENSORS]
     shape = assemble([slab(size, 0.006, _BLACK).at(middle), *cans], [Collider("box", size / 2, pose(middle))])
     return Object("palm", shape, _BODY)
 
 
 def allegro_links(parent: str, origin: Array) -> list[Link]:
-    """The `palm`, at `origin` in the frame of `parent`, and four links for each digit."""
+    """Build the hand's links: the `palm`, then four for each digit.
+
+    Args:
+        parent: The name of the link that carries the palm.
+        origin: (4, 4) the palm's pose in that link.
+    """
     links = [Link("palm", parent, origin, solid=_palm(), mass=0.45)]
     for number, (digit, root) in enumerate(zip(DIGITS, _ROOTS, strict=True)):
-        chain, parent = _THUMB if digit == "thumb" else _FINGER, "palm"
+        chain = _THUMB if digit == "thumb" else _FINGER
+        parent = "palm"
         gain = 5.0 if digit == "thumb" else 3.0
         for i, (offset, axis, limits, mass) in enumerate(chain):
             joint = Joint(
-                f"{digit}_{i}", "revolute", axis, limits, 0.7, 7.0, gain, 0.1, armature=2e-3, home=max(limits[0], 0)
+                f"{digit}_{i}",
+                "revolute",
+                axis,
+                limits,
+                effort=0.7,
+                speed=7.0,
+                gain=gain,
+                damping=0.1,
+                armature=2e-3,
+                home=max(limits[0], 0),
             )
-            solid = _fingertip(TIP_LENGTHS[number]) if i == 3 else _phalanx(chain[i + 1][0], chain[i + 1][0][2] > 0.02)
-            links.append(
-                Link(TIPS[number] if i == 3 else joint.name, parent, pose(offset) if i else root, joint, solid, mass)
-            )
+            if i == 3:
+                name = TIPS[number]
+                solid = _fingertip(TIP_LENGTHS[number])
+            else:
+                name = joint.name
+                next_offset = chain[i + 1][0]
+                solid = _phalanx(next_offset, collides=next_offset[2] > 0.02)
+            links.append(Link(name, parent, pose(offset) if i else root, joint, solid, mass))
             parent = links[-1].name
     return links

@@ -7,11 +7,18 @@ import numpy as np
 from polysense.core.arrays import Array, Vector
 from polysense.core.transforms import pose
 
-LAST_KNUCKLE = 0.35  # rad
+LAST_KNUCKLE = 0.35  # rad: the fixed flexion of the distal joint; assumed
 
 
 class Digit(NamedTuple):
-    """Where a digit leaves the palm, which way it points, and its phalanges' lengths. It curls towards its -z."""
+    """A finger's kinematics. It points along its own x, and flexes towards its -z.
+
+    Attributes:
+        name: Such as `index`.
+        root: The position of its base (MCP) joint in the palm's frame, in metres.
+        yaw: The direction in which it points, about the palm's z, in rad.
+        lengths: Of its proximal, middle and distal phalanges, in metres.
+    """
 
     name: str
     root: Vector
@@ -20,18 +27,36 @@ class Digit(NamedTuple):
 
 
 def tip_frame(digit: Digit) -> Array:
-    """In the tip link: the centre of the rounded end, with x along the last phalanx and the pad facing -z."""
+    """Compute the fingertip's frame: at the centre of the rounded end, with x along the finger and the pad facing -z.
+
+    Args:
+        digit: The finger.
+
+    Returns:
+        (4, 4) pose in the tip link.
+    """
     return pose((digit.lengths[1], 0, 0), (0, LAST_KNUCKLE, 0)) @ pose((digit.lengths[2], 0, 0))
 
 
-def bends(digit: Digit, out: Array, down: Array | float, least: float) -> Array:
-    """(..., 2) joint angles that put the tip `out` along the digit from its root, and `down` below it.
+def bends(digit: Digit, out: Array, down: Array | float, min_flexion: float) -> Array:
+    """Solve a finger's planar inverse kinematics.
 
-    The digit stays bent by at least `least` radians, so a place out of reach is only pointed at.
+    Args:
+        digit: The finger.
+        out: (...) the fingertip's distance along the finger from its root, in metres.
+        down: (...) its distance below the root, in metres.
+        min_flexion: The finger stays bent by at least this, in rad, so a target out of reach is only pointed at.
+
+    Returns:
+        (..., 2) angles of the base (MCP) and middle (PIP) joints, in rad.
     """
-    first, middle, last = digit.lengths
-    along, below = middle + last * np.cos(LAST_KNUCKLE), last * np.sin(LAST_KNUCKLE)
-    second, crook = np.hypot(along, below), np.arctan2(below, along)
-    bend = np.arccos(np.clip((out**2 + down**2 - first**2 - second**2) / (2 * first * second), -1, np.cos(least)))
-    base = np.arctan2(down, out) - np.arctan2(second * np.sin(bend), first + second * np.cos(bend))
-    return np.stack([base, bend - crook], axis=-1)
+    proximal, middle, distal = digit.lengths
+    # The last two phalanges are one rigid link, whose chord makes this a two-link arm.
+    along = middle + distal * np.cos(LAST_KNUCKLE)
+    below = distal * np.sin(LAST_KNUCKLE)
+    chord = np.hypot(along, below)
+    chord_angle = np.arctan2(below, along)
+    cosine = (out**2 + down**2 - proximal**2 - chord**2) / (2 * proximal * chord)
+    flexion = np.arccos(np.clip(cosine, -1, np.cos(min_flexion)))
+    base = np.arctan2(down, out) - np.arctan2(chord * np.sin(flexion), proximal + chord * np.cos(flexion))
+    return np.stack([base, flexion - chord_angle], axis=-1)

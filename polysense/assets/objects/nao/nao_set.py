@@ -4,63 +4,98 @@ The soft balls differ only in colour, and so do the mesh sponges; the footbags d
 ball and the blue footbag look alike.
 """
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 from numpy.random import Generator
 
 from polysense.assets.geometry.colliders import Collider, hull_corners
-from polysense.assets.objects.instances import Kind, families, like
-from polysense.assets.objects.painting import mottled, waves
-from polysense.assets.primitives import Part, assemble, decoration, ellipsoid, hull_mesh, limb, slab, sphere_points
+from polysense.assets.objects.instances import FamilySpec, build_families, derive_material
+from polysense.assets.objects.painting import mottled_paint, smooth_noise
+from polysense.assets.primitives import (
+    ColourField,
+    Part,
+    assemble,
+    decoration,
+    ellipsoid,
+    hull_mesh,
+    limb,
+    slab,
+    sphere_points,
+)
 from polysense.assets.shape import Shape, Surface
 from polysense.core.arrays import Array, Vector
 
-RED, BLUE, GREEN, WHITE = (0.88, 0.12, 0.08), (0.08, 0.3, 0.72), (0.42, 0.72, 0.2), (0.92, 0.92, 0.94)
-YELLOW, BLACK = (0.95, 0.66, 0.1), (0.06, 0.06, 0.08)
-Painter = Callable[[Array], Array]
+RED = (0.88, 0.12, 0.08)
+BLUE = (0.08, 0.3, 0.72)
+GREEN = (0.42, 0.72, 0.2)
+WHITE = (0.92, 0.92, 0.94)
+YELLOW = (0.95, 0.66, 0.1)
+BLACK = (0.06, 0.06, 0.08)
 
 
-def _ball(radius: float, paint: Painter) -> Shape:
+def _ball(radius: float, paint: ColourField) -> Shape:
     return assemble([ellipsoid(radius, paint, rings=56)], [Collider("sphere", np.array([radius]))], max_edge=1)
 
 
 def softball(colour: Vector, rng: Generator) -> Shape:
-    """Foam, moulded with a tennis ball's seam."""
-    radius, plain, tilt = 0.035, mottled(rng, colour, 0.02, 0.015), rng.uniform(-0.8, 0.8)
+    """Build a foam ball, moulded with a tennis ball's seam.
+
+    Args:
+        colour: Its sRGB colour, from 0 to 1.
+        rng: Draws the variant.
+    """
+    radius = 0.035
+    plain = mottled_paint(rng, colour, 0.02, 0.015)
+    tilt = rng.uniform(-0.8, 0.8)
 
     def seamed(points: Array) -> Array:
         x, y, z = (points / radius).T
-        y, z = y * np.cos(tilt) + z * np.sin(tilt), z * np.cos(tilt) - y * np.sin(tilt)
-        return plain(points) * (1 - 0.3 * np.exp(-(((z - 0.75 * (x * x - y * y)) / 0.06) ** 2)))[:, None]
+        tilted_y = y * np.cos(tilt) + z * np.sin(tilt)
+        tilted_z = z * np.cos(tilt) - y * np.sin(tilt)
+        off_seam = tilted_z - 0.75 * (x * x - tilted_y * tilted_y)  # the seam lies on a saddle
+        shade = 1 - 0.3 * np.exp(-((off_seam / 0.06) ** 2))
+        return plain(points) * shade[:, None]
 
     return _ball(radius, seamed)
 
 
 def mesh_sponge(colour: Vector, rng: Generator) -> Shape:
-    """A puff of netting. Its folds give way at once, so it collides as a ball."""
+    """Build a puff of netting. Its folds give way at once, so it collides as a sphere.
+
+    Args:
+        colour: Its sRGB colour, from 0 to 1.
+        rng: Draws the variant.
+    """
     directions, faces = hull_mesh(sphere_points(48))
-    folds = np.abs(waves(rng, 0.6)(directions)).clip(0, 1.6) / 1.6
+    folds = np.abs(smooth_noise(rng, 0.6)(directions)).clip(0, 1.6) / 1.6
     shade = (1.03 - 0.45 * folds + 0.04 * rng.standard_normal(len(folds)))[:, None]
     puff = Surface(directions * (0.047 - 0.013 * folds)[:, None], faces, (shade * colour).clip(0, 1))
     loop = [(0.02 + 0.016 * np.cos(t), 0.007 * np.sin(t), 0.04 - 0.008 * np.cos(t)) for t in np.arange(11) * np.pi / 5]
-    cord = [limb((loop[i], 0.002), (loop[i + 1], 0.002), paint=WHITE, rings=4).surface(1) for i in range(10)]
+    cord = [limb((loop[i], 0.002), (loop[i + 1], 0.002), paint=WHITE, rings=4).surface() for i in range(10)]
     return Shape([puff, *cord], hull_mesh(sphere_points(16) * 0.042), [Collider("sphere", np.array([0.042]))])
 
 
 def footbag(colour: Vector, mouth: Vector, rng: Generator) -> Shape:
-    """Vinyl round pellets, with a face on one side. It slumps onto a flat."""
+    """Build a vinyl bag of pellets with a face on one side. It slumps on to a flat.
+
+    Args:
+        colour: Its sRGB colour, from 0 to 1.
+        mouth: The colour of its mouth.
+        rng: Draws the variant.
+    """
     radii = np.array([0.036, 0.036, rng.uniform(0.03, 0.033)])
 
     def faced(points: Array) -> Array:
         x, y, z = (points / radii).T
-        x, z = 0.87 * x + 0.5 * z, 0.87 * z - 0.5 * x  # it looks up
-        eyes, lips = np.hypot(np.abs(y) - 0.28, (z - 0.55) * 1.8) < 0.14, np.hypot(y / 2.2, z - 0.12)
-        found = np.tile(colour, (len(points), 1))
-        found[(x > 0) & (eyes | (lips < 0.2))] = BLACK
-        found[(x > 0) & (lips < 0.13)] = mouth
-        return found
+        forward = 0.87 * x + 0.5 * z  # the face looks 30° up
+        up = 0.87 * z - 0.5 * x
+        eyes = np.hypot(np.abs(y) - 0.28, (up - 0.55) * 1.8) < 0.14
+        lips = np.hypot(y / 2.2, up - 0.12)
+        colours = np.tile(colour, (len(points), 1))
+        colours[(forward > 0) & (eyes | (lips < 0.2))] = BLACK
+        colours[(forward > 0) & (lips < 0.13)] = mouth
+        return colours
 
     bag = ellipsoid(radii, faced, rings=56)
     bag.points[:, 2] = np.maximum(bag.points[:, 2], -0.9 * radii[2])
@@ -68,7 +103,13 @@ def footbag(colour: Vector, mouth: Vector, rng: Generator) -> Shape:
 
 
 def toy_corn(rng: Generator) -> Shape:
-    length, girth = rng.uniform(0.13, 0.145), 0.025
+    """Build a moulded corn cob, lying along x.
+
+    Args:
+        rng: Draws the variant.
+    """
+    length = rng.uniform(0.13, 0.145)
+    girth = 0.025
 
     def kernels(points: Array) -> Array:
         x, y, z = points.T
@@ -85,14 +126,26 @@ def toy_corn(rng: Generator) -> Shape:
 
 
 def sponge(rng: Generator) -> Shape:
-    extents, pores = np.array([rng.uniform(0.12, 0.135), 0.042, 0.046]), waves(rng, 0.007)
+    """Build a yellow block of sponge with pores.
+
+    Args:
+        rng: Draws the variant.
+    """
+    extents = np.array([rng.uniform(0.12, 0.135), 0.042, 0.046])
+    pores = smooth_noise(rng, 0.007)
     block = slab(extents, paint=lambda points: np.outer(1 - 0.3 * (pores(points) - 0.8).clip(0, 1), YELLOW))
     return assemble([block], [Collider("box", extents / 2)], max_edge=0.0035)
 
 
 def apple(rng: Generator) -> Shape:
-    """An ornament: lacquer on foam."""
-    blush, specks, radius = waves(rng, 0.06), waves(rng, 0.004), 0.038
+    """Build an ornamental apple of lacquer on foam.
+
+    Args:
+        rng: Draws the variant.
+    """
+    blush = smooth_noise(rng, 0.06)
+    specks = smooth_noise(rng, 0.004)
+    radius = 0.038
 
     def skin(points: Array) -> Array:
         ripe = (0.3 + 0.3 * blush(points)).clip(0, 1)[:, None]
@@ -106,22 +159,32 @@ def apple(rng: Generator) -> Shape:
 
 
 def styrofoam_piece(rng: Generator) -> Shape:
+    """Build a white block about 8 cm long.
+
+    Args:
+        rng: Draws the variant.
+    """
     extents = np.array([rng.uniform(0.075, 0.085), 0.06, rng.uniform(0.046, 0.052)])
     return assemble(
-        [slab(extents, paint=mottled(rng, WHITE, 0.005, 0.015))], [Collider("box", extents / 2)], max_edge=0.004
+        [slab(extents, paint=mottled_paint(rng, WHITE, 0.005, 0.015))], [Collider("box", extents / 2)], max_edge=0.004
     )
 
 
 def styrofoam_ball(rng: Generator) -> Shape:
-    return _ball(0.037, mottled(rng, WHITE, 0.005, 0.012))
+    """Build a white ball 7.4 cm across.
+
+    Args:
+        rng: Draws the variant.
+    """
+    return _ball(0.037, mottled_paint(rng, WHITE, 0.005, 0.012))
 
 
-_FOAM = like("foam", "skinned foam", density=90, roughness=1.5e-5, friction=0.7, gloss=0.25)
-_NETTING = like("cloth", "netting", youngs=1.2e4, density=90, friction=0.45, roughness=3e-4, grain=2e-3)
-_PELLETS = like(
+_FOAM = derive_material("foam", "skinned foam", density=90, roughness=1.5e-5, friction=0.7, gloss=0.25)
+_NETTING = derive_material("cloth", "netting", youngs=1.2e4, density=90, friction=0.45, roughness=3e-4, grain=2e-3)
+_PELLETS = derive_material(
     "foam", "pellet bag", youngs=6e4, density=330, roughness=6e-6, friction=0.6, relaxation=0.45, gloss=0.35
 )
-_STYROFOAM = like(
+_STYROFOAM = derive_material(
     "plastic",
     "styrofoam",
     youngs=4e6,
@@ -135,23 +198,23 @@ _STYROFOAM = like(
     grain=2.5e-3,
     gloss=0.05,
 )
-_LACQUERED = like("plastic", "lacquered foam", youngs=4e7, density=110, friction=0.45, loss=0.03, gloss=0.7)
-_KERNELS = like(
+_LACQUERED = derive_material("plastic", "lacquered foam", youngs=4e7, density=110, friction=0.45, loss=0.03, gloss=0.7)
+_KERNELS = derive_material(
     "plastic", "moulded vinyl", youngs=3e8, friction=0.45, loss=0.03, ridge_height=8e-4, ridge_spacing=0.006
 )
-_Kind = partial(Kind, size_spread=0.06)
-NAO_SET = families(
+_Spec = partial(FamilySpec, size_spread=0.06)
+NAO_SET = build_families(
     {
-        "red_softball": _Kind(partial(softball, RED), _FOAM, like="softball"),
-        "red_mesh_sponge": _Kind(partial(mesh_sponge, RED), _NETTING, like="mesh sponge"),
-        "blue_softball": _Kind(partial(softball, BLUE), _FOAM, like="softball"),
-        "blue_footbag": _Kind(partial(footbag, BLUE, (0.9, 0.35, 0.4)), _PELLETS, like="footbag"),
-        "toy_corn": _Kind(toy_corn, _KERNELS, wall=0.0012),
-        "sponge": _Kind(sponge, like("sponge", "sponge", density=35)),
-        "decorative_apple": _Kind(apple, _LACQUERED),
-        "green_footbag": _Kind(partial(footbag, GREEN, WHITE), _PELLETS, like="footbag"),
-        "styrofoam_piece": _Kind(styrofoam_piece, _STYROFOAM),
-        "styrofoam_ball": _Kind(styrofoam_ball, _STYROFOAM),
-        "white_mesh_sponge": _Kind(partial(mesh_sponge, WHITE), _NETTING, like="mesh sponge"),
+        "red_softball": _Spec(partial(softball, RED), _FOAM, draws_as="softball"),
+        "red_mesh_sponge": _Spec(partial(mesh_sponge, RED), _NETTING, draws_as="mesh sponge"),
+        "blue_softball": _Spec(partial(softball, BLUE), _FOAM, draws_as="softball"),
+        "blue_footbag": _Spec(partial(footbag, BLUE, (0.9, 0.35, 0.4)), _PELLETS, draws_as="footbag"),
+        "toy_corn": _Spec(toy_corn, _KERNELS, wall=0.0012),
+        "sponge": _Spec(sponge, derive_material("sponge", "sponge", density=35)),
+        "decorative_apple": _Spec(apple, _LACQUERED),
+        "green_footbag": _Spec(partial(footbag, GREEN, WHITE), _PELLETS, draws_as="footbag"),
+        "styrofoam_piece": _Spec(styrofoam_piece, _STYROFOAM),
+        "styrofoam_ball": _Spec(styrofoam_ball, _STYROFOAM),
+        "white_mesh_sponge": _Spec(partial(mesh_sponge, WHITE), _NETTING, draws_as="mesh sponge"),
     }
 )

@@ -1,29 +1,33 @@
-"""Families of objects whose instances vary. `FAMILIES` are the eleven of Liu et al. (2022)."""
+"""The eleven object families of Liu et al. (2022), and clothes that smell of their wearer."""
 
 from dataclasses import replace
 
 from polysense.assets.materials import MATERIALS
-from polysense.assets.objects.instances import Kind, families, like
-from polysense.assets.objects.star_nose import meshes as shapes
+from polysense.assets.objects.instances import FamilySpec, build_families, derive_material
+from polysense.assets.objects.star_nose import meshes
 from polysense.assets.objects.star_nose.odours import FITTED
 from polysense.assets.rigid_object import Family, Object
 
 # Departures from the base materials are assumed.
-_KINDS = {
-    "orange": Kind(shapes.orange, MATERIALS["fruit"]),
-    "towel": Kind(shapes.towel, like("cloth", "terry", youngs=3e4, density=150, roughness=2e-4, grain=2.5e-3)),
-    "stone": Kind(shapes.stone, MATERIALS["stone"]),
-    "can": Kind(shapes.can, MATERIALS["aluminium"], wall=1.6e-4),
-    "clothes": Kind(shapes.clothes, like("cloth", "cotton", youngs=4e4, density=170)),
-    "carton": Kind(shapes.carton, MATERIALS["cardboard"], wall=6e-4),
-    "mug": Kind(shapes.mug, MATERIALS["ceramic"], wall=shapes.MUG_WALL),
-    "mouse": Kind(shapes.mouse, like("flesh", "furred flesh", density=600, roughness=4e-5)),
-    "hair": Kind(shapes.hair, like("flesh", "scalp", youngs=2.5e5, friction=0.25, ridge_height=1.5e-4)),
-    "leg": Kind(shapes.leg, like("flesh", "flesh", youngs=7e4)),
-    "arm": Kind(shapes.arm, MATERIALS["flesh"]),
+_SPECS = {
+    "orange": FamilySpec(meshes.orange, MATERIALS["fruit"]),
+    "towel": FamilySpec(
+        meshes.towel, derive_material("cloth", "terry", youngs=3e4, density=150, roughness=2e-4, grain=2.5e-3)
+    ),
+    "stone": FamilySpec(meshes.stone, MATERIALS["stone"]),
+    "can": FamilySpec(meshes.can, MATERIALS["aluminium"], wall=1.6e-4),
+    "clothes": FamilySpec(meshes.clothes, derive_material("cloth", "cotton", youngs=4e4, density=170)),
+    "carton": FamilySpec(meshes.carton, MATERIALS["cardboard"], wall=6e-4),
+    "mug": FamilySpec(meshes.mug, MATERIALS["ceramic"], wall=meshes.MUG_WALL),
+    "mouse": FamilySpec(meshes.mouse, derive_material("flesh", "furred flesh", density=600, roughness=4e-5)),
+    "hair": FamilySpec(
+        meshes.hair, derive_material("flesh", "scalp", youngs=2.5e5, friction=0.25, ridge_height=1.5e-4)
+    ),
+    "leg": FamilySpec(meshes.leg, derive_material("flesh", "flesh", youngs=7e4)),
+    "arm": FamilySpec(meshes.arm, MATERIALS["flesh"]),
 }
-FAMILIES = families(
-    {name: replace(kind, odour=FITTED["odours"][name], odour_spread=FITTED["spread"]) for name, kind in _KINDS.items()}
+FAMILIES = build_families(
+    {name: replace(spec, odour=FITTED["odours"][name], odour_spread=FITTED["spread"]) for name, spec in _SPECS.items()}
 )
 
 

@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from polysense.assets.geometry.colliders import Collider, hull_corners
 from polysense.assets.geometry.remeshing import refine, weld
-from polysense.assets.objects.painting import mottled, waves
+from polysense.assets.objects.painting import mottled_paint, smooth_noise
 from polysense.assets.primitives import (
     Part,
     assemble,
@@ -26,29 +26,44 @@ from polysense.assets.primitives import (
 from polysense.assets.shape import Shape, Surface
 from polysense.core.arrays import Array, Vector
 
-_WHITE, _DARK = (0.94, 0.93, 0.9), (0.1, 0.09, 0.09)
+_WHITE = (0.94, 0.93, 0.9)
+_DARK = (0.1, 0.09, 0.09)
 _DYES = ((0.75, 0.2, 0.18), (0.2, 0.4, 0.7), (0.25, 0.55, 0.35), (0.85, 0.65, 0.2), (0.45, 0.3, 0.55))
-MUG_WALL = 0.004
-_SKINS = ((0.9, 0.72, 0.6), (0.76, 0.56, 0.42), (0.48, 0.33, 0.24))
+MUG_WALL = 0.004  # m; assumed
+_SKIN_TONES = ((0.9, 0.72, 0.6), (0.76, 0.56, 0.42), (0.48, 0.33, 0.24))
 
 
-def _any(rng: Generator, colours: tuple[Vector, ...]) -> Vector:
+def _choose_colour(rng: Generator, colours: tuple[Vector, ...]) -> Vector:
     return colours[rng.integers(len(colours))]
 
 
 def orange(rng: Generator) -> Shape:
-    radius, squat = 0.038, rng.uniform(0.9, 0.98)
-    peel = mottled(rng, (0.95, 0.52, 0.08), 0.008, 0.025)
-    fruit = ellipsoid((radius, radius * rng.uniform(0.96, 1), radius * squat), peel, rings=32)
+    """Build an orange with its stalk.
+
+    Args:
+        rng: Draws the variant.
+    """
+    radius = 0.038
+    flattening = rng.uniform(0.9, 0.98)
+    peel = mottled_paint(rng, (0.95, 0.52, 0.08), 0.008, 0.025)
+    fruit = ellipsoid((radius, radius * rng.uniform(0.96, 1), radius * flattening), peel, rings=32)
     # It sits on a small flat, as a soft fruit does.
-    fruit.points[:, 2] = np.maximum(fruit.points[:, 2], -0.97 * radius * squat)
-    stalk = ellipsoid((0.004, 0.004, 0.002), (0.3, 0.38, 0.12), rings=6).at((0, 0, radius * squat))
+    fruit.points[:, 2] = np.maximum(fruit.points[:, 2], -0.97 * radius * flattening)
+    stalk = ellipsoid((0.004, 0.004, 0.002), (0.3, 0.38, 0.12), rings=6).at((0, 0, radius * flattening))
     return assemble([fruit, decoration(stalk)], max_edge=0.005)
 
 
 def towel(rng: Generator) -> Shape:
-    length, width, layer = rng.uniform(0.18, 0.21), rng.uniform(0.13, 0.15), rng.uniform(0.015, 0.018)
-    dye, pile = _any(rng, _DYES), waves(rng, 0.008)
+    """Build a striped towel, folded in three layers.
+
+    Args:
+        rng: Draws the variant.
+    """
+    length = rng.uniform(0.18, 0.21)
+    width = rng.uniform(0.13, 0.15)
+    layer = rng.uniform(0.015, 0.018)
+    dye = _choose_colour(rng, _DYES)
+    pile = smooth_noise(rng, 0.008)
 
     def striped(points: Array) -> Array:
         band = np.abs(np.abs(points[:, 0]) - 0.33 * length) < 0.011
@@ -60,23 +75,34 @@ def towel(rng: Generator) -> Shape:
     ]
     fold = slab((length - 0.006, 3.1 * layer, 3.1 * layer), 1.4 * layer, striped)
     parts = [*layers, fold.at((0, width / 2 - 1.3 * layer, layer))]
-    return assemble(parts, [_around(parts)], max_edge=0.009)
+    return assemble(parts, [_hull_around(parts)], max_edge=0.009)
 
 
 def stone(rng: Generator) -> Shape:
+    """Build a worn, convex stone.
+
+    Args:
+        rng: Draws the variant.
+    """
     directions = rng.normal(size=(26, 3))
     corners = directions / np.linalg.norm(directions, axis=1, keepdims=True) * (0.05, 0.04, 0.03)
     corners[:, 2] = np.maximum(corners[:, 2], -0.02)
     worn = (corners[:, None] + sphere_points(6) * 0.005).reshape(-1, 3)
-    return assemble([Part(worn, mottled(rng, (0.53, 0.52, 0.5), 0.015, 0.09))], max_edge=0.006)
+    return assemble([Part(worn, mottled_paint(rng, (0.53, 0.52, 0.5), 0.015, 0.09))], max_edge=0.006)
 
 
 def can(rng: Generator) -> Shape:
-    radius, height = 0.033, rng.uniform(0.1, 0.122)
+    """Build a drink can.
+
+    Args:
+        rng: Draws the variant.
+    """
+    radius = 0.033
+    height = rng.uniform(0.1, 0.122)
     profile = [(radius - 0.006, 0), (radius, 0.007), (radius, height - 0.013), (radius - 0.005, height)]
     metal = (0.8, 0.81, 0.83)
     trim = [
-        revolve([(radius + 2e-4, 0.008), (radius + 2e-4, height - 0.014)], _any(rng, _DYES)),
+        revolve([(radius + 2e-4, 0.008), (radius + 2e-4, height - 0.014)], _choose_colour(rng, _DYES)),
         revolve([(radius + 4e-4, 0.45 * height), (radius + 4e-4, 0.6 * height)], _WHITE),
         revolve([(radius - 0.008, height - 0.001), (radius - 0.008, height + 2e-4)], (0.62, 0.63, 0.66)),
         slab((0.022, 0.011, 0.0016), 0.0007, metal).at((0.005, 0, height + 0.0006)),
@@ -85,11 +111,18 @@ def can(rng: Generator) -> Shape:
 
 
 def clothes(rng: Generator) -> Shape:
-    """A folded shirt."""
-    length, width, top = rng.uniform(0.25, 0.28), rng.uniform(0.19, 0.22), rng.uniform(0.014, 0.018)
-    dye = np.add(_any(rng, _DYES), 0.25).clip(0, 0.92)
-    cloth = mottled(rng, tuple(dye), (0.09, 0.025, 0.05), 0.04)
-    hem, neck = tuple(dye * 0.8), length / 2 - 0.05
+    """Build a folded shirt.
+
+    Args:
+        rng: Draws the variant.
+    """
+    length = rng.uniform(0.25, 0.28)
+    width = rng.uniform(0.19, 0.22)
+    top = rng.uniform(0.014, 0.018)
+    dye = np.add(_choose_colour(rng, _DYES), 0.25).clip(0, 0.92)
+    cloth = mottled_paint(rng, tuple(dye), (0.09, 0.025, 0.05), 0.04)
+    hem = tuple(dye * 0.8)
+    neck = length / 2 - 0.05
     body = slab((length, width, 2 * top), 0.8 * top, cloth)
     collar = [
         slab((0.07, 0.024, 0.012), 0.004, hem).at((neck - 0.004, side * 0.026, top), (0, 0, side * 0.6))
@@ -105,7 +138,11 @@ def clothes(rng: Generator) -> Shape:
 
 
 def carton(rng: Generator) -> Shape:
-    """A taped cardboard box."""
+    """Build a taped cardboard box.
+
+    Args:
+        rng: Draws the variant.
+    """
     length, width, height = rng.uniform((0.1, 0.07, 0.06), (0.13, 0.09, 0.08))
     trim = [
         slab((length + 6e-4, 0.022, 0.4 * height), paint=(0.82, 0.72, 0.52)).at((0, 0, 0.3 * height + 3e-4)),
@@ -116,36 +153,50 @@ def carton(rng: Generator) -> Shape:
 
 
 def mug(rng: Generator) -> Shape:
-    """Its cavity is felt and seen, but collides only as far as a ring of staves follows it."""
+    """Build a mug. Its cavity is felt and seen, but collides only as far as a ring of convex staves follows it.
+
+    Args:
+        rng: Draws the variant.
+    """
     from manifold3d import CrossSection, Manifold
 
-    radius, height, wall, staves = rng.uniform(0.038, 0.042), rng.uniform(0.085, 0.1), MUG_WALL, 10
-    glaze = _any(rng, (_WHITE, *_DYES))
+    radius = rng.uniform(0.038, 0.042)
+    height = rng.uniform(0.085, 0.1)
+    wall = MUG_WALL
+    staves = 10
+    glaze = _choose_colour(rng, (_WHITE, *_DYES))
     outline = [(0, 0), (radius - wall, 0), (radius, wall), (radius, height), (radius - wall, height)]
     outline += [(radius - wall, 1.5 * wall), (radius - 1.5 * wall, wall), (0, wall)]
     mesh = Manifold.revolve(CrossSection([outline]), 60).to_mesh64()
     cup = np.array(mesh.vert_properties), np.array(mesh.tri_verts, dtype=np.int64)
     arc = [(radius + 0.003 + 0.024 * np.sin(t), 0, height / 2 + 0.027 * np.cos(t)) for t in np.linspace(0, np.pi, 7)]
-    grips = [limb((a, (0.0045, 0.007, 0.0045)), (b, (0.0045, 0.007, 0.0045)), rings=8) for a, b in pairwise(arc)]
-    vertices, faces = weld(*union([cup, *(hull_mesh(grip.points) for grip in grips)]))
+    handle = [limb((a, (0.0045, 0.007, 0.0045)), (b, (0.0045, 0.007, 0.0045)), rings=8) for a, b in pairwise(arc)]
+    vertices, faces = weld(*union([cup, *(hull_mesh(segment.points) for segment in handle)]))
     vertices, faces = refine(vertices, faces, 0.03)
-    turns = np.linspace(0, 2 * np.pi / staves, 4)
+    angles = np.linspace(0, 2 * np.pi / staves, 4)
     stave = Part(
         np.array(
-            [(r * np.cos(t), r * np.sin(t), z) for t in turns for r in (radius - wall, radius) for z in (wall, height)]
+            [(r * np.cos(t), r * np.sin(t), z) for t in angles for r in (radius - wall, radius) for z in (wall, height)]
         )
     )
-    pieces = [[stave.at(rpy=(0, 0, i * turns[-1]))] for i in range(staves)]
-    pieces += [[revolve([(radius - wall, 0), (radius, wall)], sides=16)], grips[:3], grips[3:]]
+    pieces = [[stave.at(rpy=(0, 0, i * angles[-1]))] for i in range(staves)]
+    pieces += [[revolve([(radius - wall, 0), (radius, wall)], sides=16)], handle[:3], handle[3:]]
     look = Surface(vertices, faces, np.tile(glaze, (len(vertices), 1)))
-    return Shape([look], colliders=[_around(parts) for parts in pieces])
+    return Shape([look], colliders=[_hull_around(parts) for parts in pieces])
 
 
 def mouse(rng: Generator) -> Shape:
-    """The animal."""
-    fur = mottled(rng, _any(rng, ((0.88, 0.86, 0.83), (0.5, 0.46, 0.43), (0.52, 0.4, 0.3))), 0.007, 0.035)
-    pink, plump = (0.9, 0.65, 0.63), rng.uniform(0.021, 0.024)
-    body = limb(((-0.014, 0, 0.017), (0.028, plump, 0.021)), ((0.014, 0, 0.014), (0.02, 0.017, 0.017)), paint=fur)
+    """Build a mouse (the animal), facing along x.
+
+    Args:
+        rng: Draws the variant.
+    """
+    fur = mottled_paint(
+        rng, _choose_colour(rng, ((0.88, 0.86, 0.83), (0.5, 0.46, 0.43), (0.52, 0.4, 0.3))), 0.007, 0.035
+    )
+    pink = (0.9, 0.65, 0.63)
+    half_width = rng.uniform(0.021, 0.024)
+    body = limb(((-0.014, 0, 0.017), (0.028, half_width, 0.021)), ((0.014, 0, 0.014), (0.02, 0.017, 0.017)), paint=fur)
     body.points[:, 2] = np.maximum(body.points[:, 2], 0.0)
     head = limb(((0.035, 0, 0.018), (0.015, 0.013, 0.013)), ((0.058, 0, 0.012), 0.004), paint=fur)
     tail = [(-0.04 - 0.013 * i, 0.012 * np.sin(0.8 * i), 0.002 + 0.006 * 0.5**i) for i in range(7)]
@@ -159,10 +210,15 @@ def mouse(rng: Generator) -> Shape:
 
 
 def hair(rng: Generator) -> Shape:
-    """A head of hair, upright on its neck."""
-    skin, width = _any(rng, _SKINS), rng.uniform(0.07, 0.076)
-    strands = mottled(
-        rng, _any(rng, ((0.14, 0.11, 0.1), (0.36, 0.23, 0.13), (0.25, 0.17, 0.12))), (0.05, 0.008, 0.08), 0.16
+    """Build a head of hair, upright on its neck.
+
+    Args:
+        rng: Draws the variant.
+    """
+    skin = _choose_colour(rng, _SKIN_TONES)
+    width = rng.uniform(0.07, 0.076)
+    strands = mottled_paint(
+        rng, _choose_colour(rng, ((0.14, 0.11, 0.1), (0.36, 0.23, 0.13), (0.25, 0.17, 0.12))), (0.05, 0.008, 0.08), 0.16
     )
     scalp = limb(
         ((-0.008, 0, 0.125), (0.088, width, 0.068)),
@@ -183,18 +239,29 @@ def hair(rng: Generator) -> Shape:
 
 
 def leg(rng: Generator) -> Shape:
-    """A lower leg and foot, lying on its side."""
-    skin, calf = _any(rng, _SKINS), rng.uniform(0.052, 0.058)
-    knee, ankle = ((-0.17, 0, 0.048), 0.048), ((0.17, 0.004, 0.032), 0.031)
+    """Build a lower leg and foot, lying on its side.
+
+    Args:
+        rng: Draws the variant.
+    """
+    skin = _choose_colour(rng, _SKIN_TONES)
+    calf = rng.uniform(0.052, 0.058)
+    knee = ((-0.17, 0, 0.048), 0.048)
+    ankle = ((0.17, 0.004, 0.032), 0.031)
     shin = limb(knee, ((-0.07, -0.008, calf), (0.09, calf, calf)), ankle, paint=skin, rings=20)
     foot = limb(ankle, ((0.215, -0.02, 0.03), 0.03), ((0.228, 0.13, 0.038), (0.014, 0.03, 0.038)), paint=skin)
     toes = [ellipsoid((0.009, 0.018, 0.008), skin, 6).at((0.23, 0.15 + 0.004 * i, 0.01 + 0.0145 * i)) for i in range(5)]
-    return assemble([_lying(shin), _lying(foot), *map(decoration, toes)])
+    return assemble([_flatten_underside(shin), _flatten_underside(foot), *map(decoration, toes)])
 
 
 def arm(rng: Generator) -> Shape:
-    """A forearm and hand, lying palm down."""
-    skin, girth = _any(rng, _SKINS), rng.uniform(0.038, 0.043)
+    """Build a forearm and hand, lying palm down.
+
+    Args:
+        rng: Draws the variant.
+    """
+    skin = _choose_colour(rng, _SKIN_TONES)
+    girth = rng.uniform(0.038, 0.043)
     wrist = ((0.11, 0, 0.02), (0.025, 0.028, 0.02))
     forearm = limb(
         ((-0.13, 0, 0.037), 0.037),
@@ -207,13 +274,13 @@ def arm(rng: Generator) -> Shape:
     digits = [limb(((0.135, 0.022, 0.013), 0.013), ((0.185, 0.066, 0.009), 0.009), paint=skin, rings=6)]
     for y, reach in ((0.029, 0.275), (0.01, 0.285), (-0.009, 0.277), (-0.028, 0.255)):
         digits.append(limb(((0.195, y, 0.013), 0.0095), ((reach, 1.25 * y, 0.008), 0.0075), paint=skin, rings=6))
-    return assemble([_lying(forearm), _lying(hand), *map(decoration, digits)])
+    return assemble([_flatten_underside(forearm), _flatten_underside(hand), *map(decoration, digits)])
 
 
-def _lying(part: Part) -> Part:
+def _flatten_underside(part: Part) -> Part:
     """Flesh flattens where it lies, so that a limb does not rock."""
     return Part(np.maximum(part.points, (-np.inf, -np.inf, 0.004)), part.paint)
 
 
-def _around(parts: list[Part]) -> Collider:
+def _hull_around(parts: list[Part]) -> Collider:
     return Collider("hull", hull_corners(np.concatenate([part.points for part in parts])))

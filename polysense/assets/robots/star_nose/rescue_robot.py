@@ -1,7 +1,7 @@
 """A UR5 on a pedestal, with a force sensor and an Allegro hand on its flange. The mounting is ours.
 
 The hand hangs palm down. Its `grip` frame is on the flange's axis, where the fingertips meet, with x towards the
-fingers and z up. A place of the hand is that frame's x, y, z and yaw.
+fingers and z up. The hand's pose is that frame's x, y, z and yaw.
 """
 
 import math
@@ -21,26 +21,37 @@ from polysense.core.transforms import pose
 
 PEDESTAL = 0.2  # m high
 DROP = 0.185  # m from the flange down to the grip
-PITCH = np.pi / 2 + 0.36  # the thumb reaches farther from the palm than the fingers do, so the palm dips to them
-MEETING = (0.113, 0.0, -0.012)  # the grip, in the palm's frame
-HOME = (0.38, -0.38, 0.28, 0.0)
+PITCH = np.pi / 2 + 0.36  # rad; the thumb reaches farther from the palm than the fingers do, so the palm dips to them
+MEETING = (0.113, 0.0, -0.012)  # m: the grip, in the palm's frame
+HOME = (0.38, -0.38, 0.28, 0.0)  # the grip's x, y, z (m) and yaw (rad) at reset
 # The arm's own x points away from its work, so the base is turned half round.
 _BASE = pose((0, 0, PEDESTAL), (0, 0, np.pi))
 
 
 def arm_angles(place: Sequence[float]) -> Array:
-    """The arm's joints for a place of the hand, whose yaw may be up to half a turn either way."""
+    """Solve the arm's inverse kinematics for a palm-down pose of the hand.
+
+    Args:
+        place: The grip frame's x, y and z in metres, and its yaw in rad, up to half a turn either way.
+
+    Returns:
+        (6,) joint angles in rad.
+    """
     x, y, z, yaw = place
-    c, s = math.cos(yaw), math.sin(yaw)
-    angles = ur5.inverse_kinematics(np.array([[-c, -s, 0, -x], [-s, c, 0, -y], [0, 0, -1, z + DROP - PEDESTAL]]))
-    angles[3] -= math.tau * (angles[3] > math.pi / 2)
+    c = math.cos(yaw)
+    s = math.sin(yaw)
+    flange = np.array([[-c, -s, 0, -x], [-s, c, 0, -y], [0, 0, -1, z + DROP - PEDESTAL]])
+    angles = ur5.inverse_kinematics(flange)
+    # Unwrap the wrist's angles, so that they are continuous over the workspace.
+    if angles[3] > math.pi / 2:
+        angles[3] -= math.tau
     angles[5] += math.tau * round((angles[0] - yaw - math.pi / 2 - angles[5]) / math.tau)
     return angles
 
 
 @cache
 def rescue_robot() -> Robot:
-    """Its joints are the arm's six, then four each for the index, middle and ring fingers and the thumb."""
+    """Build the robot. Its joints are the arm's six, then four each for the index, middle, ring finger and thumb."""
     stand = revolve([(0.12, 0), (0.12, 0.015), (0.075, 0.03), (0.075, PEDESTAL + 0.02)], (0.85, 0.6, 0.1), 32)
     sensor = revolve([(0.036, 0), (0.036, 0.025), (0.028, 0.045)], (0.35, 0.36, 0.4), 24)
     links = [

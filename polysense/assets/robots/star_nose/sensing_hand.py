@@ -24,17 +24,21 @@ DIGITS = (
     Digit("ring", (0.043, -0.0115, 0.011), -0.25, (0.051, 0.029, 0.022)),
     Digit("little", (0.034, -0.033, 0.009), -0.72, (0.047, 0.028, 0.021)),
 )
-FINGER_RADIUS = 0.009
-KNUCKLE_LIMITS = ((-0.1, 1.7), (0.0, 1.8))
+FINGER_RADIUS = 0.009  # m
+KNUCKLE_LIMITS = ((-0.1, 1.7), (0.0, 1.8))  # rad, of the MCP and PIP joints
 HIGHEST = 0.35  # m: the palm's greatest height above the table
+# m in the palm's frame: a ring of six on its underside.
 GAS_SENSORS = tuple(
     (0.008 + 0.012 * float(np.cos(turn)), 0.012 * float(np.sin(turn)), -0.001) for turn in np.arange(6) * np.pi / 3
 )
-MICROPHONE = (0.0, 0.0, 0.024)  # on the back of the hand
+MICROPHONE = (0.0, 0.0, 0.024)  # m: on the back of the hand
 
-_SHELL, _JOINT, _PAD, _GOLD = (0.9, 0.9, 0.88), (0.2, 0.21, 0.24), (0.2, 0.55, 0.72), (0.85, 0.65, 0.2)
-_ALONG_X, _ALONG_Y = (0.0, np.pi / 2, 0.0), (np.pi / 2, 0.0, 0.0)
-_MASSES = {"carriage": 0.1, "palm": 0.35, "proximal": 0.02, "tip": 0.02}
+_SHELL = (0.9, 0.9, 0.88)
+_JOINT = (0.2, 0.21, 0.24)
+_PAD = (0.2, 0.55, 0.72)
+_GOLD = (0.85, 0.65, 0.2)
+_ALONG_Y = (np.pi / 2, 0.0, 0.0)
+_MASSES = {"carriage": 0.1, "palm": 0.35, "proximal": 0.02, "tip": 0.02}  # kg
 
 
 def _knuckle(radius: float) -> Part:
@@ -44,8 +48,10 @@ def _knuckle(radius: float) -> Part:
 
 
 def _digit(digit: Digit) -> list[Link]:
-    first, second = np.array([digit.lengths[0], 0, 0]), np.array([digit.lengths[1], 0, 0])
-    start, end = np.zeros(3), tip_frame(digit)[:3, 3]
+    first = np.array([digit.lengths[0], 0, 0])
+    second = np.array([digit.lengths[1], 0, 0])
+    start = np.zeros(3)
+    end = tip_frame(digit)[:3, 3]
     bone = limb((start, FINGER_RADIUS), (first, FINGER_RADIUS), paint=_SHELL, rings=8)
     proximal = assemble([bone, _knuckle(0.011)], [capsule(start, first, FINGER_RADIUS)])
     bone = limb((start, FINGER_RADIUS), (second, FINGER_RADIUS), paint=_SHELL, rings=8)
@@ -61,10 +67,10 @@ def _digit(digit: Digit) -> list[Link]:
             "revolute",
             (0, 1, 0),
             limits,
-            0.4 * gain,
-            2.5,
-            gain,
-            0.022,
+            effort=0.4 * gain,
+            speed=2.5,
+            gain=gain,
+            damping=0.022,
             armature=2.2e-4,
             home=0.25,
         )
@@ -112,21 +118,34 @@ def _palm() -> Object:
 
 @cache
 def sensing_hand() -> Robot:
-    """The hand. Its joints are the wrist's x, y, z and yaw, then two for each digit, thumb first."""
-    hanging = _MASSES["carriage"] + _MASSES["palm"] + len(DIGITS) * (_MASSES["proximal"] + _MASSES["tip"])
+    """Build the hand. Its joints are the wrist's x, y, z and yaw, then two for each digit, thumb first."""
+    hanging_mass = _MASSES["carriage"] + _MASSES["palm"] + len(DIGITS) * (_MASSES["proximal"] + _MASSES["tip"])
 
     def slide(
         name: str, parent: str, axis: Vector, limits: tuple[float, float], bias: float = 0, home: float = 0
     ) -> Link:
-        joint = Joint(f"wrist_{name}", "prismatic", axis, limits, 10.0, 0.3, 600.0, 36.0, bias=bias, home=home)
+        joint = Joint(
+            f"wrist_{name}",
+            "prismatic",
+            axis,
+            limits,
+            effort=10.0,
+            speed=0.3,
+            gain=600.0,
+            damping=36.0,
+            bias=bias,
+            home=home,
+        )
         return Link(f"carriage_{name}", parent, joint=joint, mass=_MASSES["carriage"])
 
-    yaw = Joint("wrist_yaw", "revolute", (0, 0, 1), (-1.6, 1.6), 1.0, 2.0, 4.0, 0.25, armature=4e-3)
+    yaw = Joint(
+        "wrist_yaw", "revolute", (0, 0, 1), (-1.6, 1.6), effort=1.0, speed=2.0, gain=4.0, damping=0.25, armature=4e-3
+    )
     links = [
         Link("mount"),
         slide("x", "mount", (1, 0, 0), (-0.15, 0.15)),
         slide("y", "carriage_x", (0, 1, 0), (-0.15, 0.15)),
-        slide("z", "carriage_y", (0, 0, 1), (0.04, HIGHEST), bias=9.81 * hanging, home=0.32),
+        slide("z", "carriage_y", (0, 0, 1), (0.04, HIGHEST), bias=9.81 * hanging_mass, home=0.32),
         Link("palm", "carriage_z", joint=yaw, solid=_palm(), mass=_MASSES["palm"]),
     ]
     return Robot("sensing_hand", (*links, *(link for digit in DIGITS for link in _digit(digit))))

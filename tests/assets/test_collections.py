@@ -77,6 +77,7 @@ def test_a_table_that_is_unclear_is_refused_with_its_cause(tmp_path, text, cause
         read_table(table(tmp_path, text))
 
 
+@pytest.mark.slow
 def test_one_bad_file_is_named_and_the_work_on_the_rest_is_kept(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("POLYSENSE_CACHE", str(tmp_path / "cache"))
     boxes(tmp_path / "meshes", *(f"{label}/{i}.stl" for label in ("brick", "tile") for i in range(3)))

@@ -105,14 +105,16 @@ def test_an_obj_as_windows_saves_it(tmp_path):
 
 
 def test_holes_and_wrong_winding_hardly_change_the_mass(tmp_path):
-    ball, solid = trimesh.creation.icosphere(3, 0.03), 1070 * 4 / 3 * np.pi * 0.03**3
+    ball = trimesh.creation.icosphere(3, 0.03)
+    solid_mass = 1070 * 4 / 3 * np.pi * 0.03**3
     mixed = np.where(np.arange(len(ball.faces))[:, None] % 3 == 0, ball.faces[:, ::-1], ball.faces)
     for faces in (ball.faces[ball.triangles_center[:, 2] < 0.028], ball.faces[:, ::-1], mixed):
         thing = load_object(saved(tmp_path, trimesh.Trimesh(ball.vertices, faces, process=False)))
-        assert thing.kilograms == pytest.approx(solid, rel=0.03)
+        assert thing.kilograms == pytest.approx(solid_mass, rel=0.03)
 
 
-def test_a_bare_sheet_can_be_touched(tmp_path):
+@pytest.mark.slow
+def test_an_open_sheet_can_be_touched(tmp_path):
     (path := tmp_path / "card.obj").write_text("v 0 0 0\nv .1 0 0\nv .1 .1 0\nv 0 .1 0\nf 1 2 3 4\n")
     env = hand(objects=[load_object(path)])
     assert (

@@ -40,7 +40,7 @@ def test_a_mimic_joint_follows_its_leader_even_when_it_is_blocked(tmp_path, engi
     assert world.forces.max() == pytest.approx(5 / 0.1, rel=0.03)  # the leader's effort, through the gear
 
 
-def test_a_stiff_servo_keeps_to_its_speed_and_effort(tmp_path, engine):
+def test_a_stiff_servo_keeps_to_its_velocity_and_effort_limits(tmp_path, engine):
     def swung(mass, losses=""):
         text = arm(joint=LIMIT + losses).replace(
             '<mass value="0.5"/>', f'<origin xyz="0.5 0 0"/><mass value="{mass}"/>'
@@ -58,7 +58,8 @@ def test_origins_inertia_limits_and_friction_are_read(tmp_path):
     link = geometry('<box size="0.1 0.2 0.3"/>', at="1 0 0") + '<contact><lateral_friction value="0.77"/></contact>'
     joint = f'<origin xyz="0 0 1" rpy="0 0 1.5707963"/>{LIMIT}<safety_controller soft_lower_limit="0.2"/>'
     robot = load(tmp_path, arm(link, joint), pose=ps.pose((5, 0, 0)), servos={"swing": {"speed": 0.5}})
-    tip, swing = robot.links[1], robot.joints[0]
+    tip = robot.links[1]
+    swing = robot.joints[0]
     assert (swing.limits, swing.stops, swing.home, swing.speed) == ((0.2, 1), (-1, 1), 0.2, 0.5)
     assert tip.solid.shape.bounds == pytest.approx(np.array([(0.95, -0.1, -0.15), (1.05, 0.1, 0.15)]))
     assert tip.solid.material.friction == 0.77 and tip.mass * tip.inertial.gyration == pytest.approx(1e-3 * np.eye(3))
@@ -106,7 +107,7 @@ def test_what_cannot_be_honoured_is_refused_by_name(tmp_path, text, cause):
         load(tmp_path, text)
 
 
-def test_a_tag_can_be_waived_by_name(tmp_path):
+def test_a_tag_can_be_ignored_by_name(tmp_path):
     assert load(tmp_path, arm(extra="<gazebo><plugin/></gazebo>"), ignore=["gazebo"]).link_names == ["base", "tip"]
 
 
@@ -125,11 +126,13 @@ def test_skin_has_the_area_of_the_surface_that_it_lies_on(cells):
     assert ps.wrap_skin(roller, "tool", (0, 0, 1), cells).areas.sum() == pytest.approx(2 * np.pi * 0.02 * 0.1, rel=0.01)
 
 
-def test_a_sleeve_feels_where_it_is_touched(engine):
+def test_wrapped_skin_peaks_at_the_taxel_that_is_touched(engine):
     robot = one_link(ps.cylinder(0.02, 0.1))
     sleeve = ps.wrap_skin(robot, "tool", (0, 0, 1), (10, 36), facing=(1, 0, 0))
-    way = np.array([np.cos(np.radians(65)), np.sin(np.radians(65)), 0])
-    pressed = ps.Placement(ball(0.01, "wood"), ps.pose(0.035 * way + (0, 0, 0.025)), velocity=tuple(-0.2 * way))
+    direction = np.array([np.cos(np.radians(65)), np.sin(np.radians(65)), 0])
+    pressed = ps.Placement(
+        ball(0.01, "wood"), ps.pose(0.035 * direction + (0, 0, 0.025)), velocity=tuple(-0.2 * direction)
+    )
     world = world_of(robot, pressed, engine=engine, gravity=0)
     cells, forces = run(world, 0.2, (), ideal(ps.Skin([sleeve]), world), lambda: world.forces[0, 1])
     assert np.unravel_index(cells.max(0)[0].argmax(), (10, 36)) == (7, 24)
