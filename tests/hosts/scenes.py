@@ -10,7 +10,8 @@ FLOOR = '<geom name="floor" type="plane" size="1 1 0.1"/>'
 PRESS = f"""{FLOOR}
 <body name="cube" pos="0 0 0.02"><freejoint/><geom type="box" size="0.02 0.02 0.02" density="700"/></body>
 <body name="finger" pos="0 0 0.06">
-  <joint name="lift" type="slide" axis="0 0 1" damping="5"/><geom name="tip" type="box" size="0.01 0.01 0.01" mass="0.1"/>
+  <joint name="lift" type="slide" axis="0 0 1" damping="5"/>
+  <geom name="tip" type="box" size="0.01 0.01 0.01" mass="0.1"/>
 </body>"""
 MOTOR = '<actuator><motor joint="lift"/></actuator>'
 

@@ -123,11 +123,8 @@ def test_bodies_are_told_apart_by_how_they_move():
     ],
 )
 def test_a_material_is_inferred_and_reported(density, friction, material):
-    host = ps.attach(
-        *build(
-            f'<body name="b"><freejoint/><geom type="box" size="1 1 1" density="{density}" friction="{friction}"/></body>'
-        )
-    )
+    geom = f'<geom type="box" size="1 1 1" density="{density}" friction="{friction}"/>'
+    host = ps.attach(*build(f'<body name="b"><freejoint/>{geom}</body>'))
     found = body_of(host, "b").solid.material
     assert (found.name, found.friction, found.odour) == (material, friction, {})
     assert host.report == f"b: {material}, inferred from {density} kg/m³ and friction {friction}"
@@ -155,7 +152,8 @@ def test_a_material_that_would_be_lost_is_refused(materials, message):
 
 
 def test_what_is_left_out_is_said_once(caplog):
-    rope = '<flexcomp name="rope" type="grid" count="3 1 1" spacing="0.1 0.1 0.1" dim="1" radius="0.01"><edge equality="true"/></flexcomp>'
+    rope = """<flexcomp name="rope" type="grid" count="3 1 1" spacing="0.1 0.1 0.1" dim="1" radius="0.01">
+      <edge equality="true"/></flexcomp>"""
     model, data = build(FLOOR + rope)
     with caplog.at_level(logging.WARNING, "polysense"):
         host = ps.attach(model, data)

@@ -17,7 +17,9 @@ ZOO = f"""{FLOOR}
 <body name="puck" pos="0 0 0.03" euler="20 10 0"><freejoint/>
   <geom type="cylinder" size="0.03 0.01" condim="6"/><geom type="sphere" size="0.015" pos="0.03 0 0" condim="4"/>
 </body>
-<body name="ice" pos="0.3 0.3 0.02"><freejoint/><geom type="ellipsoid" size="0.02 0.03 0.02" condim="1" priority="1"/></body>
+<body name="ice" pos="0.3 0.3 0.02"><freejoint/>
+  <geom type="ellipsoid" size="0.02 0.03 0.02" condim="1" priority="1"/>
+</body>
 <body name="arm" pos="0.3 0 0.15"><joint name="shoulder" type="ball"/>
   <geom type="capsule" fromto="0 0 0 0.1 0 0" size="0.01"/>
   <body name="forearm" pos="0.1 0 0">

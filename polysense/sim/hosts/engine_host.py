@@ -100,14 +100,15 @@ class EngineHost(Host):
         friction = float(np.max(frictions, initial=0.0))
         if body.mass and volume > 0 and (body.is_robot or body.mobility != "fixed"):
             density = body.mass / volume
-            return infer_material(density, friction), f"inferred from {density:.0f} kg/m³ and friction {friction:.2g}"
+            material = infer_material(density, friction, body.is_robot)
+            return material, f"inferred from {density:.0f} kg/m³ and friction {friction:.2g}"
         return infer_material(None, friction), "assumed for a body that is fixed or has no mass"
 
     def _announce(self, omissions: Sequence[str]) -> None:
         """Say once in a process what was guessed or left out, however many environments there are."""
         notes = [f"left out {omission}" for omission in omissions]
         if self._inferred:
-            notes.insert(0, f"inferred the materials of {self._inferred} bodies, which therefore have no odour")
+            notes.insert(0, f"inferred {self._inferred} material(s) from density and friction, with no odour")
         message = f"polysense {'; '.join(notes)}. The host's `report` lists each body; `materials=` names them."
         if notes and message not in _announced:
             _announced.add(message)

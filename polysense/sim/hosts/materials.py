@@ -16,16 +16,17 @@ RUBBER_DENSITIES = (600.0, 2000.0)  # kg/m³; assumed
 WITHOUT_MASS = "wood"  # for a fixed body, whose mass an engine has no use for; assumed
 
 
-def infer_material(density: float | None, friction: float) -> Material:
+def infer_material(density: float | None, friction: float, is_robot: bool = False) -> Material:
     """The built-in material that suits a body best, with the host's own friction and with no odour.
 
     Args:
         density: The body's mass over its colliders' volume, in kg/m³, or None if it has no mass.
         friction: Its coefficient of sliding friction.
+        is_robot: Whether it is a robot's link. A gripper's pad is often given a mass that means nothing.
     """
     if density is None:
         name = WITHOUT_MASS
-    elif friction >= RUBBER_FRICTION and RUBBER_DENSITIES[0] <= density <= RUBBER_DENSITIES[1]:
+    elif friction >= RUBBER_FRICTION and (is_robot or RUBBER_DENSITIES[0] <= density <= RUBBER_DENSITIES[1]):
         name = "rubber"
     else:
         name = min(_BY_DENSITY, key=lambda each: abs(math.log(MATERIALS[each].density / density)))

@@ -62,13 +62,15 @@ def describe_model(model: Any) -> tuple[Description, Indices]:
     """Read a model's bodies, geoms and joints.
 
     The world's geoms have nothing to do with each other, and a plane is a ground. So each of those becomes a fixed
-    body of its own, under the geom's name.
+    body of its own, under the geom's name, unless it is a whole body already.
 
     Args:
         model: An `MjModel`.
     """
     is_plane = model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE
-    lone_geoms = np.flatnonzero((model.geom_bodyid == 0) | is_plane)
+    is_at_origin = ~model.geom_pos.any(1) & (model.geom_quat[:, 0] == 1)
+    is_whole_body = is_at_origin & (model.body_geomnum[model.geom_bodyid] == 1)
+    lone_geoms = np.flatnonzero((model.geom_bodyid == 0) | (is_plane & ~is_whole_body))
     geom_bodies = model.geom_bodyid.astype(np.int64)
     geom_bodies[lone_geoms] = model.nbody + np.arange(len(lone_geoms))
     names = [model.body(body).name or f"body_{body}" for body in range(model.nbody)]
