@@ -59,7 +59,7 @@ def test_friction_is_the_same_in_every_direction(engine):
 
 
 def test_the_rows_that_are_kept_of_mujocos_arena_are_its_own(monkeypatch):
-    from polysense.sim.physics.mujoco.engine import ROWS, mujoco
+    from polysense.sim.physics.mujoco.engine import mujoco
 
     env, solve, layouts = (
         gym.make("polysense/RubbleRescue-v0", engine="mujoco", streams=["joints"]),
@@ -70,7 +70,7 @@ def test_the_rows_that_are_kept_of_mujocos_arena_are_its_own(monkeypatch):
 
     def checked(model, data):
         layouts.append((data.ncon, data.nefc, data.parena))
-        for name, kept in zip(ROWS, env.unwrapped.world.engine._views[layouts[-1]], strict=True):
+        for name, kept in env.unwrapped.world.engine._rows[layouts[-1]]._asdict().items():
             assert kept.ctypes.data == getattr(data, name).ctypes.data and kept.shape == (data.nefc,)
         solve(model, data)
 

@@ -15,21 +15,29 @@ INSTANCES = 10_000  # that an unguided reset draws from; any other integer can b
 
 
 class Catalogue:
-    """Families and single objects, by name. Objects that share a name are its instances, in order."""
+    """Families and single objects, by name. Objects that share a name are its instances, in order.
+
+    Args:
+        objects: Built-in names, objects and families.
+        sizes: The least and greatest length that the rig takes, in metres.
+        split: The one whose instances may appear, or None for all.
+    """
 
     def __init__(self, objects: Sequence[str | Object | Family], sizes: tuple[float, float], split: str | None):
         self.split = split and pick("split", split, seeding.SPLITS)
         self.entries: dict[str, Family | list[Object]] = {}
         for item in [objects] if isinstance(objects, str | Object | Family) else objects:
             if not isinstance(item, Object | Family):
-                item = _named(item)
+                item = _find_named(item)
             known = self.entries.setdefault(item.name, item if isinstance(item, Family) else [])
             if isinstance(item, Object) and isinstance(known, list):
                 _check_size(item, sizes)
                 known.append(item)
             elif known != item:
                 raise InputError(f"{item.name!r} names both a family and another object; rename one")
-        self.entries = {n: e for n, e in self.entries.items() if isinstance(e, Family) or self.instances(n)}
+        self.entries = {
+            name: entry for name, entry in self.entries.items() if isinstance(entry, Family) or self.instances(name)
+        }
         if not self.entries:
             where = f" in the {self.split} split" if self.split else ""
             raise InputError(f"an environment needs at least one object{where}")
@@ -40,24 +48,38 @@ class Catalogue:
         return [thing for entry in self.entries.values() if isinstance(entry, list) for thing in entry]
 
     def instances(self, name: str) -> list[int]:
-        """The numbers of the user's objects with this name that the split allows; none for a family."""
+        """The numbers of the user's objects that the split allows; none for a family.
+
+        Args:
+            name: The name that they share.
+        """
         entry = self.entries[name]
         return [i for i in range(len(entry)) if self._allows(name, i)] if isinstance(entry, list) else []
 
     def turn(self, number: int) -> dict[str, Any]:
-        """Reset options by which names take turns, and so do the user's objects that share one."""
+        """Reset options by which names take turns, and so do the user's objects that share one.
+
+        Args:
+            number: The episode's.
+        """
         lap, place = divmod(number, len(self.entries))
         name = list(self.entries)[place]
         instances = self.instances(name)
         return {"object": name, "instance": instances[lap % len(instances)] if instances else None}
 
     def draw(self, options: Mapping[str, Any], rng: np.random.Generator) -> tuple[Object, int]:
-        """The object for an episode, and its instance number."""
+        """The object for an episode, and its instance number.
+
+        Args:
+            options: Of the reset: `"object"` and `"instance"`, where they are chosen.
+            rng: Draws those that are not.
+        """
         for option in options:
             pick("reset option", option, ("object", "instance"))
         names = list(self.entries)
         name = pick("object", options.get("object", names[rng.integers(len(names))]), names)
-        entry, asked = self.entries[name], options.get("instance")
+        entry = self.entries[name]
+        asked = options.get("instance")
         count = INSTANCES if isinstance(entry, Family) else len(entry)
         if asked is not None and (not isinstance(asked, int | np.integer) or asked < 0):
             raise InputError(f"an instance must be a whole number from 0, not {asked!r}")
@@ -71,7 +93,12 @@ class Catalogue:
         return entry.make(instance) if isinstance(entry, Family) else entry[instance], instance
 
     def split_of(self, name: str, instance: int) -> str | None:
-        """An instance's split. An object that is alone under its name, and was given none, is in them all."""
+        """An instance's split. An object that is alone under its name, and was given none, is in them all.
+
+        Args:
+            name: The object's or family's.
+            instance: Its number.
+        """
         entry = self.entries[name]
         if isinstance(entry, Family):
             return seeding.split_of(name, instance)
@@ -81,7 +108,7 @@ class Catalogue:
         return not self.split or self.split_of(name, instance) in (None, self.split)
 
 
-def _named(name: object) -> Family | Object:
+def _find_named(name: object) -> Family | Object:
     if "." in str(name):
         raise InputError(f"to use the mesh {str(name)!r} as an object, pass polysense.load_object({str(name)!r})")
     return find_built_in(name)

@@ -6,15 +6,27 @@ CATCH_UP = 0.1  # s: a loop that is later than this gives the time up, rather th
 
 
 class Pacer:
-    """`origin` is the episode's time zero, on the host's monotonic clock."""
+    """Holds a loop to real time.
+
+    Attributes:
+        origin: The episode's time zero, in seconds on this computer's monotonic clock.
+    """
 
     origin = 0.0
 
     def start(self) -> None:
+        """Make now time zero."""
         self.origin = time.monotonic()
 
     def wait(self, due: float) -> float:
-        """Until the episode's time is `due`. Gives the seconds by which that had already passed."""
+        """Sleep until a time.
+
+        Args:
+            due: Seconds since time zero.
+
+        Returns:
+            The seconds by which that had already passed.
+        """
         late = time.monotonic() - self.origin - due
         time.sleep(max(-late, 0))
         if late > CATCH_UP:

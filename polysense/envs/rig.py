@@ -19,7 +19,14 @@ from polysense.sim.sensors.vision import Camera
 
 
 class Outcome(NamedTuple):
-    """A task's verdict on one step. `success` and any `facts` go into `info` when the episode ends."""
+    """A task's verdict on one step.
+
+    Attributes:
+        reward: For this step.
+        terminated: Whether the episode ends here.
+        success: It becomes `info["is_success"]` when the episode ends.
+        facts: Further entries for `info` then, and for a dataset's index.
+    """
 
     reward: float = 0.0
     terminated: bool = False
@@ -28,27 +35,49 @@ class Outcome(NamedTuple):
 
 
 class Task(ABC):
-    """Reward and ending. A task may read the world's truth, which observations never hold.
+    """Reward and ending. A task may read the world's ground truth, which observations never hold.
 
-    Each of its `signals` is one more action, from -1 to 1, that moves nothing. It reads them in `world.signals`.
+    Attributes:
+        signals: The names of further actions, each from -1 to 1, that move nothing. They are in `world.signals`.
     """
 
     signals: tuple[str, ...] = ()
 
     @abstractmethod
     def attach(self, world: World, target: int) -> Callable[[], Outcome]:
-        """A judge for one episode, called after every step. `target` is the object's body number."""
+        """Begin an episode.
+
+        Args:
+            world: Its physical state.
+            target: The body index of its object.
+
+        Returns:
+            A function that judges the state, which is called after every step.
+        """
 
 
 @dataclass(frozen=True)
 class OnTable:
-    """Lays the episode's object on a table, turned any way, within `scatter` metres of `centre`."""
+    """Lays the episode's object on a table, with any yaw.
+
+    Attributes:
+        centre: Its x and y, in metres.
+        scatter: The metres by which each of those varies, either way.
+        tallest: The height in metres above which an object is laid on its side.
+    """
 
     centre: tuple[float, float] = (0.0, 0.0)
     scatter: float = 0.01
-    tallest: float = np.inf  # m: a taller object is laid on its side
+    tallest: float = np.inf
 
     def __call__(self, robot: Robot, thing: Object, rng: np.random.Generator) -> Scene:
+        """The scene of one episode.
+
+        Args:
+            robot: The rig's robot.
+            thing: The episode's object.
+            rng: The scene's random generator.
+        """
         x, y = self.centre + rng.uniform(-self.scatter, self.scatter, 2)
         lying = resting_pose(thing, (x, y), rng.uniform(-np.pi, np.pi), self.tallest)
         return Scene(robot, (Placement(thing, lying), Placement(table(), fixed=True)))
@@ -56,21 +85,41 @@ class OnTable:
 
 @dataclass(frozen=True)
 class Rig:
-    """Everything that makes one environment differ from another."""
+    """Everything that makes one environment differ from another.
+
+    Attributes:
+        robot: What the actions move.
+        sensors: By stream name.
+        task: Reward and ending.
+        objects: Built-in names, objects and families. One is chosen for each episode.
+        arrange: Makes an episode's `Scene` from the robot, that object and a random generator. It places the object first.
+        streams: Those that are on by default; None is all.
+        sizes: The least and greatest length, in metres, of an object that makes sense here.
+        rate: Control steps a second.
+        substeps: Physics steps in each.
+        duration: Seconds until an episode is truncated.
+        conditions: The air and the light.
+        view: The camera for `render()`.
+        agent: Its scripted agent's class, or `"module:Class"`. By default one that reaches and closes.
+        randomize: By dotted path: the `[low, high]` that it draws from, unless the user sets that value.
+        variants: By name: fields to replace when `variant=` asks.
+        most_bodies: If their number varies, the most that there are. True poses are padded to it, so that vector
+            environments can stack them.
+    """
 
     robot: Robot
     sensors: Mapping[str, Sensor]
     task: Task
-    objects: Sequence[str | Object | Family]  # one is chosen for each episode
-    arrange: Callable[[Robot, Object, np.random.Generator], Scene] = OnTable()  # places that one first
-    streams: Sequence[str] | None = None  # those that are on by default; None is all
-    sizes: tuple[float, float] = (0.002, 3.0)  # m: objects that make sense here
-    rate: float = 50.0  # control steps a second
+    objects: Sequence[str | Object | Family]
+    arrange: Callable[[Robot, Object, np.random.Generator], Scene] = OnTable()
+    streams: Sequence[str] | None = None
+    sizes: tuple[float, float] = (0.002, 3.0)
+    rate: float = 50.0
     substeps: int = 4
-    duration: float = 10.0  # s
+    duration: float = 10.0
     conditions: Conditions = field(default_factory=Conditions)
     view: Camera = field(default_factory=lambda: Camera((1.2, 1.0, 0.9), (0, 0, 0.2), width=640, height=480))
-    agent: str | Callable[..., Any] | None = None  # its scripted agent's class, or "module:Class"
-    randomize: Mapping[str, Sequence[float]] = field(default_factory=dict)  # ranges that it draws from unasked
-    variants: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by name, fields to replace
-    most_bodies: int = 0  # if their number varies; true poses are padded to it, for vector environments to stack
+    agent: str | Callable[..., Any] | None = None
+    randomize: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    variants: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    most_bodies: int = 0

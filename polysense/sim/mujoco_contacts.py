@@ -10,7 +10,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from polysense.core.arrays import Array
+from polysense.core.arrays import Array, lean
 from polysense.core.errors import PolysenseError
 
 _FIELDS = {
@@ -92,3 +92,66 @@ def check_contact_layout() -> None:
         own = getattr(data.contact, name)
         if not np.array_equal(records[name][: data.ncon].ravel(), own.ravel()):
             raise unsupported_layout(f"a contact's {name} has another type, or moves between steps")
+
+
+@lean
+def append_contacts(
+    points: Array,
+    found: int,
+    efc_force: Array,
+    is_pyramidal: bool,
+    geom_bodies: Array,
+    row: int,
+    out: Array,
+    count: int,
+) -> int:
+    """Add those of a step's contacts that push to an array of `CONTACT` records.
+
+    Forces are decoded as `mj_contactForce` does. An elliptic cone has a row for each axis of the contact's frame. A
+    pyramid has a row for each edge, normal + friction x tangent and normal - friction x tangent.
+
+    Args:
+        points: From `view_contacts`.
+        found: How many of those there are now.
+        efc_force: (nefc,), once the step has been solved.
+        is_pyramidal: Whether the model's friction cones are pyramids.
+        geom_bodies: (geoms,): the body index of each.
+        row: The `substep` to give them.
+        out: The records, with room for `found` more.
+        count: How many of those are in use.
+
+    Returns:
+        How many are in use now.
+    """
+    for point in points[:found]:
+        address = point.efc_address
+        if address < 0 or point.geom[0] < 0 or point.geom[1] < 0:  # inactive, or on a flex
+            continue
+        normal_force = efc_force[address]
+        first_friction = 0.0
+        second_friction = 0.0
+        if point.dim > 1 and is_pyramidal:
+            for edge in range(1, 2 * (point.dim - 1)):
+                normal_force += efc_force[address + edge]
+            first_friction = (efc_force[address] - efc_force[address + 1]) * point.friction[0]
+            second_friction = (efc_force[address + 2] - efc_force[address + 3]) * point.friction[1]
+        elif point.dim > 1:
+            first_friction = efc_force[address + 1]
+            second_friction = efc_force[address + 2]
+        first = geom_bodies[point.geom[0]]
+        second = geom_bodies[point.geom[1]]
+        if not normal_force > 0 or first == second:
+            continue
+        sign = 1.0 if second < first else -1.0  # MuJoCo's force is on the second
+        contact = out[count]
+        contact.substep = row
+        contact.a = min(first, second)
+        contact.b = max(first, second)
+        contact.depth = -point.dist
+        contact.force = normal_force
+        for k in range(3):
+            contact.position[k] = point.pos[k]
+            contact.normal[k] = sign * point.frame[0, k]
+            contact.friction[k] = sign * (first_friction * point.frame[1, k] + second_friction * point.frame[2, k])
+        count += 1
+    return count

@@ -17,11 +17,16 @@ from polysense.sim.layout import Body, JointSpec, Layout
 
 @dataclass(frozen=True)
 class Cradle:
-    """A soft support, as cupped palms are. It bears an object's weight, draws it back to where it started and
-    damps its spin. Once the object is pushed `reach` metres away it has rolled off, and falls."""
+    """A compliant support, as cupped palms are. It bears an object's weight and draws it back to where it started.
 
-    frequency: float = 40.0  # rad/s at which the object would bob, were that not critically damped
-    spin_time: float = 0.05  # s in which a spin dies away
+    Attributes:
+        frequency: The natural frequency, in rad/s, at which the object would bob were that not critically damped.
+        spin_time: The seconds in which its angular velocity dies away.
+        reach: The metres by which it can be pushed away before it has rolled off, and falls.
+    """
+
+    frequency: float = 40.0
+    spin_time: float = 0.05
     reach: float = 0.05
 
     def __post_init__(self) -> None:
@@ -31,7 +36,12 @@ class Cradle:
 
 @dataclass(frozen=True, eq=False)
 class Arrival:
-    """At `time` seconds, someone sets the object down at `pose`, at rest."""
+    """Someone sets an object down, at rest, in the middle of an episode.
+
+    Attributes:
+        time: Seconds since the episode began.
+        pose: (4, 4), in the world.
+    """
 
     time: float
     pose: Array
@@ -42,7 +52,18 @@ class Arrival:
 
 @dataclass(frozen=True, eq=False)
 class Placement:
-    """An object and where it starts. A `fixed` one never moves, and gas has to go round it."""
+    """An object and where it starts.
+
+    Attributes:
+        object: What is placed.
+        pose: (4, 4), in the world, in metres.
+        fixed: Whether it never moves. Gas then has to go round it.
+        velocity: Its first linear velocity, in m/s.
+        cradle: A compliant support that it lies in.
+        arrival: A later time and pose at which it is set down.
+        fastened_to: Another fixed placement, by its position in the scene, that its sound reaches.
+        exposed: Whether water and mud coat it even though it is fixed.
+    """
 
     object: Object
     pose: Array = field(default_factory=lambda: np.eye(4))
@@ -50,8 +71,8 @@ class Placement:
     velocity: tuple[float, float, float] = (0.0, 0.0, 0.0)
     cradle: Cradle | None = None
     arrival: Arrival | None = None
-    fastened_to: int | None = None  # another fixed placement, by its position in the scene, that its sound reaches
-    exposed: bool = False  # water and mud coat it even though it is fixed
+    fastened_to: int | None = None
+    exposed: bool = False
 
     def __post_init__(self) -> None:
         if self.fixed and (self.cradle or self.arrival):
@@ -65,11 +86,18 @@ class Placement:
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """A robot among objects. Bodies are numbered: the robot's links first, then the placements."""
+    """A robot among objects. Its body indices run through the robot's links, and then the placements.
+
+    Attributes:
+        robot: The robot.
+        placements: The objects. A rig's episode is about the first, which mounts call `"object"`.
+        joints: (joints,): where they start, in rad or m. By default at home.
+        gravity: m/s², along -z.
+    """
 
     robot: Robot
     placements: tuple[Placement, ...]
-    joints: Array | None = None  # where the joints start; by default at home
+    joints: Array | None = None
     gravity: float = 9.81
 
     def __post_init__(self) -> None:
@@ -80,30 +108,33 @@ class Scene:
 
     @cached_property
     def solids(self) -> tuple[Object | None, ...]:
+        """Each body's geometry and material, or None."""
         return (*(link.solid for link in self.robot.links), *(each.object for each in self.placements))
 
     @cached_property
     def names(self) -> tuple[str, ...]:
+        """Each body's name."""
         return (*(link.name for link in self.robot.links), *(each.object.name for each in self.placements))
 
     @cached_property
     def free(self) -> tuple[int, ...]:
-        """The bodies that only contact holds."""
+        """The indices of the bodies that only contact holds."""
         return tuple(self.body(i) for i, each in enumerate(self.placements) if not each.fixed)
 
     @cached_property
     def grounds(self) -> tuple[int, ...]:
+        """The indices of the planes without end."""
         return tuple(self.body(i) for i, each in enumerate(self.placements) if each.is_ground)
 
     @cached_property
     def start(self) -> Array:
-        """The joints' first positions."""
+        """The joints' first positions, (joints,), in rad or m."""
         return self.robot.coupled(self.robot.home if self.joints is None else np.array(self.joints, dtype=float))
 
     @cached_property
     def masses(self) -> Array:
-        links, placed = self.robot.links, self.placements
-        return np.array([link.mass for link in links] + [each.object.kilograms for each in placed])
+        """Each body's mass in kg, (bodies,)."""
+        return self.layout.masses
 
     @cached_property
     def layout(self) -> Layout:
@@ -127,24 +158,47 @@ class Scene:
         )
 
     def body(self, placement: int) -> int:
-        """A placement's body number."""
+        """A placement's body index.
+
+        Args:
+            placement: Its position in `placements`.
+        """
         return len(self.robot.links) + placement
 
     def placement(self, body: int) -> Placement:
+        """The placement of a body that is no link.
+
+        Args:
+            body: Its index.
+        """
         return self.placements[body - len(self.robot.links)]
 
     def inertial(self, body: int) -> Inertial:
-        links = self.robot.links
-        return links[body].inertial if body < len(links) else self.placement(body).object.inertial
+        """A body's centre of mass and its inertia per kilogram, in its own frame.
+
+        Args:
+            body: Its index.
+        """
+        return self.layout.inertial(body)
 
     def principal(self, body: int) -> tuple[Array, Array]:
-        """A body's frame at its centre of mass, along its principal axes, and its moments about them."""
+        """A body's principal frame, (4, 4) in its own, and its principal moments of inertia, (3,) in kg m².
+
+        Args:
+            body: Its index.
+        """
         links = self.robot.links
         return links[body].principal if body < len(links) else self.placement(body).object.principal
 
     def colliders(self, body: int, frame: Array | None = None) -> list[Collider]:
-        """A body's convex pieces in metres, in its own frame or in a `frame` given in that."""
-        solid, into = self.solids[body], np.eye(4) if frame is None else np.linalg.inv(frame)
+        """A body's convex pieces, in metres.
+
+        Args:
+            body: Its index.
+            frame: (4, 4), in the body's frame: the one to give them in. By default the body's own.
+        """
+        solid = self.solids[body]
+        into = np.eye(4) if frame is None else np.linalg.inv(frame)
         return [piece.placed(into, solid.scale) for piece in solid.shape.colliders] if solid else []
 
 

@@ -46,7 +46,7 @@ class World(State, Actuator):
         self.spec = scene.robot.actions
         self.signals = np.zeros(0)
         self.engine = engine_class(engine)(scene, 1 / rate / substeps, substeps)
-        efforts = self.engine.servos["given"]
+        efforts = self.engine.servos["mean_effort"]
         super().__init__(scene.layout, rate, substeps, conditions, seed, self.engine.joints, efforts)
         self._targets = self.engine.servos["target"]
         self._driven = np.array(scene.robot.driven, int)

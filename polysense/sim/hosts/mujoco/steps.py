@@ -14,7 +14,7 @@ from polysense.core.arrays import Array, inlined, lean
 from polysense.sim.hosts.interception import Interceptor
 from polysense.sim.hosts.mujoco.model import Indices
 from polysense.sim.hosts.steps import StepLog, StepRows
-from polysense.sim.mujoco_contacts import view_contacts
+from polysense.sim.mujoco_contacts import append_contacts, view_contacts
 from polysense.sim.state import POSITION, VELOCITY
 
 if TYPE_CHECKING:
@@ -124,7 +124,7 @@ class MuJoCoLog(StepLog):
         if found:
             if found > len(self._contact_view):
                 self._contact_view = view_contacts(data)
-            self.contact_count = _append_contacts(
+            self.contact_count = append_contacts(
                 self._contact_view,
                 found,
                 data.efc_force,
@@ -215,53 +215,3 @@ def _write_step(data: DataArrays, indices: Indices, rows: StepRows, row: int) ->
     write_joints(data, indices, rows, row + 1)
     for joint, address in enumerate(indices.joint_velocities):
         rows.efforts[row, joint] = data.qfrc_actuator[address]
-
-
-@lean
-def _append_contacts(
-    points: Array,
-    found: int,
-    efc_force: Array,
-    is_pyramidal: bool,
-    geom_bodies: Array,
-    row: int,
-    out: Array,
-    count: int,
-) -> int:
-    """Add the first `found` of MuJoCo's contacts that push to the first `count` records of `out`. Gives the new count.
-
-    Forces are decoded as `mj_contactForce` does. An elliptic cone has a row for each axis of the contact's frame. A
-    pyramid has a row for each edge, normal + friction x tangent and normal - friction x tangent.
-    """
-    for point in points[:found]:
-        address = point.efc_address
-        if address < 0 or point.geom[0] < 0 or point.geom[1] < 0:  # inactive, or on a flex
-            continue
-        normal_force = efc_force[address]
-        first_friction = 0.0
-        second_friction = 0.0
-        if point.dim > 1 and is_pyramidal:
-            for edge in range(1, 2 * (point.dim - 1)):
-                normal_force += efc_force[address + edge]
-            first_friction = (efc_force[address] - efc_force[address + 1]) * point.friction[0]
-            second_friction = (efc_force[address + 2] - efc_force[address + 3]) * point.friction[1]
-        elif point.dim > 1:
-            first_friction = efc_force[address + 1]
-            second_friction = efc_force[address + 2]
-        first = geom_bodies[point.geom[0]]
-        second = geom_bodies[point.geom[1]]
-        if not normal_force > 0 or first == second:
-            continue
-        sign = 1.0 if second < first else -1.0  # MuJoCo's force is on the second
-        contact = out[count]
-        contact.substep = row
-        contact.a = min(first, second)
-        contact.b = max(first, second)
-        contact.depth = -point.dist
-        contact.force = normal_force
-        for k in range(3):
-            contact.position[k] = point.pos[k]
-            contact.normal[k] = sign * point.frame[0, k]
-            contact.friction[k] = sign * (first_friction * point.frame[1, k] + second_friction * point.frame[2, k])
-        count += 1
-    return count

@@ -12,109 +12,145 @@ from polysense.core.arrays import Array
 from polysense.core.transforms import rpy_of
 from polysense.sim.physics.scene import Scene
 
-SLENDER = 2.5  # length over width
-MARGIN = 0.001  # m that Bullet adds round every hull from a URDF, whatever it is told later
+SLENDER_RATIO = 2.5  # length over width, from which a free hull is split in two
+HULL_MARGIN = 0.001  # m that Bullet adds round every hull from a URDF, whatever it is told later
 
 
 @lru_cache(maxsize=8)
-def robot_files(robot: Robot) -> dict[str, str]:
-    return urdf_files(Scene(robot, ()), range(len(robot.links)), robot.links[0].origin)
+def write_robot_urdf(robot: Robot) -> dict[str, str]:
+    """`write_urdf` for a whole robot, where it stands.
 
-
-def urdf_files(scene: Scene, numbers: range, at: Array) -> dict[str, str]:
-    """Texts by file name, the URDF last, for the robot's links or one placement. The first body is moved to `at`.
-
-    Links and joints are named by body number.
+    Args:
+        robot: The robot.
     """
-    links, text = scene.robot.links, []
+    return write_urdf(Scene(robot, ()), range(len(robot.links)), robot.links[0].origin)
+
+
+def write_urdf(scene: Scene, bodies: range, pose: Array) -> dict[str, str]:
+    """The text of a URDF and of its meshes. Links and joints are named by body index.
+
+    Args:
+        scene: The scene that the bodies are in.
+        bodies: The indices of the robot's links, or of one placement.
+        pose: (4, 4): where the first body's geometry and children are moved to.
+
+    Returns:
+        Texts by file name, with the URDF last.
+    """
     files: dict[str, str] = {}
-    for number in numbers:
-        shift = at if number == numbers[0] else np.eye(4)
-        link = links[number] if number < len(links) else None
-        joint = link.joint if link else None
-        frame, moments = scene.principal(number)
-        mass = scene.masses[number]
-        if joint and joint.kind == "revolute":
-            moments = moments + joint.armature  # Bullet has no rotors, so the link carries that inertia
-        colliders = scene.colliders(number)
-        if number in scene.free and [piece.kind for piece in colliders] == ["hull"]:
-            colliders = _halved(colliders[0])
-        pieces = (_collision(piece.placed(shift), f"{number}_{i}.obj", files) for i, piece in enumerate(colliders))
-        text.append(
-            f'<link name="{number}"><inertial>{_origin(shift @ frame)}<mass value="{mass}"/>'
-            f'<inertia ixx="{moments[0]}" iyy="{moments[1]}" izz="{moments[2]}" ixy="0" ixz="0" iyz="0"/>'
-            f"</inertial>{''.join(pieces)}</link>"
-        )
-        if link and link.parent:
-            parent = scene.robot.index(link.parent)
-            origin = link.origin if parent else at @ link.origin
-            motion = joint and (
-                f'<axis xyz="{_spaced(joint.axis)}"/>'
-                f'<limit lower="{joint.stops[0]}" upper="{joint.stops[1]}" effort="0" velocity="0"/>'
-            )
-            text.append(
-                f'<joint name="{number}" type="{joint.kind if joint else "fixed"}"><parent link="{parent}"/>'
-                f'<child link="{number}"/>{_origin(origin)}{motion or ""}</joint>'
-            )
+    elements = []
+    for index in bodies:
+        elements.append(_write_link(scene, index, pose if index == bodies[0] else np.eye(4), files))
+        if index != bodies[0]:
+            elements.append(_write_joint(scene.robot, index, pose))
     # Bullet breaks long lines wherever it likes, so each tag gets its own.
-    return files | {f"{numbers[0]}.urdf": f'<robot name="body">{"".join(text)}</robot>'.replace("><", ">\n<")}
+    urdf = f'<robot name="body">{"".join(elements)}</robot>'.replace("><", ">\n<")
+    return files | {f"{bodies[0]}.urdf": urdf}
 
 
-def _spaced(values: Array | tuple[float, ...]) -> str:
+def _write_link(scene: Scene, index: int, shift: Array, files: dict[str, str]) -> str:
+    links = scene.robot.links
+    joint = links[index].joint if index < len(links) else None
+    frame, moments = scene.principal(index)
+    if joint and joint.kind == "revolute":
+        moments = moments + joint.armature  # Bullet has no rotors, so the link carries that inertia
+    colliders = scene.colliders(index)
+    if index in scene.free and [collider.kind for collider in colliders] == ["hull"]:
+        colliders = _split_slender_hull(colliders[0])
+    collisions = [
+        _write_collision(collider.placed(shift), f"{index}_{number}.obj", files)
+        for number, collider in enumerate(colliders)
+    ]
+    return (
+        f'<link name="{index}"><inertial>{_write_origin(shift @ frame)}<mass value="{scene.masses[index]}"/>'
+        f'<inertia ixx="{moments[0]}" iyy="{moments[1]}" izz="{moments[2]}" ixy="0" ixz="0" iyz="0"/>'
+        f"</inertial>{''.join(collisions)}</link>"
+    )
+
+
+def _write_joint(robot: Robot, index: int, root_pose: Array) -> str:
+    link = robot.links[index]
+    assert link.parent is not None
+    parent = robot.index(link.parent)
+    origin = root_pose @ link.origin if parent == 0 else link.origin
+    kind = "fixed"
+    motion = ""
+    if joint := link.joint:
+        kind = joint.kind
+        limit = f'<limit lower="{joint.stops[0]}" upper="{joint.stops[1]}" effort="0" velocity="0"/>'
+        motion = f'<axis xyz="{_join(joint.axis)}"/>{limit}'
+    return (
+        f'<joint name="{index}" type="{kind}"><parent link="{parent}"/><child link="{index}"/>'
+        f"{_write_origin(origin)}{motion}</joint>"
+    )
+
+
+def _join(values: Array | tuple[float, ...]) -> str:
     return " ".join(map(str, values))
 
 
-def _origin(pose: Array) -> str:
-    return f'<origin xyz="{_spaced(pose[:3, 3].tolist())}" rpy="{_spaced(rpy_of(pose))}"/>'
+def _write_origin(pose: Array) -> str:
+    return f'<origin xyz="{_join(pose[:3, 3].tolist())}" rpy="{_join(rpy_of(pose))}"/>'
 
 
-def _halved(piece: Collider) -> list[Collider]:
+def _split_slender_hull(hull: Collider) -> list[Collider]:
     """A long hull as two that overlap. Bullet finds one contact point a hull each step, so a rod in one piece hops
     from end to end and rolls away."""
-    corners = piece.size
-    along = corners @ np.linalg.eigh(np.cov(corners.T))[1]
-    *_, width, length = np.ptp(along, axis=0)
-    if length < SLENDER * width:
-        return [piece]
-    places, faces = along[:, 2] - (along[:, 2].min() + length / 2), ConvexHull(corners).simplices
-    first, second = faces.ravel(), np.roll(faces, 1, axis=1).ravel()
+    vertices = hull.size
+    along_principal_axes = vertices @ np.linalg.eigh(np.cov(vertices.T))[1]
+    *_, width, length = np.ptp(along_principal_axes, axis=0)
+    if length < SLENDER_RATIO * width:
+        return [hull]
+    along_length = along_principal_axes[:, 2]
+    from_middle = along_length - (along_length.min() + length / 2)
+    faces = ConvexHull(vertices).simplices
+    edge_starts = faces.ravel()
+    edge_ends = np.roll(faces, 1, axis=1).ravel()
     halves = []
-    for beyond in (places - 2 * MARGIN, -places - 2 * MARGIN):
-        cut = beyond[first] * beyond[second] < 0
-        share = (beyond[first][cut] / (beyond[first][cut] - beyond[second][cut]))[:, None]
-        rim = corners[first[cut]] * (1 - share) + corners[second[cut]] * share
-        halves.append(replace(piece, size=hull_corners(np.concatenate([corners[beyond <= 0], rim]))))
+    for beyond_cut in (from_middle - 2 * HULL_MARGIN, -from_middle - 2 * HULL_MARGIN):
+        is_cut = beyond_cut[edge_starts] * beyond_cut[edge_ends] < 0
+        starts = edge_starts[is_cut]
+        ends = edge_ends[is_cut]
+        share = (beyond_cut[starts] / (beyond_cut[starts] - beyond_cut[ends]))[:, None]
+        rim = vertices[starts] * (1 - share) + vertices[ends] * share
+        halves.append(replace(hull, size=hull_corners(np.concatenate([vertices[beyond_cut <= 0], rim]))))
     return halves
 
 
-def _shrunk(corners: Array) -> Array:
-    """Corners moved so that the faces that meet at each lie `MARGIN` farther in."""
-    hull = ConvexHull(corners)
+def _inset_hull(vertices: Array) -> Array:
+    """Vertices moved, by least squares, so that the faces that meet at each lie `HULL_MARGIN` farther in."""
+    hull = ConvexHull(vertices)
     normals = hull.equations[:, :3]
-    squares, sums = np.tile(1e-3 * np.eye(3), (len(corners), 1, 1)), np.zeros_like(corners)
-    np.add.at(squares, hull.simplices, (normals[:, :, None] * normals[:, None])[:, None])
-    np.add.at(sums, hull.simplices, normals[:, None])
-    outwards = np.linalg.solve(squares, sums[..., None])[..., 0]
+    normal_matrices = np.tile(1e-3 * np.eye(3), (len(vertices), 1, 1))
+    normal_sums = np.zeros_like(vertices)
+    np.add.at(normal_matrices, hull.simplices, (normals[:, :, None] * normals[:, None])[:, None])
+    np.add.at(normal_sums, hull.simplices, normals[:, None])
+    outwards = np.linalg.solve(normal_matrices, normal_sums[..., None])[..., 0]
     outwards /= np.maximum(1, np.linalg.norm(outwards, axis=1, keepdims=True) / 2)  # needle points
-    thickness = np.ptp(corners @ normals.T, axis=0).min()
-    return (corners - min(MARGIN, 0.4 * thickness) * outwards)[hull.vertices]
+    thickness = np.ptp(vertices @ normals.T, axis=0).min()
+    return (vertices - min(HULL_MARGIN, 0.4 * thickness) * outwards)[hull.vertices]
 
 
-def _collision(piece: Collider, name: str, files: dict[str, str]) -> str:
-    size = piece.size
-    if piece.kind == "hull":
-        # Bullet takes the hull of whichever corners the faces name.
-        size = _shrunk(size)
-        corners = "".join(f"v {x:.7g} {y:.7g} {z:.7g}\n" for x, y, z in size.tolist())
-        threes = np.arange(len(size) + -len(size) % 3).reshape(-1, 3) % len(size) + 1
-        files[name] = corners + "".join(f"f {a} {b} {c}\n" for a, b, c in threes.tolist())
-        shape = f'<mesh filename="{name}"/>'
-    elif piece.kind == "box":
-        shape = f'<box size="{_spaced(2 * size)}"/>'
-    elif piece.kind == "sphere":
-        shape = f'<sphere radius="{size[0]}"/>'
-    elif piece.kind == "capsule":
-        shape = f'<capsule radius="{size[0]}" length="{2 * size[1]}"/>'
+def _write_hull_obj(vertices: Array) -> str:
+    """Bullet takes the hull of whichever vertices the faces name, so the faces need only name them all."""
+    count = len(vertices)
+    triples = np.arange(count + -count % 3).reshape(-1, 3) % count + 1
+    vertex_lines = [f"v {x:.7g} {y:.7g} {z:.7g}\n" for x, y, z in vertices.tolist()]
+    face_lines = [f"f {a} {b} {c}\n" for a, b, c in triples.tolist()]
+    return "".join(vertex_lines + face_lines)
+
+
+def _write_collision(collider: Collider, mesh_name: str, files: dict[str, str]) -> str:
+    size = collider.size
+    if collider.kind == "hull":
+        files[mesh_name] = _write_hull_obj(_inset_hull(size))
+        geometry = f'<mesh filename="{mesh_name}"/>'
+    elif collider.kind == "box":
+        geometry = f'<box size="{_join(2 * size)}"/>'
+    elif collider.kind == "sphere":
+        geometry = f'<sphere radius="{size[0]}"/>'
+    elif collider.kind == "capsule":
+        geometry = f'<capsule radius="{size[0]}" length="{2 * size[1]}"/>'
     else:
-        shape = '<plane normal="0 0 1"/>'
-    return f"<collision>{_origin(piece.pose)}<geometry>{shape}</geometry></collision>"
+        geometry = '<plane normal="0 0 1"/>'
+    return f"<collision>{_write_origin(collider.pose)}<geometry>{geometry}</geometry></collision>"
