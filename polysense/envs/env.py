@@ -62,6 +62,7 @@ class RigEnv(gym.Env[Any, Array]):
         profile: The path of sensors and materials that calibration has fitted.
 
     Attributes:
+        metadata: Gymnasium's render modes, and the control rate as `render_fps`.
         dt: The control period, in seconds.
         actions: Converts actions to and from radians and metres.
         specs: By stream: what one sample is.

@@ -92,7 +92,7 @@ class Rig:
         sensors: By stream name.
         task: Reward and ending.
         objects: Built-in names, objects and families. One is chosen for each episode.
-        arrange: Makes an episode's `Scene` from the robot, that object and a random generator. It places the object first.
+        arrange: Makes an episode's `Scene` from the robot, that object and a random generator, with the object first.
         streams: Those that are on by default; None is all.
         sizes: The least and greatest length, in metres, of an object that makes sense here.
         rate: Control steps a second.

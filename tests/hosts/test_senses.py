@@ -49,7 +49,8 @@ def test_taxels_sum_to_the_hosts_own_contact_force(cone, tip):
 
 def test_two_links_of_one_robot_feel_each_other():
     jaws = "".join(
-        f"""<body name="{name}" pos="{side * 0.02} 0 0"><joint name="{name}" type="slide" axis="{-side} 0 0" damping="9"/>
+        f"""<body name="{name}" pos="{side * 0.02} 0 0">
+        <joint name="{name}" type="slide" axis="{-side} 0 0" damping="9"/>
         <geom type="box" size="0.005 0.01 0.01" mass="0.1"/></body>"""
         for name, side in (("left", -1), ("right", 1))
     )
@@ -78,7 +79,7 @@ def test_every_sensor_reads_what_physics_says():
     model, data, host = press(cube="fruit")
     pad = fingertip(host)
     overhead = ps.Camera((0.015, 0, 0.5), (0.015, 0, 0), up=(0, 1, 0), width=33, height=33, fov=5)
-    strip = ps.Strip(("finger",), (0.02, 0.02), ps.pose((0, 0, -0.01), (np.pi, 0, 0)))
+    strip = ps.Strip(("finger",), (0.02, 0.02), tuple(map(tuple, ps.pose((0, 0, -0.01), (np.pi, 0, 0)))))
     sensors = {
         "skin": ps.Skin([pad]),
         "shear": ps.Skin([pad], "shear"),

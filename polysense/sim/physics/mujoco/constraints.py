@@ -4,7 +4,8 @@ Its contact parameters are not N/m, and its friction cone lifts a sliding body o
 an implicit spring and damper, with the lift (friction x sliding speed) taken out, which is De Saxcé's correction one
 substep late. A stiff servo is a joint's dry friction row, aimed at the servo's velocity command in place of zero.
 
-That the solver reads these rows, and where they lie in memory, is not part of MuJoCo's API. `check_row_layout` tries it.
+That the solver reads these rows, and where they lie in memory, is not part of MuJoCo's API. `check_row_layout`
+tries it.
 """
 
 from functools import cache
