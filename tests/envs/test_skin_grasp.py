@@ -27,7 +27,7 @@ CAMERAS = [f"camera_{i}" for i in range(6)]
 ONE_LOOK = {name: {"rate": 0.1} for name in CAMERAS}
 
 
-def grasped(thing, engine="mujoco", grip=None, resolution=24, steps=None, **arguments):
+def run_grasp(thing, engine="mujoco", grip=None, resolution=24, steps=None, **arguments):
     sensors = {**ONE_LOOK, "skin": {"resolution": resolution}}
     env = gym.make(NAME, objects=[thing], engine=engine, sensors=sensors, **arguments).unwrapped
     observation, info = env.reset(seed=0)
@@ -40,13 +40,15 @@ def grasped(thing, engine="mujoco", grip=None, resolution=24, steps=None, **argu
 def test_the_streams_are_the_designs():
     space = gym.make(NAME).observation_space
     assert (space["skin"].shape, space["skin"].dtype, space["gyro"].shape) == ((9, 180, 180), np.uint16, (9, 3))
-    assert set(space) == {"skin", "gyro", "wrist_force", "joints", *CAMERAS} and space["joints"].shape == (31,)
+    assert set(space) == {"skin", "gyro", "wrist_force", "joints", *CAMERAS}
+    assert space["joints"].shape == (31,)
     with pytest.raises(InputError, match="resolution"):
         gym.make(NAME, sensors={"skin": {"resolution": 5}})
 
 
-def test_a_fingers_formulas_agree_with_its_model():
-    robot, radii = hand.nine_fingers(), np.linspace(hand.SHUT, hand.OPEN, 5)
+def test_a_fingers_closed_form_kinematics_agree_with_its_model():
+    robot = hand.nine_fingers()
+    radii = np.linspace(hand.SHUT, hand.OPEN, 5)
     poses = JointGroup(robot, ["A_1", "A_2", "A_3"]).forward_kinematics(hand.finger_angles(radii))
     pads = poses[:, robot.index("A_3")] @ hand.pad_frame()
     assert pads[:, :3, 3] - hand.HOME == pytest.approx(np.outer(radii, [1, 0, 0]) - [0, 0, hand.PAD_DEPTH], abs=1e-9)
@@ -57,48 +59,59 @@ def test_a_fingers_formulas_agree_with_its_model():
 @pytest.mark.parametrize("resolution", [50, 180])
 @pytest.mark.parametrize("name", ["soft_cylinder", "hard_ball"])
 def test_equation_8_gives_the_engines_force_and_joints_are_bare(name, resolution, engine):
-    env, observation, *_ = grasped(name, engine, 1.0, resolution, 170, truth=["clean"])
-    prints, world = Prints(env.specs["skin"]), env.world
+    env, observation, *_ = run_grasp(name, engine, 1.0, resolution, 170, truth=["clean"])
+    prints = Prints(env.specs["skin"])
+    world = env.world
     true = world.forces[[env.rig.robot.index(f"{f}_3") for f in hand.FINGERS], world.scene.body(0)]
-    assert true.sum() > 6 and prints.forces(observation["skin"]) == pytest.approx(true, abs=0.06)
+    assert true.sum() > 6
+    assert prints.forces(observation["skin"]) == pytest.approx(true, abs=0.06)
     assert sum(prints.contact(each).force for each in observation["skin"]) == pytest.approx(true.sum(), rel=0.07)
     clean = prints.pressure(env.suite.streams[0].source.clean.value)
     assert np.abs(clean[:, : round(resolution * 0.68)]).max() < 1e-3 < np.std(observation["skin"][:, :10]) / 1e4
 
 
-def test_a_soft_balls_print_has_about_hertzs_area_and_its_edge_goes_round_it():
+def test_a_soft_balls_contact_patch_has_about_hertzs_area_and_its_edge_goes_round_it():
     ball = SOLIDS["soft_ball"].make(0)
     ball = replace(ball, material=replace(ball.material, youngs=3e4, relaxation=0, roughness=0, density=100))
-    env, observation, *_ = grasped(ball, grip=0.4, resolution=180, steps=165)
-    prints, grey = Prints(env.specs["skin"]), observation["skin"][0]
-    contact, edge = prints.contact(grey), prints.edges(grey)
+    env, observation, *_ = run_grasp(ball, grip=0.4, resolution=180, steps=165)
+    prints = Prints(env.specs["skin"])
+    grey = observation["skin"][0]
+    contact = prints.contact(grey)
+    edge = prints.edges(grey)
     radius = (0.75 * contact.force * ball.size / 2 / ball.material.contact_modulus) ** (1 / 3)
     assert contact.area == pytest.approx(np.pi * radius**2, rel=0.2)
     spots = np.argwhere(edge) * prints.spec.pitch
     assert np.linalg.norm(spots - spots.mean(0), axis=1) == pytest.approx(radius, abs=0.0014)
     window = prints.window(grey) > 1
-    assert window.sum(0).max() == pytest.approx(window.sum(1).max(), abs=1) and window[16, 16]
+    assert window.sum(0).max() == pytest.approx(window.sum(1).max(), abs=1)
+    assert window[16, 16]
 
 
 def test_sharpening_steepens_a_step_and_keeps_its_levels():
     prints = Prints(gym.make(NAME).unwrapped.specs["skin"])
     grey = np.tile(np.where(np.arange(180) < 90, 1000, 5000), (180, 1)).astype(np.uint16)
-    line, smooth = prints.sharpened(grey)[90], prints._smooth(grey)[90]
+    line = prints.sharpened(grey)[90]
+    smooth = prints._smooth(grey)[90]
     assert line[[20, 160]] == pytest.approx(prints.pressure(grey)[90, [20, 160]], rel=1e-3)
-    assert np.diff(line).max() > 1.5 * np.diff(smooth).max() and line.max() > line[160] and line.min() < line[20]
+    assert np.diff(line).max() > 1.5 * np.diff(smooth).max()
+    assert line.max() > line[160]
+    assert line.min() < line[20]
     assert pseudo_colour(np.array([0, 0.55, 1])).tolist() == [[0, 0, 0], [0, 255, 1], [255, 0, 0]]
 
 
-def test_jitter_shakes_the_picture_and_ideal_sensors_have_none():
+@pytest.mark.slow
+def test_jitter_shakes_the_tactile_image_and_ideal_sensors_have_none():
     spreads = []
     for noise in (True, False):
-        env, observation, _, agent = grasped("hard_ball", grip=1.0, resolution=180, steps=260, noise=noise)
-        action, places = agent.act(observation), []
+        env, observation, _, agent = run_grasp("hard_ball", grip=1.0, resolution=180, steps=260, noise=noise)
+        action = agent.act(observation)
+        places = []
         for _ in range(30):
             weights = Prints(env.specs["skin"]).pressure(env.step(action)[0]["skin"][0]).clip(3) - 3
             places.append(weights.sum(0) @ np.arange(180) / weights.sum() * hand.WIDTH / 180)
         spreads.append(np.std(places))
-    assert spreads[0] == pytest.approx(5e-5, rel=0.4) and spreads[1] < 1e-5
+    assert spreads[0] == pytest.approx(5e-5, rel=0.4)
+    assert spreads[1] < 1e-5
 
 
 def test_equation_9_is_the_slope():
@@ -107,7 +120,7 @@ def test_equation_9_is_the_slope():
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_carving_finds_the_place_and_volume_of_convex_shapes_that_it_never_met(seed):
+def test_carving_finds_the_position_and_volume_of_convex_shapes_that_it_never_met(seed):
     rng = np.random.default_rng(seed)
     ways = rng.normal(size=(40, 3))
     corners = ways / np.linalg.norm(ways, axis=1, keepdims=True) * rng.uniform(0.025, 0.045, 3)
@@ -122,11 +135,14 @@ def test_carving_finds_the_place_and_volume_of_convex_shapes_that_it_never_met(s
     assert found.size == pytest.approx(np.ptp(transform_points(frame, corners), axis=0), abs=0.006)
 
 
+@pytest.mark.slow
 def test_a_blocked_camera_is_left_out_and_a_blind_hand_still_grasps():
-    _, _, info, agent = grasped("hard_ball", faults=["occlusion:stream=camera_2,share=1"])
-    assert info["is_success"] and agent.findings.carving.volume == pytest.approx(1.3e-4, rel=0.5)
-    env, _, info, agent = grasped("hard_cylinder", faults=["darkness"], duration=9)
-    assert agent.findings.carving is None and agent.findings.density is None
+    _, _, info, agent = run_grasp("hard_ball", faults=["occlusion:stream=camera_2,share=1"])
+    assert info["is_success"]
+    assert agent.findings.carving.volume == pytest.approx(1.3e-4, rel=0.5)
+    env, _, info, agent = run_grasp("hard_cylinder", faults=["darkness"], duration=9)
+    assert agent.findings.carving is None
+    assert agent.findings.density is None
     assert env.world.forces[env.world.scene.body(0), :32].any()
 
 
@@ -136,34 +152,39 @@ def test_triangulation_agrees_with_opencv_and_drops_a_wrong_view():
     seen = np.array([cv2.convertPointsFromHomogeneous(transform_points(each, points))[:, 0] for each in cameras])
     theirs = cv2.triangulatePoints(cameras[0], cameras[1], seen[0].T, seen[1].T)
     assert triangulate(seen[:2], cameras[:2]) == pytest.approx((theirs[:3] / theirs[3]).T, abs=1e-6)
-    seen[2, 0], seen[1:, 1], seen[:3, 2] = seen[2, 0] + 30, np.nan, np.nan
+    seen[2, 0] = seen[2, 0] + 30
+    seen[1:, 1] = np.nan
+    seen[:3, 2] = np.nan
     found = triangulate(seen, cameras)
-    assert np.isnan(found[1]).all() and np.delete(found - points, 1, 0) == pytest.approx(0, abs=1e-6)
+    assert np.isnan(found[1]).all()
+    assert np.delete(found - points, 1, 0) == pytest.approx(0, abs=1e-6)
 
 
 def test_the_filter_learns_a_bias_and_carries_on_when_blind():
-    rng, spin, bias, fusing = (
-        np.random.default_rng(0),
-        np.array([0.3, -0.5, 0.2]),
-        [0.004, -0.003, 0.002],
-        AttitudeFilter(),
-    )
+    rng = np.random.default_rng(0)
+    angular_velocity = np.array([0.3, -0.5, 0.2])
+    bias = [0.004, -0.003, 0.002]
+    attitude_filter = AttitudeFilter()
     for step in range(3000):
-        true = Rotation.from_rotvec(spin * step * 0.02)
+        true = Rotation.from_rotvec(angular_velocity * step * 0.02)
         seen = (
             (true * Rotation.from_rotvec(rng.normal(0, 0.02, 3))).as_matrix() if step % 5 == 0 and step < 2500 else None
         )
-        found = fusing.update(spin + bias + rng.normal(0, 1e-3, 3), 0.02, seen)
-    assert fusing.biases[0] == pytest.approx(bias, abs=0.0012)
+        found = attitude_filter.update(angular_velocity + bias + rng.normal(0, 1e-3, 3), 0.02, seen)
+    assert attitude_filter.biases[0] == pytest.approx(bias, abs=0.0012)
     assert (true.inv() * Rotation.from_matrix(found[0])).magnitude() < 0.02
 
 
+@pytest.mark.slow
 def test_with_one_camera_blocked_markers_are_found_and_fusion_beats_each_source():
     track = tracking.track_simulated_hand(1, 30, blocked_camera=True)
     gyroscopes, markers, fused = np.sqrt(np.nanmean(track.errors**2, 0))
-    assert track.markers[0] > 0.7 and track.markers[1] < 0.001 and fused < 0.7 * min(gyroscopes, markers)
+    assert track.markers[0] > 0.7
+    assert track.markers[1] < 0.001
+    assert fused < 0.7 * min(gyroscopes, markers)
 
 
+@pytest.mark.slow
 def test_fusion_beats_each_source_on_a_real_imu(real_data):
     gyroscopes, markers, fused = np.sqrt(
         np.mean(tracking.track_real_imu(tracking.find_imu_files(real_data)[0]).errors ** 2, 0)
@@ -171,6 +192,7 @@ def test_fusion_beats_each_source_on_a_real_imu(real_data):
     assert fused < 0.3 * min(gyroscopes, markers)
 
 
+@pytest.mark.slow
 def test_unseen_objects_are_lifted_and_measured(engine):
     runs = [grasps.lift_object(engine, None, 5, number) for number in range(12)]
     assert sum(run.info["is_success"] for run in runs) >= 11
@@ -178,23 +200,27 @@ def test_unseen_objects_are_lifted_and_measured(engine):
         assert np.median(properties.relative_errors(runs, name)) < bound
 
 
-def test_feel_lifts_what_a_light_grip_drops_and_a_firm_one_crushes(engine):
+@pytest.mark.slow
+def test_the_adaptive_grip_lifts_what_a_light_grip_drops_and_a_firm_one_crushes(engine):
     plain = SOLIDS["hard_cylinder"].make(0)
     fragile = replace(plain, material=replace(plain.material, density=150, strength=2.2e4))
     heavy = replace(plain, material=replace(plain.material, density=4000, friction=0.15, strength=1e7))
-    ends = {grip: [grasped(each, engine, grip)[2] for each in (fragile, heavy)] for grip in (None, 0.6, 3.0)}
+    ends = {grip: [run_grasp(each, engine, grip)[2] for each in (fragile, heavy)] for grip in (None, 0.6, 3.0)}
     assert [[each["is_success"] for each in pair] for pair in ends.values()] == [[1, 1], [1, 0], [0, 1]]
-    assert ends[3.0][0]["crushed"] and not ends[0.6][1]["crushed"]
+    assert ends[3.0][0]["crushed"]
+    assert not ends[0.6][1]["crushed"]
     least = 9.81 * heavy.kilograms / 0.15**0.5
-    assert ends[None][0]["grip"] < 6 and least < ends[None][1]["grip"] < 1.8 * least
+    assert ends[None][0]["grip"] < 6
+    assert least < ends[None][1]["grip"] < 1.8 * least
 
 
-def test_the_page_shows_prints_in_colour_with_their_force(tmp_path):
+def test_the_page_shows_tactile_images_in_colour_with_their_force(tmp_path):
     settings = {"engine": "mujoco", "streams": ["skin"], "duration": 3.0, "sensors": {"skin": {"resolution": 48}}}
     episode = polysense.generate("SkinGrasp-v0", tmp_path / "data", 1, workers=1, **settings)[0]
     page = polysense.write_page(episode, tmp_path / "page.html").read_text()
     (panel,) = json.loads(re.search(r'id="data"[^>]*>(.*?)</script>', page, re.S)[1])["panels"]
-    assert not any(panel["maps"]["notes"][0]) and all("mm²" in each for each in panel["maps"]["notes"][-1])
+    assert not any(panel["maps"]["notes"][0])
+    assert all("mm²" in each for each in panel["maps"]["notes"][-1])
     assert max(map(max, panel["lines"])) == pytest.approx(
         Prints(episode["skin"].spec).forces(episode["skin"].values).max(), rel=0.2
     )

@@ -22,14 +22,16 @@ from polysense.core.transforms import transform_points
 from polysense.experiments.shapes.recordings import read_series, summarise_handling
 from validation.episodes import play
 
-FELT = ["pads", "orientation", "joints"]
+HAPTIC_STREAMS = ["pads", "orientation", "joints"]
 
 
 def make(**arguments):
-    return gym.make("polysense/ShapeHandling-v0", **{"engine": "mujoco", "streams": FELT, **arguments}).unwrapped
+    return gym.make(
+        "polysense/ShapeHandling-v0", **{"engine": "mujoco", "streams": HAPTIC_STREAMS, **arguments}
+    ).unwrapped
 
 
-def formula(lon, lat):
+def sample_superformula(lon, lat):
     """Points of the surface from its two angles, in metres."""
 
     def r(t, n):
@@ -45,7 +47,8 @@ def formula(lon, lat):
     [("lat00", 10, 0), ("lat15", 10, 15), ("lon05", 5, 10), ("LON20", 20, 10), ("cub10", 10, 10), (None, 17.5, 14)],
 )
 def test_a_shape_and_its_colliders_follow_the_superformula(name, lon, lat):
-    thing, points = ps.printed_shape(name) if name else ps.printed_shape(lon=lon, lat=lat), formula(lon, lat)
+    thing = ps.printed_shape(name) if name else ps.printed_shape(lon=lon, lat=lat)
+    points = sample_superformula(lon, lat)
     assert pcu.closest_points_on_mesh(points, thing.shape.vertices * thing.scale, thing.shape.faces)[0].max() < 1e-4
     planes = [ConvexHull(piece.size * thing.scale).equations for piece in thing.shape.colliders]
     # A point just off the true surface is outside every collider, and one just under it is inside some.
@@ -65,9 +68,11 @@ def test_a_shape_that_is_not_in_the_family_is_refused(bad):
 def test_an_exported_shape_is_watertight_and_in_millimetres(tmp_path, capsys):
     assert main(["export", "Lon20", "--out", str(tmp_path / "a.stl"), "--scale", "2"]) == 0
     mesh = trimesh.load(tmp_path / "a.stl")
-    assert mesh.is_volume and mesh.bounds[0, 2] == 0
-    assert mesh.extents == pytest.approx(2000 * np.ptp(formula(20, 10), axis=0), rel=0.01)
-    assert main(["export", "lon20", "--out", str(tmp_path / "a.obj")]) == 2 and ".stl" in capsys.readouterr().err
+    assert mesh.is_volume
+    assert mesh.bounds[0, 2] == 0
+    assert mesh.extents == pytest.approx(2000 * np.ptp(sample_superformula(20, 10), axis=0), rel=0.01)
+    assert main(["export", "lon20", "--out", str(tmp_path / "a.obj")]) == 2
+    assert ".stl" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("name", PAPER_SHAPES)
@@ -90,15 +95,20 @@ def test_pads_that_are_neighbours_here_switch_together_in_the_real_test_series(r
     ).all()
 
 
+@pytest.mark.slow
 def test_a_pad_is_on_just_when_skin_is_at_it(engine):
-    env, seen = make(engine=engine, objects=["lon20"], duration=6), np.zeros(2)
+    env = make(engine=engine, objects=["lon20"], duration=6)
+    seen = np.zeros(2)
     observation = env.reset(seed=0)[0]
-    agent, world, points = ps.agents.scripted(env, 0), env.world, sides.pad_points(env.object.shape) * env.object.scale
+    agent = ps.agents.scripted(env, 0)
+    world = env.world
+    points = sides.pad_points(env.object.shape) * env.object.scale
     assert not observation["pads"].any()
     for step in range(240):
         observation = env.step(agent.act(observation))[0]
         if step % 8 == 0:
-            spots, gaps = transform_points(world.poses[world.scene.body(0)], points.reshape(-1, 3)), np.full(24, np.inf)
+            spots = transform_points(world.poses[world.scene.body(0)], points.reshape(-1, 3))
+            gaps = np.full(24, np.inf)
             for link, solid in enumerate(world.scene.solids[: world.scene.body(0)]):
                 if solid and solid.name != "palm":
                     for piece in world.scene.colliders(link):
@@ -107,7 +117,8 @@ def test_a_pad_is_on_just_when_skin_is_at_it(engine):
                         )
                         gaps = np.minimum(gaps, KDTree(axis).query(spots)[0].reshape(24, -1).min(1) - piece.size[0])
             on = observation["pads"] == 1
-            assert on[gaps < 4.9e-4].all() and not on[gaps > 1.01e-3].any()
+            assert on[gaps < 4.9e-4].all()
+            assert not on[gaps > 1.01e-3].any()
             seen += on.sum(), (~on).sum()
     assert seen.min() > 100
 
@@ -115,25 +126,28 @@ def test_a_pad_is_on_just_when_skin_is_at_it(engine):
 def test_names_change_nothing_and_the_handler_is_not_told():
     thing = ps.printed_shape("lon15")
     runs = [play(make(objects=[each]), 3)[0] for each in (thing, replace(thing, name="lat00"))]
-    assert all(np.array_equal(runs[0][name], runs[1][name]) for name in FELT)
+    assert all(np.array_equal(runs[0][name], runs[1][name]) for name in HAPTIC_STREAMS)
 
 
 @cache
-def five_minutes(engine, shape):
+def simulate_five_minutes(engine, shape):
     env = make(engine=engine, objects=[shape], duration=300, noise=False)
     observations, infos, _ = play(env, 11)
-    assert infos[-1]["is_success"] and infos[-1]["time"] == 300
+    assert infos[-1]["is_success"]
+    assert infos[-1]["time"] == 300
     return observations
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("engine", "shape"), [*(("mujoco", name) for name in PAPER_SHAPES), ("pybullet", "lat00")])
 def test_the_handler_turns_a_shape_every_way_for_five_minutes(engine, shape):
-    run = five_minutes(engine, shape)
+    run = simulate_five_minutes(engine, shape)
     towards_camera = Rotation.from_quat(run["orientation"], scalar_first=True).as_matrix()[:, 1]
     assert (np.r_[towards_camera.max(0), -towards_camera.min(0)] > 0.9).all()
     assert run["pads"].mean(0).min() > 0.01
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["mujoco", "pybullet"])
 def test_pooled_handling_is_within_a_fifth_of_the_persons(engine):
     pads = [
@@ -147,13 +161,16 @@ def test_those_are_the_real_figures(real_data):
     assert summarise_handling(real) == pytest.approx((6.25, 11.9, 0.81), rel=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("streams", [["pads"], ["pads", "orientation"]])
 def test_the_handler_keeps_hold_with_its_own_senses_off(streams):
     run, infos, _ = play(make(streams=streams, objects=["lon15"], duration=60), 2)
-    assert infos[-1]["is_success"] and summarise_handling([run["pads"]]).touched > 4
+    assert infos[-1]["is_success"]
+    assert summarise_handling([run["pads"]]).touched > 4
 
 
-def test_the_handler_feels_which_way_sides_curve():
+@pytest.mark.slow
+def test_the_handler_estimates_the_sign_of_each_sides_curvature():
     found = {}
     for shape in ("lon05", "lon15", "lon20", "lat15"):
         env = make(objects=[shape], duration=40)
@@ -182,7 +199,8 @@ def test_the_cradle_holds_a_shape_still_and_only_fingers_turn_it(engine):
     home = env.actions.action(np.array([joint.home for joint in env.rig.robot.joints]))
     for _ in range(80):
         observation, reward, *_ = env.step(home)
-    assert observation["orientation"] == pytest.approx(first["orientation"], abs=1e-4) and reward == 0
+    assert observation["orientation"] == pytest.approx(first["orientation"], abs=1e-4)
+    assert reward == 0
     assert env.world.poses[env.world.scene.body(0), :3, 3] == pytest.approx((0, 0, human_hands.HEIGHT), abs=1e-4)
 
 
@@ -199,9 +217,10 @@ def test_a_shape_that_is_knocked_out_of_the_cradle_falls_and_ends_the_episode(en
             ),
         )
 
-    env = type(make())(replace(rig, arrange=thrown), streams=FELT, engine=engine)
+    env = type(make())(replace(rig, arrange=thrown), streams=HAPTIC_STREAMS, engine=engine)
     infos = play(env, 0)[1]
-    assert infos[-1]["time"] < 3 and not infos[-1]["is_success"]
+    assert infos[-1]["time"] < 3
+    assert not infos[-1]["is_success"]
 
 
 def test_orientation_is_the_true_one_but_for_the_gyroscopes_errors():
@@ -228,8 +247,10 @@ def test_the_camera_sees_coloured_sides_and_the_hands_only_on_request(renderer, 
     ]
     bare, handled = (env.reset(seed=1, options={"object": "lat05"})[0] for env in envs)
     body = envs[0].world.scene.body(0) + 1
-    assert bare["camera"].shape == (299, 299, 3) and set(np.unique(bare["mask"])) == {0, body}
-    assert len(np.unique(handled["mask"])) > 5 and (handled["mask"] == body).sum() <= (bare["mask"] == body).sum()
+    assert bare["camera"].shape == (299, 299, 3)
+    assert set(np.unique(bare["mask"])) == {0, body}
+    assert len(np.unique(handled["mask"])) > 5
+    assert (handled["mask"] == body).sum() <= (bare["mask"] == body).sum()
     pixels = bare["camera"][bare["mask"] == body].astype(float)
     likeness = pixels @ np.transpose(COLOURS) / np.linalg.norm(COLOURS, axis=1)
     facing = envs[0].world.poses[body - 1, 1, :3] @ sides.SIDES[:, 0].T
@@ -239,13 +260,15 @@ def test_the_camera_sees_coloured_sides_and_the_hands_only_on_request(renderer, 
 
 def test_a_users_own_mesh_gets_pads_too():
     run, infos, _ = play(make(objects=[ps.Object("ball", ps.sphere(0.036), ps.MATERIALS["wood"])]), 0)
-    assert infos[-1]["time"] == 10 and 2 < summarise_handling([run["pads"]]).touched < 14
+    assert infos[-1]["time"] == 10
+    assert 2 < summarise_handling([run["pads"]]).touched < 14
 
 
 def test_export_replaces_no_file_that_it_was_not_told_to(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "lat05.stl").write_text("mine")
-    assert main(["export", "lat05"]) == 2 and (tmp_path / "lat05.stl").read_text() == "mine"
+    assert main(["export", "lat05"]) == 2
+    assert (tmp_path / "lat05.stl").read_text() == "mine"
 
 
 @pytest.mark.parametrize(

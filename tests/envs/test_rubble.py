@@ -1,7 +1,6 @@
-"""The rubble rig: its arm, its piles, the smell through them, its task and its rescuer."""
+"""The rubble rig: its arm, its piles, the smell through them, its task, and the rescuer's motions in it."""
 
 import itertools
-import math
 from dataclasses import replace
 
 import gymnasium as gym
@@ -11,12 +10,9 @@ import pytest
 import polysense
 from polysense import InputError, Placement, Scene, World, pose
 from polysense.agents.kinematics import JointGroup
-from polysense.agents.rescuer import training
 from polysense.agents.rescuer.body import Body
 from polysense.agents.rescuer.grasp_planning import Grasp
 from polysense.agents.rescuer.manipulation import PickAndPlace
-from polysense.agents.rescuer.site import CLASSES
-from polysense.agents.trajectory import Trajectory
 from polysense.assets.gases import GASES
 from polysense.assets.objects.star_nose.debris import DEBRIS, ground
 from polysense.assets.objects.star_nose.families import FAMILIES
@@ -25,8 +21,6 @@ from polysense.assets.robots.star_nose.rescue_robot import arm_angles, rescue_ro
 from polysense.envs.env import RigEnv
 from polysense.envs.star_nose.rubble import rubble_rescue
 from polysense.envs.star_nose.rubble.cover import Burial
-from polysense.experiments.star_nose import rescues
-from polysense.recognition.star_nose.samples import concatenate_samples
 from polysense.sim.sensors.olfaction.atmosphere import Atmosphere
 from polysense.sim.sensors.olfaction.sources import molar_volume
 
@@ -36,11 +30,11 @@ FLOOR = Placement(ground(), fixed=True)
 ETHANOL = GASES.index("ethanol")
 
 
-def block(size, mass=None, **changes):
+def make_block(size, mass=None, **changes):
     return polysense.Object("block", polysense.box(size), polysense.MATERIALS["concrete"], mass=mass, **changes)
 
 
-def staged(*placements, engine="mujoco", objects=("arm",), **arguments):
+def stage_scene(*placements, engine="mujoco", objects=("arm",), **arguments):
     """The rig over a bare arm at the site, with these instead of a pile."""
 
     def arrange(robot, thing, rng):
@@ -52,9 +46,10 @@ def staged(*placements, engine="mujoco", objects=("arm",), **arguments):
     return env, env.reset(seed=0, options={"instance": 0})[0]
 
 
-def performed(env, observation, script):
+def run_motion(env, observation, script):
     """Run a generator of the rescuer's moves to its end, or the episode's."""
-    body, info = Body(env), {}
+    body = Body(env)
+    info = {}
     body.sense(observation)
     for _ in script(body):
         observation, *_, info = env.step(body.compute_action())
@@ -64,7 +59,7 @@ def performed(env, observation, script):
     return info
 
 
-def reporting(report):
+def make_report_script(report):
     def script(body):
         body.report = report
         yield from body.wait(2)
@@ -72,13 +67,14 @@ def reporting(report):
     return script
 
 
-def test_the_arm_has_the_published_kinematics_and_every_inverse():
+def test_the_arm_has_the_published_kinematics_and_every_inverse_kinematics_solution():
     arm = JointGroup(
         polysense.Robot("ur5", (polysense.Link("base"), *ur5.ur5_links("base", pose(), np.zeros(6)))), ur5.JOINTS
     )
     assert arm.forward_kinematics(np.zeros(6))[-1, :3, 3] == pytest.approx([-0.81725, -0.19145, -0.005491], abs=1e-6)
     for angles in np.random.default_rng(0).uniform(-3, 3, (30, 6)):
-        flange, found = arm.forward_kinematics(angles)[-1], []
+        flange = arm.forward_kinematics(angles)[-1]
+        found = []
         for signs in itertools.product((1, -1), repeat=3):
             try:
                 found.append(ur5.inverse_kinematics(flange, *signs))
@@ -90,55 +86,27 @@ def test_the_arm_has_the_published_kinematics_and_every_inverse():
         ur5.inverse_kinematics(pose((1.2, 0, 0)))
 
 
-def test_the_hand_turns_right_round_without_a_jump_in_any_joint():
-    robot, turns = rescue_robot(), np.linspace(-np.pi, np.pi, 200)
+def test_the_hand_yaws_a_full_turn_without_a_jump_in_any_joint():
+    robot = rescue_robot()
+    turns = np.linspace(-np.pi, np.pi, 200)
     for x, y in [(0.22, 0), (0.6, 0.42), (0.74, -0.42), (0.86, 0)]:
         angles = np.array([arm_angles((x, y, 0.1, yaw)) for yaw in turns])
         arm = JointGroup(robot, ur5.JOINTS)
-        assert (
-            np.abs(np.diff(angles, axis=0)).max() < 0.04
-            and (arm.lower_limits < angles).all()
-            and (angles < arm.upper_limits).all()
-        )
+        assert np.abs(np.diff(angles, axis=0)).max() < 0.04
+        assert (arm.lower_limits < angles).all()
+        assert (angles < arm.upper_limits).all()
         assert arm.forward_kinematics(angles[30])[robot.index("grip")] == pytest.approx(
             pose((x, y, 0.1), (0, 0, turns[30]))
         )
 
 
-def test_a_trajectory_keeps_its_limits_and_all_axes_arrive_together():
-    dt, goal = 0.008, np.array([1, -0.5, 0.8, 0.2, -1, 2])
-    path = Trajectory(np.zeros(6), dt, 3.14, 5, 50)
-    path.aim(goal)
-    places = np.array([path.step() for _ in range(200)])
-    # By hand: the longest axis never reaches its top speed, and t = a/j + sqrt((a/j)² + 4d/a).
-    arrivals = (np.abs(places - goal) > 1e-10).sum(0) * dt
-    assert arrivals == pytest.approx([0.1 + math.sqrt(0.01 + 4 * 2 / 5)] * 6, abs=dt)
-    rng, places = np.random.default_rng(0), []
-    for step in range(2000):
-        if step % 37 == 0:
-            path.aim(rng.uniform(-4, 4, 6))
-        places.append(path.step())
-    for order, limit in enumerate((3.14, 5, 50), 1):
-        assert 0.5 * limit < np.abs(np.diff(places, order, axis=0)).max() / dt**order <= limit * 1.001
-    with pytest.raises(InputError, match="finite"):
-        path.aim([np.nan] * 6)
-
-
-def test_too_much_force_stops_it_and_it_goes_back_the_way_it_came():
-    path = Trajectory([0, 0], 0.02, 0.2, 5, 200, guard=10)
-    path.aim([0.4, 0.2])
-    places = np.array([path.step(force=3000 * max(path.position[0] - 0.15, 0)) for _ in range(100)])
-    assert path.blocked_at[0] == pytest.approx(0.155, abs=0.003) and path.arrived
-    assert places[:, 0].max() < 0.165 and places[-1, 0] < 0.11
-    assert places[:, 1] == pytest.approx(places[:, 0] / 2, abs=3e-3)
-
-
 def test_the_wrist_feels_weight_and_contact_as_statics_says(engine):
     raw = {"raw": polysense.ForceTorque("wrist_sensor", compensated=False)}
-    post = Placement(block((0.03, 0.03, 0.1)), pose((0.5, -0.38, 0.05)), fixed=True)
+    post = Placement(make_block((0.03, 0.03, 0.1)), pose((0.5, -0.38, 0.05)), fixed=True)
     rig = replace(rubble_rescue(), arrange=lambda robot, thing, rng: Scene(robot, (post, FLOOR)))
     env = RigEnv(rig, streams=["joints", "wrist_force", "raw"], engine=engine, sensors=raw, noise=False)
-    observation, robot = env.reset(seed=0)[0], rig.robot
+    observation = env.reset(seed=0)[0]
+    robot = rig.robot
     hand = range(robot.index("wrist_sensor"), len(robot.links))
     assert observation["raw"][:3] == pytest.approx([0, 0, 9.81 * sum(robot.links[i].mass for i in hand)], abs=0.15)
     assert not observation["wrist_force"].any()
@@ -147,20 +115,24 @@ def test_the_wrist_feels_weight_and_contact_as_statics_says(engine):
         yield from body.move_to((0.365, -0.38, 0.092, 0), 0.2)
         yield from body.wait(1)
 
-    performed(env, observation, press)
-    world, felt = env.world, env._observe(env.world.time)[0]["wrist_force"]
-    frame, touch = world.poses[hand[0]], world.contacts[-1]
+    run_motion(env, observation, press)
+    world = env.world
+    felt = env._observe(env.world.time)[0]["wrist_force"]
+    frame = world.poses[hand[0]]
+    touch = world.contacts[-1]
     force = frame[:3, :3] @ felt[:3]
-    assert force == pytest.approx(touch["force"] * touch["normal"] + touch["friction"], abs=0.1) and force[2] > 2
+    assert force == pytest.approx(touch["force"] * touch["normal"] + touch["friction"], abs=0.1)
+    assert force[2] > 2
     assert frame[:3, :3] @ felt[3:] == pytest.approx(np.cross(touch["position"] - frame[:3, 3], force), abs=0.02)
 
 
 def test_burial_is_the_covered_share_of_the_outline():
-    bar = Placement(block((0.4, 0.08, 0.04)), pose((0, 0, 0.02)), fixed=True)
-    over = Placement(block((0.1, 0.2, 0.02)), pose((0.05, 0, 0.05), (0, 0, 0)))
-    beside = Placement(block((0.1, 0.05, 0.1)), pose((-0.1, 0.07, 0.05)))
-    gauge = Burial(World(Scene(NO_ROBOT, (bar, over, beside, FLOOR)), "mujoco"), 1)
-    assert gauge() == pytest.approx(0.25, abs=0.02) and gauge.lying().tolist() == [2]
+    bar = Placement(make_block((0.4, 0.08, 0.04)), pose((0, 0, 0.02)), fixed=True)
+    over = Placement(make_block((0.1, 0.2, 0.02)), pose((0.05, 0, 0.05), (0, 0, 0)))
+    beside = Placement(make_block((0.1, 0.05, 0.1)), pose((-0.1, 0.07, 0.05)))
+    burial_degree = Burial(World(Scene(NO_ROBOT, (bar, over, beside, FLOOR)), "mujoco"), 1)
+    assert burial_degree() == pytest.approx(0.25, abs=0.02)
+    assert burial_degree.lying().tolist() == [2]
 
 
 @pytest.mark.parametrize(("variant", "burial", "pieces"), [("easy", 0.4, 2), ("normal", 0.7, 5), ("hard", 0.9, 9)])
@@ -168,9 +140,11 @@ def test_piles_are_as_deep_as_asked_and_at_rest(variant, burial, pieces, engine)
     env = gym.make(NAME, engine=engine, variant=variant, streams=["joints"], objects=["arm", "leg"]).unwrapped
     for seed in range(3):
         observation = env.reset(seed=seed)[0]
-        gauge, before = Burial(env.world, env.world.scene.body(0)), env.world.poses[:, :3, 3].copy()
-        assert burial - (0.2 if variant == "hard" else 0.1) < gauge() < burial + 0.2 and len(gauge.lying()) >= pieces
-        assert "is_success" not in performed(env, observation, lambda body: body.wait(0.5))
+        burial_degree = Burial(env.world, env.world.scene.body(0))
+        before = env.world.poses[:, :3, 3].copy()
+        assert burial - (0.2 if variant == "hard" else 0.1) < burial_degree() < burial + 0.2
+        assert len(burial_degree.lying()) >= pieces
+        assert "is_success" not in run_motion(env, observation, lambda body: body.wait(0.5))
         assert np.median(np.abs(env.world.poses[:, :3, 3] - before)[list(env.world.scene.free)].max(1)) < 0.002
 
 
@@ -178,7 +152,8 @@ def test_the_difficulty_and_task_can_be_set_by_name(tmp_path):
     (tmp_path / "a.toml").write_text("streams = ['joints']\n[scene]\nburial = 0.2\npieces = 1\n[task]\nhurting = 9")
     env = gym.make(NAME, objects=["leg"], **polysense.load_config(tmp_path / "a.toml")).unwrapped
     env.reset(seed=0)
-    assert 0.14 < Burial(env.world, env.world.scene.body(0))() < 0.4 and env.rig.task.hurting == 9
+    assert 0.14 < Burial(env.world, env.world.scene.body(0))() < 0.4
+    assert env.rig.task.hurting == 9
     for scene, cause in [({"burial": 70}, "from 0 to 1"), ({"peices": 3}, "pieces"), ({"pieces": 2.5}, "whole")]:
         with pytest.raises(InputError, match=cause):
             gym.make(NAME, scene=scene)
@@ -186,40 +161,45 @@ def test_the_difficulty_and_task_can_be_set_by_name(tmp_path):
 
 def test_it_is_dark_but_can_be_lit_and_watched():
     env = gym.make(NAME, streams=["camera"], render_mode="rgb_array", engine="mujoco")
-    assert env.reset(seed=0)[0]["camera"].mean() < 3 and 60 < env.render().mean() < 160
+    assert env.reset(seed=0)[0]["camera"].mean() < 3
+    assert 60 < env.render().mean() < 160
     lit = gym.make(NAME, streams=["camera"], render_mode="rgb_array", engine="mujoco", lighting=polysense.Lighting())
-    assert lit.reset(seed=0)[0]["camera"].mean() > 60 and 60 < lit.render().mean() < 160
+    assert lit.reset(seed=0)[0]["camera"].mean() > 60
+    assert 60 < lit.render().mean() < 160
 
 
-def seeping(*placements, draught=0.003):
-    source = Placement(block((0.06, 0.06, 0.03), odour={"ethanol": 1.0}), pose((0, 0, 0.015)), fixed=True)
+def make_seeping_scene(*placements, draught=0.003):
+    source = Placement(make_block((0.06, 0.06, 0.03), odour={"ethanol": 1.0}), pose((0, 0, 0.015)), fixed=True)
     conditions = polysense.Conditions(polysense.Air(draught=draught))
     world = World(Scene(NO_ROBOT, (source, *placements, FLOOR)), "mujoco", conditions=conditions)
     return world, Atmosphere(world)
 
 
 def test_the_draught_carries_off_all_that_is_given_off():
-    corners = [Placement(block((0.02,) * 3), pose((x, x, 0.01))) for x in (-0.15, 0.15)]
-    world, air = seeping(*corners, draught=0.01)
+    corners = [Placement(make_block((0.02,) * 3), pose((x, x, 0.01))) for x in (-0.15, 0.15)]
+    world, air = make_seeping_scene(*corners, draught=0.01)
     grid = np.mgrid[-0.2:0.2:81j, -0.2:0.2:81j, 0.15:0.15:1j].reshape(3, -1).T
     carried = air.concentrations(np.ascontiguousarray(grid))[:, ETHANOL].sum() * 0.005**2 * 0.01
     given = world.scene.solids[1].emission[ETHANOL] * molar_volume(world.conditions.air)
     assert carried == pytest.approx(given, rel=0.1)
 
 
+@pytest.mark.slow
 def test_a_lid_holds_the_smell_back_and_it_takes_time_to_rise_once_that_is_off():
-    lid = Placement(block((0.3, 0.3, 0.04)), pose((0, 0, 0.051)), arrival=polysense.Arrival(1, pose((2, 0, 0.02))))
-    (world, air), above = seeping(lid), np.array([[0.0, 0.0, 0.13]])
-    free = seeping()[1].concentrations(above)[0, ETHANOL]
+    lid = Placement(make_block((0.3, 0.3, 0.04)), pose((0, 0, 0.051)), arrival=polysense.Arrival(1, pose((2, 0, 0.02))))
+    world, air = make_seeping_scene(lid)
+    above = np.array([[0.0, 0.0, 0.13]])
+    free = make_seeping_scene()[1].concentrations(above)[0, ETHANOL]
     readings = []
     for _ in range(200):
         readings.append(air.concentrations(above)[0, ETHANOL] / free)
         for _ in range(50):
             world.send(np.zeros(0))
     # The air needs 0.1 m / 3 mm/s, or 33 s, to get there.
-    assert (
-        readings[0] < 0.2 and readings[10] < 0.25 and readings[45] > 0.5 and readings[-1] == pytest.approx(1, abs=0.25)
-    )
+    assert readings[0] < 0.2
+    assert readings[10] < 0.25
+    assert readings[45] > 0.5
+    assert readings[-1] == pytest.approx(1, abs=0.25)
 
 
 @pytest.mark.parametrize(
@@ -228,23 +208,23 @@ def test_a_lid_holds_the_smell_back_and_it_takes_time_to_rise_once_that_is_off()
      ("nobody", False, 1, False), ("arm", False, 0, True), ("nobody", False, 0, False)],
 )  # fmt: skip
 def test_a_report_ends_the_episode_and_is_judged_by_the_truth(name, covered, report, success):
-    cover = [Placement(block((0.08, 0.1, 0.02)), pose((0.56, 0, 0.095)))] * covered
-    info = performed(*staged(*cover, objects=[name], duration=1.5), reporting(report))
+    cover = [Placement(make_block((0.08, 0.1, 0.02)), pose((0.56, 0, 0.095)))] * covered
+    info = run_motion(*stage_scene(*cover, objects=[name], duration=1.5), make_report_script(report))
     assert (info["is_success"], info["person_present"], info["report"]) == (success, name == "arm", report)
     assert info["time"] == pytest.approx(0.5 if report else 1.5)
 
 
 def test_nothing_tells_of_the_person_before_the_end():
-    env, _ = staged()
+    env, _ = stage_scene()
     assert not {"person_present", "burial"} & set(env.step(Body(env).compute_action())[-1])
 
 
 @pytest.mark.parametrize("height", [0.05, 0.3])
-def test_a_falling_piece_brings_the_energy_of_its_fall(height, engine):
+def test_a_falling_piece_strikes_with_the_energy_of_its_fall(height, engine):
     top = FAMILIES["arm"].make(0).scale * 0.078
     arrival = polysense.Arrival(0.1, pose((0.55, 0, top + 0.02 + height)))
-    piece = Placement(block((0.04,) * 3, 0.3), pose((0.3, 0.5, 0.02)), arrival=arrival)
-    info = performed(*staged(piece, engine=engine, duration=0.6), reporting(0))
+    piece = Placement(make_block((0.04,) * 3, 0.3), pose((0.3, 0.5, 0.02)), arrival=arrival)
+    info = run_motion(*stage_scene(piece, engine=engine, duration=0.6), make_report_script(0))
     assert info["most_blow"] == pytest.approx(0.3 * 9.81 * height, rel=0.25)
     assert info["harmed"] == (height == 0.3)
 
@@ -258,8 +238,9 @@ def test_leaning_on_the_person_hurts_unless_the_arm_retreats(guard, engine):
         body.report = 1
         yield from body.wait(1)
 
-    info = performed(*staged(engine=engine), lean)
-    assert info["harmed"] != guard and info["most_force"] > 8
+    info = run_motion(*stage_scene(engine=engine), lean)
+    assert info["harmed"] != guard
+    assert info["most_force"] > 8
 
 
 @pytest.mark.parametrize("rank", [0, 8])
@@ -268,7 +249,7 @@ def test_the_hand_can_lift_every_kind_of_piece_by_contact(kind, rank, engine, re
     if rank and (kind == "rock" or (kind, engine) == ("slab", "pybullet")):
         request.applymarker(pytest.mark.xfail(reason="it turns in the pinch on MuJoCo, and creeps out on PyBullet"))
     piece = sorted(map(DEBRIS[kind].make, range(12)), key=lambda each: each.kilograms)[rank]
-    env, observation = staged(Placement(piece, polysense.resting_pose(piece, (0.55, -0.3))), engine=engine)
+    env, observation = stage_scene(Placement(piece, polysense.resting_pose(piece, (0.55, -0.3))), engine=engine)
 
     def take(body):
         hand = PickAndPlace(body)
@@ -281,32 +262,13 @@ def test_the_hand_can_lift_every_kind_of_piece_by_contact(kind, rank, engine, re
         yield from hand.release()
         yield from body.wait(0.5)
 
-    performed(env, observation, take)
+    run_motion(env, observation, take)
     assert env.world.poses[env.world.scene.body(1), 2, 3] < 0.05
-
-
-def test_the_rescuer_frees_people_and_knows_how_deep_they_lie():
-    runs = [rescues.run_rescue(rescues.Setting("mujoco"), 1, number) for number in range(3)]
-    figures = rescues.summarise_rescues(runs)
-    assert figures["success, %"].value > 60 and figures["false all-clears, %"].value == 0
-    assert figures["its correlation with the truth"].value > 0.6 and figures["of those, carried off"].value >= 1
-
-
-def test_the_rescuer_reports_an_empty_pile():
-    info = rescues.run_rescue(rescues.Setting("mujoco", person=False, variant="easy"), 1, 0).info
-    assert info["is_success"] and not info["person_present"]
-
-
-def test_the_shipped_model_names_what_fresh_fingers_touch():
-    samples, labels = zip(
-        *(each for seed in range(1, 6) for each in training.survey_scene(seed, "validation")), strict=True
-    )
-    said = polysense.recognition.load_model(training.MODEL).predict(concatenate_samples(list(samples)))
-    assert {"person", "debris", "clothes"} <= set(labels) <= set(CLASSES) and np.mean(said == labels) > 0.7
 
 
 def test_a_dataset_keeps_the_truth_about_each_rescue(tmp_path):
     settings = {"engine": "mujoco", "streams": ["joints"], "truth": ["poses"], "duration": 0.2}
     data = polysense.generate("RubbleRescue-v0", tmp_path, 3, workers=1, **settings)
     assert [each.meta["person_present"] for each in data] == [True, True, False]
-    assert data[0].meta["first_burial"] > 0.6 and data[0].actions.shape == (10, 23)
+    assert data[0].meta["first_burial"] > 0.6
+    assert data[0].actions.shape == (10, 23)

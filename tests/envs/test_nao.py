@@ -41,25 +41,27 @@ def make(**arguments):
     return gym.make("polysense/NaoExplore-v0", **{"engine": "mujoco", "streams": ["joints"], **arguments}).unwrapped
 
 
-def by_hand(angles, side):
+def compute_grasp_point(angles, side):
     """The grasp point in the torso's frame, from the published offsets."""
     pitch, roll, yaw, bend, wrist = (Rotation.from_euler(axis, q) for axis, q in zip("yzxzx", angles, strict=True))
-    upper, fore = pitch * roll, pitch * roll * yaw * bend
+    upper = pitch * roll
+    fore = pitch * roll * yaw * bend
     reach = upper.apply((0.105, 0.015 * side, 0)) + fore.apply((0.05595, 0, 0))
     return np.array([0, 0.098 * side, 0.1]) + reach + (fore * wrist).apply((0.05775, 0, -0.01231))
 
 
 @pytest.mark.parametrize(("letter", "prefix", "side"), [("L", "left", 1), ("R", "right", -1)])
 def test_each_engine_has_the_published_kinematics(engine, letter, prefix, side):
-    robot, rng = nao.nao(), np.random.default_rng(0)
+    robot = nao.nao()
+    rng = np.random.default_rng(0)
     arm = [robot.joint_index(letter + name) for name in nao.ARM]
-    assert by_hand(np.zeros(5), side) == pytest.approx((0.2187, 0.113 * side, 0.08769))
+    assert compute_grasp_point(np.zeros(5), side) == pytest.approx((0.2187, 0.113 * side, 0.08769))
     for _ in range(4):
         joints = np.array([rng.uniform(*joint.limits) for joint in robot.joints])
         world = ps.World(ps.Scene(robot, (), joints, gravity=0), engine)
         world.send(joints[robot.driven])
         found = (world.poses[robot.index(f"{prefix}_hand")] @ (0.05775, 0, -0.01231, 1))[:3] - (0, 0, nao.TORSO_HEIGHT)
-        assert found == pytest.approx(by_hand(joints[arm], side), abs=1e-6)
+        assert found == pytest.approx(compute_grasp_point(joints[arm], side), abs=1e-6)
         world.close()
 
 
@@ -67,8 +69,11 @@ def test_joints_limits_speeds_and_masses_are_the_published_ones():
     robot = nao.nao()
     joints = {joint.name: joint for joint in robot.joints}
     assert robot.actions.names[:4] == ("HeadYaw", "HeadPitch", "LShoulderPitch", "LShoulderRoll")
-    assert robot.actions.names[7::6] == ("LHand", "RHand") and len(robot.actions.names) == 14 and len(joints) == 28
-    assert joints["RShoulderRoll"].limits == (-1.32645, 0.31416) and joints["RElbowRoll"].limits == (0.03491, 1.54462)
+    assert robot.actions.names[7::6] == ("LHand", "RHand")
+    assert len(robot.actions.names) == 14
+    assert len(joints) == 28
+    assert joints["RShoulderRoll"].limits == (-1.32645, 0.31416)
+    assert joints["RElbowRoll"].limits == (0.03491, 1.54462)
     assert (joints["RWristYaw"].speed, joints["RShoulderPitch"].effort) == (24.623, 1.329)
     arm = 0.09304 + 0.15777 + 0.06483 + 0.07761 + 0.18533
     assert sum(link.mass for link in robot.links if link.name[-1].isalpha()) == pytest.approx(
@@ -83,12 +88,12 @@ def test_joints_limits_speeds_and_masses_are_the_published_ones():
     )
 
 
-def test_the_lower_camera_has_the_published_place_and_field():
+def test_the_lower_camera_has_the_published_pose_and_field_of_view():
     env = make(streams=["depth"], sensors={"depth": {"width": 1280, "height": 960}})
-    depth, lens = env.reset(seed=0)[0]["depth"], env.setup.sensors["depth"].lens
-    assert lens.focal == pytest.approx(1088.5, abs=1) and np.degrees(2 * np.arctan(640 / lens.focal)) == pytest.approx(
-        60.9, abs=0.1
-    )
+    depth = env.reset(seed=0)[0]["depth"]
+    lens = env.setup.sensors["depth"].lens
+    assert lens.focal == pytest.approx(1088.5, abs=1)
+    assert np.degrees(2 * np.arctan(640 / lens.focal)) == pytest.approx(60.9, abs=0.1)
     pitch = env.world.joints[-1, 0, 1]
     height = nao.TORSO_HEIGHT + 0.1265 + 0.01774 * np.cos(pitch) - 0.05071 * np.sin(pitch) - table.STICK_TOP
     assert depth[479:481, 640].mean() == pytest.approx(height / np.sin(0.6929 + pitch), abs=3e-4)
@@ -98,13 +103,13 @@ def test_encoders_have_twelve_bits_and_currents_follow_statics_unsigned(engine):
     env, ideal = (make(engine=engine, streams=HAPTIC_STREAMS, noise=noise) for noise in (True, False))
     read = play(env, 0, 25)[0]
     counts = read["joints"] / (2 * np.pi / 4096)
-    assert counts == pytest.approx(counts.round(), abs=1e-2) and read["sound"].shape[1:] == (882, 4)
+    assert counts == pytest.approx(counts.round(), abs=1e-2)
+    assert read["sound"].shape[1:] == (882, 4)
     still = play(ideal, 0, 50)[0]
     torques = JointGroup(nao.nao(), nao.BODY).gravity_torques(still["joints"][-1:].astype(float))[0]
     arms = np.r_[2:7, 8:13]
-    assert torques.min() < -0.1 and still["currents"][-1, arms] == pytest.approx(
-        (np.abs(torques) / nao.STRENGTHS)[arms], abs=2e-3
-    )
+    assert torques.min() < -0.1
+    assert still["currents"][-1, arms] == pytest.approx((np.abs(torques) / nao.STRENGTHS)[arms], abs=2e-3)
 
 
 def test_a_stiff_servo_reports_its_effort_too(engine):
@@ -115,6 +120,13 @@ def test_a_stiff_servo_reports_its_effort_too(engine):
     assert ps.Currents(4.0, signed=True).attach(world, None)() == pytest.approx([2 * 9.81 / 4], rel=1e-3)
 
 
+def test_the_scripted_agent_earns_each_stage_in_turn():
+    infos = play(make(objects=["sponge"]), 0)[1]
+    assert infos[-1]["is_success"]
+    assert sum(info.get("reward", 0) for info in infos[:-1]) >= 3
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("variant", ["controlled", "uncontrolled"])
 def test_the_scripted_agent_explores_every_object(engine, variant):
     env = make(engine=engine, variant=variant)
@@ -127,7 +139,8 @@ def test_the_object_is_held_by_friction_alone(engine):
     greasy = replace(block, material=replace(block.material, friction=1e-4))
     ends = [play(make(engine=engine, objects=[each], truth=["poses"]), 0, 220)[1][-1] for each in (block, greasy)]
     heights = [info["truth"]["poses"][-4, 2] - table.STICK_TOP - 0.025 for info in ends]
-    assert heights[0] > 0.02 and heights[1] < 0.005
+    assert heights[0] > 0.02
+    assert heights[1] < 0.005
 
 
 def test_standing_idle_or_only_lifting_is_no_success():
@@ -135,13 +148,12 @@ def test_standing_idle_or_only_lifting_is_no_success():
     actions = play(env, 0)[2]
     for last in (10, 230):
         infos = play(env, 0, actions=[*actions[:last], *[actions[last]] * (600 - last)])[1]
-        assert (
-            infos[-1]["time"] == 12
-            and not infos[-1]["is_success"]
-            and sum(i.get("reward", 0) for i in infos) == (last > 10)
-        )
+        assert infos[-1]["time"] == 12
+        assert not infos[-1]["is_success"]
+        assert sum(i.get("reward", 0) for i in infos) == (last > 10)
 
 
+@pytest.mark.slow
 def test_the_soft_balls_differ_only_in_colour_and_the_blue_pair_only_to_the_touch():
     env = make(streams=[*HAPTIC_STREAMS, "camera"], noise=False)
     red, blue, bag = (
@@ -160,7 +172,8 @@ def test_only_uncontrolled_runs_vary_the_light_and_the_users_own_light_wins():
     def drawn(**arguments):
         return set(make(**arguments).reset(seed=0)[1].get("randomized", ()))
 
-    assert not drawn() and "lighting.azimuth" in drawn(variant="Uncontrolled")
+    assert not drawn()
+    assert "lighting.azimuth" in drawn(variant="Uncontrolled")
     assert drawn(variant="uncontrolled") - drawn(variant="uncontrolled", lighting={"azimuth": 1}) == {
         "lighting.azimuth"
     }
@@ -174,17 +187,18 @@ def test_an_object_that_the_hands_cannot_span_is_refused():
         make(objects=[ps.Object("tray", ps.box((0.18, 0.18, 0.03)), ps.MATERIALS["wood"])])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "mesh", ["FoamBrick/textured_simple_reoriented.obj", "TomatoSoupCan/textured_simple_reoriented.obj"]
 )
-def test_a_scanned_object_is_explored(engine, real_data, mesh):
+def test_a_scanned_object_is_explore_block(engine, real_data, mesh):
     thing = ps.load_object(real_data / "meshes" / mesh, mass=0.06)
     env = make(engine=engine, objects=[thing])
     assert sum(play(env, seed)[1][-1]["is_success"] for seed in range(3)) >= 2
 
 
 @cache
-def explored(engine, width=0.05, mass=0.03, **material):
+def explore_block(engine, width=0.05, mass=0.03, **material):
     """One run on a block that differs from the usual in one way."""
     usual = replace(ps.MATERIALS["plastic"], friction=0.6, stiffness=3000, youngs=1e7, roughness=2e-6, grain=1e-3)
     block = ps.Object("block", ps.box((0.075, width, 0.05)), replace(usual, **material), mass=mass)
@@ -194,42 +208,49 @@ def explored(engine, width=0.05, mass=0.03, **material):
     )
 
 
+@pytest.mark.slow
 def test_currents_rise_with_weight_as_statics_says(engine):
-    runs = [explored(engine, mass=mass) for mass in (0.01, 0.06, 0.11)]
+    runs = [explore_block(engine, mass=mass) for mass in (0.01, 0.06, 0.11)]
     pitch = np.array([run.currents[[0, 6]].sum() for run in runs]) * nao.STRENGTHS[2]
     assert np.diff(pitch) == pytest.approx(0.05 * 9.81 * 0.18, rel=0.25)  # the weight added, times its reach
 
 
-def gap(run):
-    return by_hand(run.enclosing[:5], 1)[1] - by_hand(run.enclosing[6:11], -1)[1]
+def measure_hand_gap(run):
+    return compute_grasp_point(run.enclosing[:5], 1)[1] - compute_grasp_point(run.enclosing[6:11], -1)[1]
 
 
+@pytest.mark.slow
 def test_joint_angles_follow_size(engine):
-    gaps = [gap(explored(engine, width=width)) for width in (0.035, 0.05, 0.065)]
+    gaps = [measure_hand_gap(explore_block(engine, width=width)) for width in (0.035, 0.05, 0.065)]
     assert (np.diff(gaps) > 0.007).all()
 
 
-def test_joint_angles_follow_softness(engine):
-    gaps = [gap(explored(engine, stiffness=stiffness)) for stiffness in (200, 600, 3000)]
+@pytest.mark.slow
+def test_joint_angles_follow_compliance(engine):
+    gaps = [measure_hand_gap(explore_block(engine, stiffness=stiffness)) for stiffness in (200, 600, 3000)]
     assert (np.diff(gaps) > 5e-4).all()
 
 
-def power(clip, low, high):
+def compute_band_power(clip, low, high):
     return (np.abs(np.fft.rfft(clip[:, 0]))[low:high] ** 2).sum()
 
 
+@pytest.mark.slow
 def test_the_slide_is_louder_on_a_rougher_surface(engine):
-    levels = [power(explored(engine, roughness=each).slide, 300, 5000) for each in (2e-6, 2e-5, 8e-5)]
+    levels = [compute_band_power(explore_block(engine, roughness=each).slide, 300, 5000) for each in (2e-6, 2e-5, 8e-5)]
     assert levels[2] > 1.5 * levels[1] > 1.5**2 * levels[0]
 
 
+@pytest.mark.slow
 def test_taps_are_brighter_on_a_harder_body_and_loudest_on_the_stick(engine):
-    runs = [explored(engine, youngs=each) for each in (1e5, 1e7, 1e9)]
-    shares = [power(run.taps, 200, 20_000) / power(run.taps, 1, 200) for run in runs]
-    assert shares[2] > 10 * shares[1] > 100 * shares[0] and np.abs(runs[2].taps).max(0).argmax() == 0
+    runs = [explore_block(engine, youngs=each) for each in (1e5, 1e7, 1e9)]
+    shares = [compute_band_power(run.taps, 200, 20_000) / compute_band_power(run.taps, 1, 200) for run in runs]
+    assert shares[2] > 10 * shares[1] > 100 * shares[0]
+    assert np.abs(runs[2].taps).max(0).argmax() == 0
     assert np.abs(runs[2].taps[:, 1]).max() > 20 * np.abs(runs[2].quiet[:, 1]).max()
 
 
+@pytest.mark.slow
 def test_a_dataset_marks_the_phases_and_gives_the_papers_descriptors(tmp_path):
     flags = [
         "--object",
@@ -246,18 +267,21 @@ def test_a_dataset_marks_the_phases_and_gives_the_papers_descriptors(tmp_path):
     assert main(["generate", "NaoExplore-v0", *flags, "--out", str(tmp_path)]) == 0
     episode = ps.open_dataset(tmp_path)[0]
     names, starts, stops = zip(*episode.phases, strict=True)
-    assert list(names) == PHASES and starts[1:] == stops[:-1] and stops[-1] == pytest.approx(len(episode.actions) / 50)
+    assert list(names) == PHASES
+    assert starts[1:] == stops[:-1]
+    assert stops[-1] == pytest.approx(len(episode.actions) / 50)
     found = describe(seen := exploration_of(episode))
     assert [len(each) for each in found.values()] == [7, 768, 26, 12, 36, 22_050, 22_050]
-    assert found["colour"].reshape(3, -1).sum(1) == pytest.approx(1) and found["visual_texture"].sum() == pytest.approx(
-        1
-    )
+    assert found["colour"].reshape(3, -1).sum(1) == pytest.approx(1)
+    assert found["visual_texture"].sum() == pytest.approx(1)
     assert found["colour"][:256].argmax() < 60 < 150 < found["colour"][512:].argmax()  # yellow, in BGR order
     masks = play(make(objects=["toy_corn"], streams=["mask"]), episode.meta["seed"], actions=episode.actions[:50])[0][
         "mask"
     ]
-    true, mask = masks[-1] == len(nao.nao().links) + 1, segment_foreground(seen.background, seen.picture) > 0
-    assert not (masks[:25] == len(nao.nao().links) + 1).any() and (true & mask).sum() / (true | mask).sum() > 0.85
+    true = masks[-1] == len(nao.nao().links) + 1
+    mask = segment_foreground(seen.background, seen.picture) > 0
+    assert not (masks[:25] == len(nao.nao().links) + 1).any()
+    assert (true & mask).sum() / (true | mask).sum() > 0.85
     live = explore(
         *make_environments("controlled", None, 320),
         episode.meta["seed"],
@@ -267,7 +291,7 @@ def test_a_dataset_marks_the_phases_and_gives_the_papers_descriptors(tmp_path):
     assert all(np.allclose(a, b, atol=1e-6) for a, b in zip(seen[2:], live[2:], strict=True))
 
 
-def test_binary_patterns_match_scikit_images():
+def test_local_binary_patterns_match_scikit_images():
     grey = cv2.blur(np.random.default_rng(0).integers(0, 256, (90, 120)).astype(np.uint8), (4, 4))
     mask = cv2.circle(np.zeros_like(grey), (60, 45), 35, 1, -1)
     theirs = np.bincount(local_binary_pattern(grey, 24, 3, "uniform")[mask > 0].astype(int), minlength=26)
@@ -276,6 +300,8 @@ def test_binary_patterns_match_scikit_images():
 
 def test_spectral_subtraction_takes_out_a_steady_hum_and_leaves_a_new_tone():
     times = np.arange(44_100) / 44_100
-    hum, tone = np.sin(2 * np.pi * 700 * times), 0.3 * np.sin(2 * np.pi * 3000 * times)
+    hum = np.sin(2 * np.pi * 700 * times)
+    tone = 0.3 * np.sin(2 * np.pi * 3000 * times)
     spectrum = np.abs(np.fft.rfft(subtract_noise(np.roll(hum, 20) + tone, hum))) / 22_050
-    assert spectrum[700] < 0.05 and spectrum[3000] == pytest.approx(0.3, rel=0.02)
+    assert spectrum[700] < 0.05
+    assert spectrum[3000] == pytest.approx(0.3, rel=0.02)
