@@ -1,6 +1,6 @@
 """The scripted agent of ShapeHandling-v0."""
 
-from polysense.agents.shapes.agent import Handler
+from polysense.agents.shapes.agent import Handler, HandlerConfig
 from polysense.agents.shapes.habits import Habits
 
-__all__ = ["Habits", "Handler"]
+__all__ = ["Habits", "Handler", "HandlerConfig"]
