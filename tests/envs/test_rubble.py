@@ -135,7 +135,10 @@ def test_burial_is_the_covered_share_of_the_outline():
     assert burial_degree.lying().tolist() == [2]
 
 
-@pytest.mark.parametrize(("variant", "burial", "pieces"), [("easy", 0.4, 2), ("normal", 0.7, 5), ("hard", 0.9, 9)])
+@pytest.mark.parametrize(
+    ("variant", "burial", "pieces"),
+    [("easy", 0.4, 2), ("normal", 0.7, 5), pytest.param("hard", 0.9, 9, marks=pytest.mark.slow)],
+)
 def test_piles_are_as_deep_as_asked_and_at_rest(variant, burial, pieces, engine):
     env = gym.make(NAME, engine=engine, variant=variant, streams=["joints"], objects=["arm", "leg"]).unwrapped
     for seed in range(3):

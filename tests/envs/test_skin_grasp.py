@@ -219,8 +219,8 @@ def test_the_page_shows_tactile_images_in_colour_with_their_force(tmp_path):
     episode = polysense.generate("SkinGrasp-v0", tmp_path / "data", 1, workers=1, **settings)[0]
     page = polysense.write_page(episode, tmp_path / "page.html").read_text()
     (panel,) = json.loads(re.search(r'id="data"[^>]*>(.*?)</script>', page, re.S)[1])["panels"]
-    assert not any(panel["maps"]["notes"][0])
-    assert all("mm²" in each for each in panel["maps"]["notes"][-1])
+    assert not any(panel["maps"]["captions"][0])
+    assert all("mm²" in each for each in panel["maps"]["captions"][-1])
     assert max(map(max, panel["lines"])) == pytest.approx(
         Prints(episode["skin"].spec).forces(episode["skin"].values).max(), rel=0.2
     )

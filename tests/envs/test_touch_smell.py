@@ -111,7 +111,7 @@ def test_truth_is_in_info_only_and_clean_signals_are_the_ideal_ones():
     [
         ({"streams": ["taste"]}, "unknown stream 'taste'.*touch"),
         ({"streams": []}, "at least one stream"),
-        ({"engine": "havok"}, "pybullet, mujoco"),
+        ({"engine": "havok"}, "mujoco, pybullet"),
         ({"objects": ["banana"]}, "orange, towel"),
         ({"objects": ["banana.obj"]}, "load_object"),
         ({"objects": []}, "at least one object"),
@@ -136,5 +136,6 @@ def test_importing_loads_nothing_heavy():
 
 @pytest.mark.slow
 def test_the_default_renderer_needs_no_opengl():
-    code = f"import sys, gymnasium, polysense; gymnasium.make({HAND!r}).reset(seed=0); print(*sys.modules)"
+    code = f"import sys, gymnasium, polysense; gymnasium.make({HAND!r}, engine='pybullet').reset(seed=0)"
+    code += "; print(*sys.modules)"
     assert not {"OpenGL", "pyrender", "mujoco"} & set(python(code).split())
