@@ -202,7 +202,7 @@ class ImageClassifier(NeuralClassifier):
             module = self.to_module().to(device)
             _INFERENCE_MODULES[self] = (architecture, module)
         for name, parameter in module.named_parameters():
-            parameter.data = torch.tensor(self.weights_[name], device=device)
+            parameter.data = torch.as_tensor(self.weights_[name], device=device)
         return module
 
     def _transfer_weights(self, start: Self, fresh: Weights) -> Weights:

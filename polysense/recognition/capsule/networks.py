@@ -35,10 +35,10 @@ class ResidualStage(nn.Module):
         Returns:
             (batch, channels, side / 2, side / 2), rounded up.
         """
-        maps = self.norm_0(self.conv_0(maps)).relu()
-        residual = self.norm_1(self.conv_1(maps)).relu()
+        maps = self.norm_0(self.conv_0(maps)).relu_()
+        residual = self.norm_1(self.conv_1(maps)).relu_()
         residual = self.norm_2(self.conv_2(residual))
-        return (maps + residual).relu()
+        return (maps + residual).relu_()
 
 
 class ResNetModule(nn.Module):
@@ -154,7 +154,7 @@ class CapsuleModule(nn.Module):
         Returns:
             (batch, classes) lengths of the class capsules, from 0 to 1.
         """
-        maps = self.primary(self.conv(images).relu())
+        maps = self.primary(self.conv(images).relu_())
         capsules, dimensions, _ = self.head.weight.shape
         primary = maps.permute(2, 3, 1, 0).reshape(capsules, dimensions, len(images)).transpose(1, 2)
         return self.head(squash(primary)).norm(dim=2)

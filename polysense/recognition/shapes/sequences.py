@@ -133,8 +133,8 @@ class SlidingWindow:
     def __init__(self, classifier: SequenceClassifier, length: int) -> None:
         self._classifier = classifier
         self._length = length
-        longest_span = max(span for span in classifier.spans if span <= length)
-        self._recent: deque[Array] = deque(maxlen=longest_span)
+        self._spans = [span for span in classifier.spans if span <= length]
+        self._recent: deque[Array] = deque(maxlen=self._spans[-1])
         # For each sample in the window, the evidence of the segments that start there, and so leave with it.
         self._expiring: deque[Array] = deque()
         self._scores: Any = 0.0
@@ -145,7 +145,7 @@ class SlidingWindow:
         if len(self._expiring) == self._length:
             self._scores = self._scores - self._expiring.popleft()
         self._expiring.append(np.zeros(len(classifier.classes_)))
-        for span, evidence in zip(classifier.spans, classifier.compute_evidence(np.array(self._recent)), strict=False):
+        for span, evidence in zip(self._spans, classifier.compute_evidence(np.array(self._recent)), strict=False):
             newest = evidence[-1]
             self._expiring[-span] += newest
             self._scores = self._scores + newest.astype(float)
