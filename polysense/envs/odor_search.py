@@ -6,7 +6,7 @@ It is written with public names only, so it also serves as an example of a rig o
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from typing_extensions import override
@@ -30,11 +30,11 @@ class WindVane(ps.Sensor):
     """An anemometer: the open air's mean wind along x and y, in m/s. Gusts and obstacles' wakes do not move it."""
 
     @override
-    def spec(self, name: str, robot: ps.Robot, rate: float) -> ps.StreamSpec:
+    def spec(self, name: str, robot: object, rate: float) -> ps.StreamSpec:
         return ps.StreamSpec(name, (2,), "float32", "m/s", rate, -30, 30, channels=("x", "y"))
 
     @override
-    def attach(self, world: ps.World, rng: np.random.Generator) -> Callable[[], np.ndarray]:
+    def attach(self, world: ps.State, rng: np.random.Generator) -> Callable[[], np.ndarray]:
         return lambda: np.array(world.conditions.air.wind[:2], dtype=float)
 
 
@@ -98,9 +98,9 @@ def _make_pillar() -> ps.Object:
 
 def _make_robot() -> ps.Robot:
     """Build a holonomic base: a puck that glides any way, as one on omnidirectional wheels does."""
-    servo = {"effort": 6.0, "speed": 0.35, "gain": 150.0, "damping": 20.0}  # N, m/s, N/m and N s/m
-    x_joint = ps.Joint("x", "prismatic", (1, 0, 0), (-ARENA_HALF_LENGTH, ARENA_HALF_LENGTH), home=START_X, **servo)
-    y_joint = ps.Joint("y", "prismatic", (0, 1, 0), (-ARENA_HALF_WIDTH, ARENA_HALF_WIDTH), **servo)
+    make_joint = partial(ps.Joint, effort=6.0, speed=0.35, gain=150.0, damping=20.0)  # N, m/s, N/m and N s/m
+    x_joint = make_joint("x", "prismatic", (1, 0, 0), (-ARENA_HALF_LENGTH, ARENA_HALF_LENGTH), home=START_X)
+    y_joint = make_joint("y", "prismatic", (0, 1, 0), (-ARENA_HALF_WIDTH, ARENA_HALF_WIDTH))
     shell = replace(ps.MATERIALS["plastic"], friction=0.1, colour=(0.85, 0.25, 0.15), odour={})
     body = ps.Object("body", ps.cylinder(ROBOT_RADIUS, 0.05), shell)
     snout = ps.Object("snout", ps.cylinder(0.012, 0.04), ps.MATERIALS["steel"])

@@ -243,10 +243,8 @@ class PickAndPlace:
         deflections = self._measure_deflections()
         thumb_can_oppose = deflections[THUMB] < config.grip_deflection
         fingers_are_free = deflections[FINGERS].max() < config.contact_deflection
-        if thumb_can_oppose or fingers_are_free:
-            steps = config.closing_rate * self._body.dt * (deflections < config.grip_deflection)
-        else:
-            steps = 0.0
+        closing = (deflections < config.grip_deflection) & (thumb_can_oppose or fingers_are_free)
+        steps = config.closing_rate * self._body.dt * closing
         self._set_closures(np.minimum(self._body.closures + steps, 1))
 
     def _yield_upwards(self) -> None:

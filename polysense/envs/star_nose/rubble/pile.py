@@ -162,7 +162,7 @@ class _PileBuilder:
         for _ in range(MAX_ROUNDS):
             covering = self._find_covering(self._first_piece)
             while self._needs_more(covering, burial, min_pieces):
-                self._add_covering_piece(covering.any(0), burial)
+                self._add_covering_piece(covering.sum(0) > 0, burial)
                 covering = self._find_covering(self._first_piece)
             self._settle()
             if not self._needs_more(self._find_covering(self._first_piece), burial, min_pieces):
