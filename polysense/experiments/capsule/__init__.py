@@ -1,4 +1,4 @@
-"""The capsule paper: a nine-finger hand with skin, and a capsule network that reads its prints."""
+"""The capsule paper: a nine-finger hand with skin, and a capsule network that classifies its tactile images."""
 
 from argparse import Namespace
 from collections.abc import Callable
@@ -11,97 +11,150 @@ import numpy as np
 
 from polysense.core import seeding
 from polysense.core.errors import InputError
-from polysense.experiments.capsule import classifiers as contest
-from polysense.experiments.capsule import figures, grasps, recordings, tables, tracking
-from polysense.experiments.capsule import properties as measures
-from polysense.experiments.capsule.classifiers import Pictures
-from polysense.experiments.jobs import run_all
+from polysense.experiments import engines
+from polysense.experiments.capsule import classifiers, figures, grasps, properties, recordings, tables, tracking
+from polysense.experiments.capsule.classifiers import CLASSIFIERS, NETWORKS, ImageSet, Splits
+from polysense.experiments.jobs import Job, run_all
 from polysense.viewer.reports.report import Report
 
 CITATION = '"Evolutionary bionic manipulator method based on capsule network"'
-ENGINES, BATCH = ("mujoco", "pybullet"), 48
-NETWORKS = ("Capsule network", "ResNet")
+GRASPS_PER_JOB = 48
 
 
 @dataclass(frozen=True)
 class Scale:
-    pictures: tuple[int, int, int] = (7000, 2000, 1000)
-    side: int = 32
+    """How much is simulated and trained.
+
+    Attributes:
+        images: Simulated tactile images for training, validation and test.
+        image_size: Pixels along an image's side.
+        steps: Of the capsule network's training on simulated images.
+        real_steps: Of its training on real images.
+        few_shot_steps: Of its training on a few real images.
+        mujoco_lifts: Objects lifted on MuJoCo, with each grip.
+        pybullet_lifts: Objects lifted on PyBullet, where that is installed.
+        tracking_duration: Seconds of simulated orientation tracking.
+    """
+
+    images: tuple[int, int, int] = (7000, 2000, 1000)
+    image_size: int = 32
     steps: int = 1200
     real_steps: int = 550
-    few_steps: int = 300
-    lifts: tuple[int, int] = (96, 24)  # on each engine
-    seconds: float = 60.0  # of tracking
+    few_shot_steps: int = 300
+    mujoco_lifts: int = 96
+    pybullet_lifts: int = 24
+    tracking_duration: float = 60.0
+
+
+FULL_SCALE = Scale(
+    image_size=180, steps=20_000, real_steps=4000, few_shot_steps=1500, mujoco_lifts=480, pybullet_lifts=240
+)
 
 
 def prepare(options: Namespace) -> Callable[[], Report]:
+    """Check the options and read the real data, before any long work.
+
+    Args:
+        options: Those of `polysense reproduce`.
+
+    Returns:
+        A function that runs the experiments.
+
+    Raises:
+        InputError: If an option does not apply, or the real data cannot be read.
+    """
     if options.backbone:
         raise InputError("the capsule experiments train their own networks, and take no --backbone")
-    scale = (
-        Scale(side=180, steps=20_000, real_steps=4000, few_steps=1500, lifts=(480, 240)) if options.full else Scale()
-    )
-    real = recordings.read_images(options.real, scale.side) if options.real else None
-    imus = tracking.find_imu_files(options.real) if options.real else []
-    return partial(reproduce, scale, real, imus, options.seed, options.workers)
+    scale = FULL_SCALE if options.full else Scale()
+    real = recordings.read_images(options.real, scale.image_size) if options.real else None
+    imu_files = tracking.find_imu_files(options.real) if options.real else []
+    return partial(reproduce, scale, real, imu_files, options.seed, options.workers)
 
 
-def simulated(scale: Scale, seed: int, workers: int) -> dict[str, Pictures]:
-    instances = {
-        split: range(count // grasps.EACH) for split, count in zip(seeding.SPLITS, scale.pictures, strict=True)
-    }
-    jobs = {
-        (split, first): partial(grasps.printed, split, seed, numbers[first:][:BATCH], scale.side)
-        for split, numbers in instances.items()
-        for first in numbers[::BATCH]
-    }
-    done = run_all("Grasping", jobs, workers)
-    parts = {split: zip(*(each for key, each in done.items() if key[0] == split), strict=True) for split in instances}
-    return {
-        split: Pictures(np.concatenate(next(each)), np.concatenate(next(each)), grasps.EACH)
-        for split, each in parts.items()
-    }
+def reproduce(scale: Scale, real: Splits | None, imu_files: list[Path], seed: int, workers: int) -> Report:
+    """Run every experiment of the paper.
 
+    Args:
+        scale: How much to simulate and train.
+        real: Real pressure images, if there are any.
+        imu_files: Recordings from the BROAD dataset.
+        seed: Of the simulation and the training.
+        workers: How many processes to use.
 
-def reproduce(scale: Scale, real: dict[str, Pictures] | None, imus: list[Path], seed: int, workers: int) -> Report:
-    sets, names = simulated(scale, seed, workers), list(contest.contestants(scale.side))
-    jobs: dict[Any, Callable[[], Any]] = {
-        name: partial(contest.entered, name, sets, scale.steps, seed) for name in names
-    }
-    jobs |= {("real", name): partial(contest.entered, name, real, scale.real_steps, seed) for name in names if real}
-    tracks = {
-        "All cameras": partial(tracking.track_simulated_hand, seed, scale.seconds),
-        "One camera blocked": partial(tracking.track_simulated_hand, seed, scale.seconds, True),
-        **{f"BROAD {path.stem.split('_')[0]}": partial(tracking.track_real_imu, path) for path in imus},
-    }
-    done = run_all("Training and lifting", jobs | grasps.jobs(ENGINES, scale.lifts, seed, scale.side) | tracks, workers)
+    Returns:
+        The report, not yet written.
+    """
+    simulated = _simulate_images(scale, seed, workers)
+    planned_lifts = {"mujoco": scale.mujoco_lifts, "pybullet": scale.pybullet_lifts}
+    lift_counts = {engine: count for engine, count in planned_lifts.items() if engines.is_installed(engine)}
+
+    jobs: dict[Any, Job] = {}
+    for name in CLASSIFIERS:
+        jobs["simulated", name] = partial(classifiers.train_and_test, name, simulated, scale.steps, seed)
+    if real:
+        for name in CLASSIFIERS:
+            jobs["real", name] = partial(classifiers.train_and_test, name, real, scale.real_steps, seed)
+    for engine, count in lift_counts.items():
+        jobs["lifts", engine] = partial(grasps.lift_objects, engine, None, seed, count, scale.image_size)
+    for grip in grasps.FIXED_GRIPS:
+        jobs["fixed grip", grip] = partial(grasps.lift_objects, "mujoco", grip, seed, scale.mujoco_lifts)
+    tracking_jobs = tracking.plan_jobs(seed, scale.tracking_duration, imu_files)
+    done = run_all("Training and lifting", jobs | tracking_jobs, workers)
+    trained = {name: done["simulated", name] for name in CLASSIFIERS}
 
     report = Report("A nine-finger hand with skin, and the capsule network that reads it", CITATION)
-    figures.tell_hand(report, seed)
+    figures.report_hand(report, seed)
     report.add_section(
         "Figure 6, and Tables 2 and 3",
-        f"{' / '.join(f'{len(each.labels):,}' for each in sets.values())} simulated prints, split by object instance, "
-        "of six shapes that are each soft or hard. A print is one finger's, at a random force: a 22 mm square about "
-        f"its centre, at {scale.side} pixels a side. The paper lists no classes. Every method gets the same pictures "
-        "and augmentation, and the best of three settings on the validation set.",
+        f"{_format_sizes(simulated)} simulated tactile images, split by object instance, of six shapes that are each "
+        "soft or hard. An image is one finger's, at a random force: a 22 mm square about its centre of pressure, at "
+        f"{scale.image_size} pixels a side. The paper lists no classes. Every method gets the same images and "
+        "augmentation, and the best of three settings on the validation set.",
     )
-    figures.tell_samples(report, "Figure 6: test prints, upright and turned.", sets["test"], 12)
-    tables.tell_contest(report, "simulated", {name: done[name] for name in names}, sets["test"])
+    figures.report_samples(report, "Figure 6: test images, upright and rotated.", simulated["test"], columns=12)
+    tables.report_classifiers(report, "simulated", trained, simulated["test"])
+
     if real:
         report.add_section(
             "The same on real pressure images",
-            f"{' / '.join(str(len(each.labels)) for each in real.values())} pictures ({recordings.SOURCE}). There is "
-            "one instance of each object, so the split is by the order of the files. Objects were pressed any way up.",
+            f"{_format_sizes(real)} images ({recordings.SOURCE}). There is one instance of each object, so the split "
+            "is by the order of the files. Objects were pressed any way up.",
         )
-        figures.tell_samples(report, "Real test pictures, as given and turned.", real["test"], 11)
-        tables.tell_contest(report, "real", {name: done["real", name] for name in names}, real["test"])
-        few = {
-            (name, shots): partial(contest.few_shot, name, done[name].model, real, shots, scale.few_steps, seed)
+        figures.report_samples(report, "Real test images, as given and rotated.", real["test"], columns=11)
+        tables.report_classifiers(report, "real", {name: done["real", name] for name in CLASSIFIERS}, real["test"])
+        few_shot_jobs = {
+            (name, shots): partial(
+                classifiers.measure_few_shot, name, trained[name].model, real, shots, scale.few_shot_steps, seed
+            )
             for name in NETWORKS
-            for shots in contest.SHOTS
+            for shots in classifiers.SHOTS
         }
-        tables.tell_transfer(report, run_all("Transferring", few, workers))
-    best = max((done[name] for name in NETWORKS), key=lambda entry: entry.validation).model
-    measures.tell_properties(report, {engine: done[engine, None] for engine in ENGINES}, best)
-    measures.tell_grips(report, {grip: done[ENGINES[0], grip] for grip in (None, *grasps.GRIPS)})
-    tracking.tell(report, {name: done[name] for name in tracks})
+        tables.report_transfer(report, run_all("Transferring", few_shot_jobs, workers))
+
+    best_network = max(NETWORKS, key=lambda name: trained[name].validation_accuracy)
+    lifts = {engine: done["lifts", engine] for engine in lift_counts}
+    properties.report_properties(report, lifts, trained[best_network].model)
+    engines.report_missing_engines(report, planned_lifts, "lifts")
+    properties.report_grips(report, lifts["mujoco"], {grip: done["fixed grip", grip] for grip in grasps.FIXED_GRIPS})
+    tracking.report_tracking(report, {name: done[name] for name in tracking_jobs})
     return report
+
+
+def _simulate_images(scale: Scale, seed: int, workers: int) -> Splits:
+    jobs = {}
+    for split, count in zip(seeding.SPLITS, scale.images, strict=True):
+        numbers = range(count // grasps.IMAGES_PER_GRASP)
+        for first in numbers[::GRASPS_PER_JOB]:
+            batch = numbers[first : first + GRASPS_PER_JOB]
+            jobs[split, first] = partial(grasps.collect_images, split, seed, batch, scale.image_size)
+    done = run_all("Grasping", jobs, workers)
+
+    splits = {}
+    for split in seeding.SPLITS:
+        images, labels = zip(*(batch for (name, _), batch in done.items() if name == split), strict=True)
+        splits[split] = ImageSet(np.concatenate(images), np.concatenate(labels), grasps.IMAGES_PER_GRASP)
+    return splits
+
+
+def _format_sizes(splits: Splits) -> str:
+    return " / ".join(f"{len(split.labels):,}" for split in splits.values())

@@ -1,5 +1,6 @@
 """Explorations by the scripted agent, and their descriptors."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
 from itertools import groupby
@@ -16,56 +17,24 @@ from polysense.datasets.generation.job import make_env
 from polysense.recognition.nao.descriptors import describe, describe_acoustics, stacked
 from polysense.recognition.nao.exploration import Exploration, segment_exploration
 
-OBJECTS, MICROPHONES = tuple(NAO_SET), range(4)
-MOST_FAILURES = 20
+OBJECTS = tuple(NAO_SET)
+VARIANTS = ("controlled", "uncontrolled")
+MICROPHONES = range(4)
 HAPTIC_STREAMS = ("joints", "currents", "sound")
-
-
-def explore(feeling: Any, seeing: Any, seed: int, **options: Any) -> Exploration | None:
-    """One run, or None if it failed. The two environments differ only in their streams: the same episode is run in
-    each, so that large pictures are drawn only while they are wanted."""
-    log: dict[str, list[Any]] = {name: [] for name in (*HAPTIC_STREAMS, "targets", "phase")}
-    observation, info = feeling.reset(seed=seed, options=options)
-    agent: Any = agents.scripted(feeling, seed)
-    actions = []
-    while "is_success" not in info:
-        actions.append(agent.act(observation))
-        observation, *_, info = feeling.step(actions[-1])
-        for name, value in (
-            *observation.items(),
-            ("targets", feeling.actions.targets(actions[-1])),
-            ("phase", agent.phase),
-        ):
-            log[name].append(value)
-    if not info["is_success"]:
-        return None
-    ends = np.arange(1, len(actions) + 1) * feeling.dt
-    runs = [(name, [*steps]) for name, steps in groupby(range(len(ends)), log["phase"].__getitem__)]
-    phases = [(name, steps[0] * feeling.dt, ends[steps[-1]]) for name, steps in runs]
-    pictures = [seeing.reset(seed=seed, options=options)[0]["camera"]]
-    for action in actions[: round(1 / seeing.dt)]:
-        observation = seeing.step(action)[0]
-    streams = {name: (ends, np.array(log[name])) for name in ("joints", "currents", "targets")}
-    sound = np.concatenate(log["sound"])
-    streams["sound"] = np.arange(1, len(sound) + 1) / feeling.specs["sound"].rate, sound
-    return segment_exploration(
-        phases, {**streams, "camera": (np.array([0.0, 1.0]), np.array([*pictures, observation["camera"]]))}
-    )
-
-
-@cache
-def make_environments(variant: str, split: str, width: int = 1280) -> tuple[Any, Any]:
-    settings = {"variant": variant, "split": split, "engine": "mujoco"}
-    camera = {"camera": {"width": width, "height": width * 3 // 4, "rate": 1.0}}
-    return (
-        make_env("NaoExplore-v0", {**settings, "streams": HAPTIC_STREAMS}),
-        make_env("NaoExplore-v0", {**settings, "streams": ["camera"], "sensors": camera}),
-    )
+IMAGE_TIME = 1.0  # s at which the object is photographed; the background is at 0 s
+MAX_ATTEMPTS = 20  # at one object
 
 
 @dataclass(frozen=True)
 class Samples:
-    """Descriptors, with each microphone's as `hardness_ch1` and so on. A failed run was made again."""
+    """The descriptors of some successful runs.
+
+    Attributes:
+        descriptors: (runs, features) by property. Those of the other microphones are `hardness_ch1` and so on.
+        labels: (runs,) object names.
+        uncontrolled: (runs,) whether each was under the uncontrolled condition.
+        failures: How many runs failed, and were made again.
+    """
 
     descriptors: dict[str, Array]
     labels: Array
@@ -75,32 +44,152 @@ class Samples:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def only(self, names: tuple[str, ...]) -> "Samples":
+    def select(self, names: tuple[str, ...]) -> "Samples":
+        """Keep some of the descriptors.
+
+        Args:
+            names: Their names.
+
+        Returns:
+            The same runs, with only those.
+        """
         return Samples({name: self.descriptors[name] for name in names}, self.labels, self.uncontrolled)
 
 
-def succeeded(both: tuple[Any, Any], seed: int, name: str) -> tuple[Exploration, int]:
-    """The first run on an object that succeeds, and how many failed before it."""
-    for failures in range(MOST_FAILURES):
-        if found := explore(*both, seeding.derive(seed, name, failures), object=name):
-            return found, failures
-    raise PolysenseError(f"the robot failed {MOST_FAILURES} times running to explore the {name}")
+def concatenate_samples(parts: list[Samples]) -> Samples:
+    """Join sets of runs end to end.
+
+    Args:
+        parts: Sets with the same descriptors.
+
+    Returns:
+        One set.
+    """
+    descriptors = {name: np.concatenate([part.descriptors[name] for part in parts]) for name in parts[0].descriptors}
+    labels = np.concatenate([part.labels for part in parts])
+    uncontrolled = np.concatenate([part.uncontrolled for part in parts])
+    return Samples(descriptors, labels, uncontrolled, sum(part.failures for part in parts))
 
 
-def one_of_each(variant: str, split: str, seed: int, width: int) -> Samples:
-    rows, failures = [], 0
+@cache
+def make_environments(variant: str, split: str | None, image_width: int = 1280) -> tuple[Any, Any]:
+    """Make the two environments that `explore` needs, once in each process.
+
+    Args:
+        variant: One of `VARIANTS`.
+        split: The split that object instances are drawn from, or None for any.
+        image_width: Pixels.
+
+    Returns:
+        An environment with the haptic streams, and one with the camera alone.
+    """
+    settings = {"variant": variant, "split": split, "engine": "mujoco"}
+    camera = {"width": image_width, "height": image_width * 3 // 4, "rate": 1 / IMAGE_TIME}
+    haptic_env = make_env("NaoExplore-v0", {**settings, "streams": HAPTIC_STREAMS})
+    visual_env = make_env("NaoExplore-v0", {**settings, "streams": ["camera"], "sensors": {"camera": camera}})
+    return haptic_env, visual_env
+
+
+def explore(haptic_env: Any, visual_env: Any, seed: int, **options: Any) -> Exploration | None:
+    """Explore one object with the scripted agent.
+
+    The start of the episode is replayed in a second environment, so that large images are rendered only while they
+    are wanted.
+
+    Args:
+        haptic_env: An environment with the `HAPTIC_STREAMS`.
+        visual_env: The same but for its streams, with the camera.
+        seed: Of the episode.
+        **options: For `reset`, such as `object`.
+
+    Returns:
+        The exploration, or None if the robot failed.
+    """
+    observation, info = haptic_env.reset(seed=seed, options=options)
+    agent: Any = agents.scripted(haptic_env, seed)
+    actions = []
+    phases = []
+    log = defaultdict(list)
+    while "is_success" not in info:
+        action = agent.act(observation)
+        observation, *_, info = haptic_env.step(action)
+        actions.append(action)
+        phases.append(agent.phase)
+        log["targets"].append(haptic_env.actions.targets(action))
+        for name in HAPTIC_STREAMS:
+            log[name].append(observation[name])
+    if not info["is_success"]:
+        return None
+
+    step_times = np.arange(1, len(actions) + 1) * haptic_env.dt
+    streams = {name: (step_times, np.array(log[name])) for name in ("joints", "currents", "targets")}
+    sound = np.concatenate(log["sound"])
+    streams["sound"] = (np.arange(1, len(sound) + 1) / haptic_env.specs["sound"].rate, sound)
+    streams["camera"] = (np.array([0.0, IMAGE_TIME]), _replay_images(visual_env, seed, options, actions))
+    return segment_exploration(_find_phase_spans(phases, haptic_env.dt), streams)
+
+
+def _find_phase_spans(phases: list[str], dt: float) -> list[tuple[str, float, float]]:
+    """From each step's phase, each phase's name, start and end in s."""
+    spans = []
+    first_step = 0
+    for name, steps in groupby(phases):
+        end_step = first_step + len(list(steps))
+        spans.append((name, first_step * dt, end_step * dt))
+        first_step = end_step
+    return spans
+
+
+def _replay_images(env: Any, seed: int, options: dict[str, Any], actions: list[Array]) -> Array:
+    """The camera's image of the background, and of the object."""
+    observation, _ = env.reset(seed=seed, options=options)
+    background = observation["camera"]
+    for action in actions[: round(IMAGE_TIME / env.dt)]:
+        observation, *_ = env.step(action)
+    return np.array([background, observation["camera"]])
+
+
+def explore_until_success(environments: tuple[Any, Any], seed: int, name: str) -> tuple[Exploration, int]:
+    """Explore new instances of an object until a run succeeds.
+
+    Args:
+        environments: From `make_environments`.
+        seed: Of the attempts.
+        name: One of `OBJECTS`.
+
+    Returns:
+        That run, and how many failed before it.
+
+    Raises:
+        PolysenseError: If `MAX_ATTEMPTS` all fail.
+    """
+    for failures in range(MAX_ATTEMPTS):
+        exploration = explore(*environments, seeding.derive(seed, name, failures), object=name)
+        if exploration is not None:
+            return exploration, failures
+    raise PolysenseError(f"the robot failed {MAX_ATTEMPTS} times running to explore the {name}")
+
+
+def explore_every_object(variant: str, split: str, seed: int, image_width: int) -> Samples:
+    """Make one successful run on each object, and describe it.
+
+    Args:
+        variant: One of `VARIANTS`.
+        split: The split that object instances are drawn from.
+        seed: Of the runs.
+        image_width: Pixels.
+
+    Returns:
+        A sample for each of `OBJECTS`.
+    """
+    rows = []
+    total_failures = 0
     for name in OBJECTS:
-        found, failed = succeeded(make_environments(variant, split, width), seed, name)
-        failures += failed
-        others = {f"{key}_ch{k}": each for k in MICROPHONES[1:] for key, each in describe_acoustics(found, k).items()}
-        rows.append(describe(found) | others)
-    return Samples(stacked(rows), np.array(OBJECTS), np.full(len(rows), variant == "uncontrolled"), failures)
-
-
-def joined(parts: list[Samples]) -> Samples:
-    return Samples(
-        {name: np.concatenate([part.descriptors[name] for part in parts]) for name in parts[0].descriptors},
-        np.concatenate([part.labels for part in parts]),
-        np.concatenate([part.uncontrolled for part in parts]),
-        sum(part.failures for part in parts),
-    )
+        exploration, failures = explore_until_success(make_environments(variant, split, image_width), seed, name)
+        total_failures += failures
+        descriptors = dict(describe(exploration))
+        for channel in MICROPHONES[1:]:
+            for key, values in describe_acoustics(exploration, channel).items():
+                descriptors[f"{key}_ch{channel}"] = values
+        rows.append(descriptors)
+    return Samples(stacked(rows), np.array(OBJECTS), np.full(len(rows), variant == "uncontrolled"), total_failures)

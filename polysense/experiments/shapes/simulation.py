@@ -18,15 +18,18 @@ from polysense.envs.shapes.shape_handling import CAMERA
 from polysense.experiments.shapes.recordings import RATE
 from polysense.recognition import backbone
 
-FELT = ("pads", "orientation", "joints")
+HANDLER_STREAMS = ("pads", "orientation", "joints")
+MAX_EPISODE_DURATION = 60  # s, within a series of pads
+BLUR_SIZE = 20  # pixels a side of the box filter
+DEFAULT_BACKBONE = "polar"
 
 
-def handled(
-    shape: str | Object, seconds: float, seed: int, policy: agents.Policy | None = None, **arguments: Any
+def _run_episode(
+    shape: str | Object, duration: float, seed: int, policy: agents.Policy | None = None, **arguments: Any
 ) -> Iterator[dict[str, Array]]:
     """Each observation of one episode. `arguments` are the environment's."""
-    usual = {"engine": "mujoco", "streams": FELT, "objects": [shape], "duration": seconds}
-    env = make_env("ShapeHandling-v0", usual | arguments)
+    defaults = {"engine": "mujoco", "streams": HANDLER_STREAMS, "objects": [shape], "duration": duration}
+    env = make_env("ShapeHandling-v0", defaults | arguments)
     seed = seeding.derive("shapes", seed, shape if isinstance(shape, str) else shape.name)
     observation, info = env.reset(seed=seed)
     agent = agents.scripted(env, seed, policy)
@@ -38,37 +41,91 @@ def handled(
     env.close()
 
 
-def simulate_pads(shape: str | Object, seconds: float, seed: int, **arguments: Any) -> Array:
-    """(samples, 24): the pads of episodes of up to a minute, end to end. The handler begins each knowing nothing."""
-    count = math.ceil(seconds / 60)
-    episodes = (handled(shape, seconds / count, seeding.derive(seed, i), **arguments) for i in range(count))
-    return np.array([observation["pads"] for episode in episodes for observation in episode], bool)
+def simulate_pads(shape: str | Object, duration: float, seed: int, **arguments: Any) -> Array:
+    """Simulate one series: episodes of up to a minute, end to end. The handler begins each knowing nothing.
+
+    Args:
+        shape: The shape, or its name.
+        duration: Seconds in all.
+        seed: Of the series.
+        **arguments: For the environment, and `policy` for another handler.
+
+    Returns:
+        (samples, 24), True where a pad is touched.
+
+    Raises:
+        PolysenseError: If the handler drops the shape.
+    """
+    count = math.ceil(duration / MAX_EPISODE_DURATION)
+    pads = []
+    for i in range(count):
+        episode = _run_episode(shape, duration / count, seeding.derive(seed, i), **arguments)
+        pads += [observation["pads"] for observation in episode]
+    return np.array(pads, bool)
 
 
 @dataclass(frozen=True)
-class Filmed:
-    """An episode's pads, and the features of every `strides[view]`th picture in each view."""
+class Video:
+    """One episode, with its images reduced to a backbone's features.
+
+    Attributes:
+        pads: (samples, 24) booleans.
+        features: (frames, features) by view.
+        strides: Samples of the pads for each frame, by view.
+        last_frames: The last RGB image, by view.
+    """
 
     pads: Array
     features: dict[str, Array]
     strides: dict[str, int]
-    stills: dict[str, Array]  # the last picture in each view
+    last_frames: dict[str, Array]
 
-    def at_frames(self, view: str, values: Array) -> Array:
-        """Of values for every sample, those that go with a view's pictures."""
-        return values[self.strides[view] - 1 :: self.strides[view]]
+    def select_at_frames(self, view: str, values: Array) -> Array:
+        """Downsample to a view's frame rate.
+
+        Args:
+            view: The view.
+            values: (samples, ...), one for each sample of the pads.
+
+        Returns:
+            (frames, ...): those at the times of its frames.
+        """
+        stride = self.strides[view]
+        return values[stride - 1 :: stride]
 
 
-def filmed(shape: str, seconds: float, seed: int, strides: dict[str, int], seeing: str = "polar") -> Filmed:
-    """The views are `clear`, `blurred` by a 20 x 20 box, and with the `hands` in the picture."""
-    usual, describe = CAMERA, backbone(seeing)
-    cameras = {view: replace(usual, rate=RATE / stride, show_robot=view == "hands") for view, stride in strides.items()}
-    faults = [Blur("blurred", 20)] * ("blurred" in strides)
-    pads, features = [], {view: list[Array]() for view in strides}
-    for observation in handled(shape, seconds, seed, sensors=cameras, streams=[*FELT, *cameras], faults=faults):
+def simulate_video(
+    shape: str, duration: float, seed: int, strides: dict[str, int], backbone_name: str = DEFAULT_BACKBONE
+) -> Video:
+    """Simulate one episode in several views at once.
+
+    Args:
+        shape: The shape's name.
+        duration: Seconds.
+        seed: Of the episode.
+        strides: Samples of the pads for each frame, by view: `clear`, `blurred`, or with the `hands` in the image.
+        backbone_name: What computes each frame's features.
+
+    Returns:
+        The episode.
+
+    Raises:
+        PolysenseError: If the handler drops the shape.
+    """
+    extract_features = backbone(backbone_name)
+    cameras = {
+        view: replace(CAMERA, rate=RATE / stride, show_robot=view == "hands") for view, stride in strides.items()
+    }
+    faults = [Blur("blurred", BLUR_SIZE)] if "blurred" in strides else []
+    streams = [*HANDLER_STREAMS, *cameras]
+
+    pads = []
+    rows: dict[str, list[Array]] = {view: [] for view in strides}
+    for observation in _run_episode(shape, duration, seed, sensors=cameras, streams=streams, faults=faults):
         pads.append(observation["pads"])
         for view, stride in strides.items():
             if len(pads) % stride == 0:
-                features[view].append(describe(observation[view]).astype(np.float16))
-    stills = {view: observation[view] for view in strides}
-    return Filmed(np.array(pads, bool), {view: np.array(rows) for view, rows in features.items()}, strides, stills)
+                rows[view].append(extract_features(observation[view]).astype(np.float16))
+    features = {view: np.array(rows[view]) for view in strides}
+    last_frames = {view: observation[view] for view in strides}
+    return Video(np.array(pads, bool), features, strides, last_frames)

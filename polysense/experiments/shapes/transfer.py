@@ -1,6 +1,5 @@
-"""Recognisers that are trained on simulation alone, and tried on a person's recordings."""
+"""Classifiers that are trained on simulation alone, and tested on a person's recordings."""
 
-from importlib import import_module
 from itertools import product
 from typing import Any
 
@@ -10,38 +9,76 @@ from polysense.assets.geometry.sides import PADS
 from polysense.core.arrays import Array
 from polysense.experiments.shapes.recordings import Series
 
-AXES = np.eye(3)[np.abs(PADS).argmax(1)] / 8
-# The same pad in a mirror, for each of the eight mirrorings that leave every shape as it is.
-MIRRORS = np.array([(PADS[:, None] * signs == PADS).all(2).argmax(1) for signs in product((1, -1), repeat=3)])
+PADS_PER_SIDE = 4
+# (24, 3): multiplying by it averages the eight pads on the two sides that face along each axis.
+AXIS_MEANS = np.eye(3)[np.abs(PADS).argmax(axis=1)] / (2 * PADS_PER_SIDE)
+# (8, 24): each pad's mirror image, under each of the eight reflections that leave every shape as it is.
+MIRRORS = np.array([(PADS[:, None] * signs == PADS).all(axis=2).argmax(axis=1) for signs in product((1, -1), repeat=3)])
+SINGLE_AXIS_MIRRORS = (1, 2, 4)  # the rows of `MIRRORS` that reflect z, y and x alone
+ACTIVITY_FLOOR = 0.03  # added to the share of pads that are on, before dividing by it
+SHRINKAGE = 0.2  # of the discriminant analysis's covariance
 
 
 def compute_summaries(pads: Array, length: int, stride: int = 1) -> Array:
-    """(windows, features) that no mirroring changes. For each axis's sides: how much their pads are on, how often
-    they switch, how often a pad's image in each mirror is on with it, and how often all four of a side are."""
-    switched = np.r_[np.zeros((1, len(PADS)), bool), pads[1:] != pads[:-1]]
-    together = [pads & pads[:, MIRRORS[mirror]] for mirror in (1, 2, 4)]
-    whole = pads.reshape(-1, 6, 4).all(2).repeat(4, axis=1)
-    totals = np.pad(np.stack([pads, switched, *together, whole], axis=1) @ AXES, ((1, 0), (0, 0), (0, 0))).cumsum(0)
+    """Describe each window of a sequence by statistics that no reflection changes.
+
+    For the sides along each axis they are how much the pads are on and, relative to that: how often they switch, how
+    often a pad's image in each mirror is on with it, and how often all four of a side are.
+
+    Args:
+        pads: (samples, 24) booleans.
+        length: Samples in a window.
+        stride: Samples from one window to the next.
+
+    Returns:
+        (windows, features).
+    """
+    switched = np.zeros(pads.shape, bool)
+    switched[1:] = pads[1:] != pads[:-1]
+    on_with_mirror = [pads & pads[:, MIRRORS[mirror]] for mirror in SINGLE_AXIS_MIRRORS]
+    whole_side = pads.reshape(len(pads), -1, PADS_PER_SIDE).all(axis=2).repeat(PADS_PER_SIDE, axis=1)
+    events = np.stack([pads, switched, *on_with_mirror, whole_side], axis=1) @ AXIS_MEANS  # (samples, events, axes)
+
+    totals = np.pad(events, ((1, 0), (0, 0), (0, 0))).cumsum(axis=0)
     means = (totals[length:] - totals[:-length])[::stride] / length
-    means[:, 1] -= (switched @ AXES)[: 1 - length or None : stride] / length  # a switch at its start came before it
-    overall = means.mean(2, keepdims=True)
-    shares = [each[:, 1:] / (each[:, :1] + 0.03) for each in (means, overall)]
-    return np.column_stack([each.reshape(len(means), -1) for each in (means[:, 0], *shares)])
+    window_starts = np.arange(len(means)) * stride
+    means[:, 1] -= events[window_starts, 1] / length  # a switch at a window's first sample came before it
+
+    features = [means[:, 0]]
+    for statistics in (means, means.mean(axis=2, keepdims=True)):
+        features.append(statistics[:, 1:] / (statistics[:, :1] + ACTIVITY_FLOOR))
+    return np.column_stack([part.reshape(len(means), -1) for part in features])
 
 
 def fit_summary_classifier(sequences: list[Array], length: int) -> Any:
-    """Linear discriminants on `summaries`, from one sequence for each class."""
-    rows = [compute_summaries(each, length, max(length // 16, 1)) for each in sequences]
-    model = import_module("sklearn.discriminant_analysis").LinearDiscriminantAnalysis(
-        "lsqr", shrinkage=0.2, priors=np.full(len(rows), 1 / len(rows))
-    )
-    model = import_module("sklearn.pipeline").make_pipeline(
-        import_module("sklearn.preprocessing").StandardScaler(), model
-    )
-    return model.fit(np.concatenate(rows), np.repeat(range(len(rows)), list(map(len, rows))))
+    """Fit linear discriminant analysis to `compute_summaries`.
+
+    Args:
+        sequences: One (samples, 24) sequence for each class.
+        length: Samples in a window.
+
+    Returns:
+        A scikit-learn pipeline, whose labels are the sequences' indices.
+    """
+    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    features = [compute_summaries(pads, length, max(length // 16, 1)) for pads in sequences]
+    labels = np.repeat(range(len(sequences)), [len(rows) for rows in features])
+    priors = np.full(len(sequences), 1 / len(sequences))
+    model = make_pipeline(StandardScaler(), LinearDiscriminantAnalysis("lsqr", shrinkage=SHRINKAGE, priors=priors))
+    return model.fit(np.concatenate(features), labels)
 
 
-def mirrored(series: Series) -> Series:
-    """Every series in each of the eight mirrors, numbered from 1."""
-    images = ([pads[:, order] for pads in shapes] for shapes in series.values() for order in MIRRORS)
-    return dict(enumerate(images, 1))
+def mirror_series(series: Series) -> Series:
+    """Augment recordings by reflection.
+
+    Args:
+        series: The recordings.
+
+    Returns:
+        Every series under each of the eight reflections, numbered from 1.
+    """
+    mirrored = [[pads[:, order] for pads in shapes] for shapes in series.values() for order in MIRRORS]
+    return dict(enumerate(mirrored, 1))

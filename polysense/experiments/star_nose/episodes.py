@@ -22,7 +22,7 @@ from polysense.core.transforms import pose
 from polysense.envs.env import RigEnv
 from polysense.envs.star_nose.touch_smell import touch_smell
 from polysense.experiments.jobs import run_all
-from polysense.recognition.star_nose import samples
+from polysense.recognition.star_nose.samples import Samples, concatenate_samples, draw_samples, select_samples
 from polysense.sim.physics.scene import Placement, Scene
 
 CLASSES = tuple("worn_clothes" if name == "clothes" else name for name in FAMILIES)
@@ -33,15 +33,32 @@ CATEGORIES = {
     "soft": ("orange", "towel"),
     "rigid": ("stone", "can", "mug", "carton"),
 }
-GASES, LEVELS = ("acetone", "ammonia"), (50, 100, 150, 200)
-COATS = ("water", "mud")
-STRANGERS = tuple(NAO_SET)
-BATCH = 55  # episodes in a job
+UNKNOWN_OBJECTS = tuple(NAO_SET)
+STREAMS = ("touch", "smell", "joints")
+GASES = ("acetone", "ammonia")
+CONCENTRATIONS = (50, 100, 150, 200)  # ppm
+COATINGS = ("water", "mud")
+EPISODES_PER_JOB = 55
+
 FINGER_PATHS = (0.041, 0.013, -0.015, -0.047)  # m: the y at which each finger meets an arm's side
+SHARD_COUNTS = range(len(FINGER_PATHS) + 1)
+SHARD_SIZE = (0.014, 0.026, 0.055)  # m
+ARM_X = 0.004  # m
+ARM_HALF_WIDTH = 0.043  # m, at scale 1
+SHARD_OFFSET = 0.008  # m from the arm's side to a shard's centre
+BLOCKING_MARGIN = 0.05  # N by which a blocked finger presses on debris more than on the arm
 
 
 class Plan(NamedTuple):
-    """`episodes` of the `objects` in turn."""
+    """A set of episodes to simulate.
+
+    Attributes:
+        split: The split that object instances are drawn from.
+        episodes: How many.
+        objects: The classes, which take turns.
+        fault: A hazard, as the environment's `faults` takes it.
+        shards: How many shards of concrete stand between an arm and the fingers. None is the usual scene.
+    """
 
     split: str
     episodes: int
@@ -51,100 +68,174 @@ class Plan(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Touches:
-    """A row for each sample. `blocked` counts the fingers that debris kept from the object."""
+class SampleSet:
+    """Labelled samples of touch and smell.
 
-    samples: samples.Samples
+    Attributes:
+        samples: (samples, frames, ...) by sense.
+        labels: (samples,) class names.
+        episodes: (samples,) the number of the episode that each was drawn from.
+        blocked: (samples,) how many fingers debris kept from the object.
+    """
+
+    samples: Samples
     labels: Array
     episodes: Array
     blocked: Array
 
-    def only(self, chosen: Array | slice) -> "Touches":
-        return Touches(
-            samples.select_samples(self.samples, chosen),
-            self.labels[chosen],
-            self.episodes[chosen],
-            self.blocked[chosen],
-        )
+    def select(self, rows: Array | slice) -> "SampleSet":
+        """Keep some of the samples.
+
+        Args:
+            rows: A mask, indices or a slice.
+
+        Returns:
+            A set of those.
+        """
+        return SampleSet(select_samples(self.samples, rows), self.labels[rows], self.episodes[rows], self.blocked[rows])
+
+    def subsample(self, limit: int) -> "SampleSet":
+        """Keep evenly spaced samples.
+
+        Args:
+            limit: The most to keep.
+
+        Returns:
+            A set of those.
+        """
+        return self.select(slice(None, None, len(self.labels) // limit + 1))
+
+
+def concatenate_sets(parts: list[SampleSet]) -> SampleSet:
+    """Join sets of samples end to end.
+
+    Args:
+        parts: The sets. Their episodes keep their numbers.
+
+    Returns:
+        One set.
+    """
+    return SampleSet(
+        samples=concatenate_samples([part.samples for part in parts]),
+        labels=np.concatenate([part.labels for part in parts]),
+        episodes=np.concatenate([part.episodes for part in parts]),
+        blocked=np.concatenate([part.blocked for part in parts]),
+    )
+
+
+def plan_dataset(episodes: int, hazard_episodes: int) -> dict[Any, Plan]:
+    """Plan the dataset, split by instance four to one as in the paper, and a test set for each hazard.
+
+    Args:
+        episodes: For training and test together.
+        hazard_episodes: At each level of a hazard.
+
+    Returns:
+        The plans, by `train`, `test`, (gas, ppm), coating, (`debris`, shards) and `strangers` for unknown objects.
+    """
+    plans: dict[Any, Plan] = {}
+    for split, share in (("train", 0.8), ("test", 0.2)):
+        plans[split] = Plan(split, round(episodes * share / len(CLASSES)) * len(CLASSES))
+    for gas in GASES:
+        for ppm in CONCENTRATIONS:
+            plans[gas, ppm] = Plan("test", hazard_episodes, ("arm", "leg"), f"gas:gas={gas},ppm={ppm}")
+    for coating in COATINGS:
+        plans[coating] = Plan("test", 3 * hazard_episodes, fault=f"coat:substance={coating}")
+    for count in SHARD_COUNTS:
+        plans["debris", count] = Plan("test", hazard_episodes, ("arm",), shards=count)
+    plans["strangers"] = Plan("test", 2 * hazard_episodes, UNKNOWN_OBJECTS)
+    return plans
+
+
+def simulate_plans(
+    plans: Mapping[Any, Plan], samples_per_episode: int, seed: int, workers: int
+) -> dict[Any, SampleSet]:
+    """Simulate every episode of every plan.
+
+    Args:
+        plans: By any key. The key seeds a plan's episodes, so no two plans share one.
+        samples_per_episode: How many samples to draw from each.
+        seed: Of the whole dataset.
+        workers: How many processes to use.
+
+    Returns:
+        Each plan's samples, by its key.
+    """
+    jobs = {}
+    for name, plan in plans.items():
+        plan_seed = seeding.derive("star nose", seed, str(name))
+        for first in range(0, plan.episodes, EPISODES_PER_JOB):
+            numbers = range(first, min(first + EPISODES_PER_JOB, plan.episodes))
+            jobs[name, first] = partial(_simulate_episodes, plan, plan_seed, numbers, samples_per_episode)
+    done = run_all("Touching", jobs, workers)
+    return {name: concatenate_sets([part for key, part in done.items() if key[0] == name]) for name in plans}
+
+
+def record_episode(env: RigEnv, seed: int, on_step: Callable[[Any], None], **options: Any) -> dict[str, Array]:
+    """Run one scripted episode.
+
+    Args:
+        env: The environment.
+        seed: Of the episode.
+        on_step: Called with the agent after each step.
+        **options: For `reset`, such as `object`.
+
+    Returns:
+        (steps + 1, ...) by stream.
+    """
+    observation, info = env.reset(seed=seed, options=options)
+    agent = agents.scripted(env, seed)
+    observations = [observation]
+    while "is_success" not in info:
+        observation, *_, info = env.step(agent.act(observation))
+        observations.append(observation)
+        on_step(agent)
+    return {name: np.array([step[name] for step in observations]) for name in observation}
 
 
 @cache
-def _shard() -> Object:
-    return Object("debris", box((0.014, 0.026, 0.055)), MATERIALS["concrete"])
+def _make_shard() -> Object:
+    return Object("debris", box(SHARD_SIZE), MATERIALS["concrete"])
 
 
-def behind_debris(count: int, robot: Robot, thing: Object, rng: np.random.Generator) -> Scene:
-    """An arm across the hand's grasp, with shards of concrete standing between it and some fingers."""
-    lying = resting_pose(thing, (0.004, 0), np.pi / 2 + np.pi * rng.integers(2))
-    side = 0.004 + 0.043 * thing.scale + 0.008
-    shards = [Placement(_shard(), pose((side, y, 0.0275))) for y in FINGER_PATHS[:: rng.choice([-1, 1])][:count]]
-    return Scene(robot, (Placement(thing, lying), *shards, Placement(table(), fixed=True)))
+def _arrange_behind_debris(count: int, robot: Robot, arm: Object, rng: np.random.Generator) -> Scene:
+    """An arm across the hand's grasp, with shards of concrete standing between it and `count` fingers."""
+    arm_pose = resting_pose(arm, (ARM_X, 0), np.pi / 2 + np.pi * rng.integers(2))
+    shard_x = ARM_X + ARM_HALF_WIDTH * arm.scale + SHARD_OFFSET
+    paths = FINGER_PATHS[:: rng.choice([-1, 1])]  # blocked from one side of the hand, or from the other
+    shards = [Placement(_make_shard(), pose((shard_x, y, SHARD_SIZE[2] / 2))) for y in paths[:count]]
+    return Scene(robot, (Placement(arm, arm_pose), *shards, Placement(table(), fixed=True)))
 
 
-def recorded(env: RigEnv, seed: int, watch: Callable[[Any], Any] = id, **options: Any) -> dict[str, Array]:
-    """Every stream of one scripted episode, with a row for each step. `watch` is given the agent after each."""
-    observation, info = env.reset(seed=seed, options=options)
-    agent, seen = agents.scripted(env, seed), [observation]
-    while "is_success" not in info:
-        observation, *_, info = env.step(agent.act(observation))
-        seen.append(observation)
-        watch(agent)
-    return {name: np.array([each[name] for each in seen]) for name in observation}
+def _record_with_blocking(env: RigEnv, seed: int, label: str, shards: int) -> tuple[dict[str, Array], int]:
+    """One episode's streams, and how many fingertips pressed on the debris more than on the object while holding."""
+    robot = env.rig.robot
+    tips = [robot.index(name) for name in robot.link_names if name.endswith("_tip")]
+    forces = [np.zeros((len(tips), shards + 2))]  # N on the object, on each shard, and on the table
+
+    def record_forces(agent: Any) -> None:
+        if shards and agent.phase == "hold" and env.world:
+            forces.append(env.world.forces[tips, len(robot.links) :])
+
+    streams = record_episode(env, seed, record_forces, object=label)
+    mean_forces = np.mean(forces, axis=0)
+    on_object = mean_forces[:, 0]
+    on_debris = mean_forces[:, 1:-1].sum(axis=1)
+    return streams, int((on_debris > on_object + BLOCKING_MARGIN).sum())
 
 
-def _touched(plan: Plan, seed: int, numbers: range, each: int) -> Touches:
-    rig = touch_smell() if plan.shards is None else replace(touch_smell(), arrange=partial(behind_debris, plan.shards))
-    settings = {"split": plan.split, "faults": [plan.fault] if plan.fault else []}
-    env = RigEnv(rig, plan.objects, ["touch", "smell", "joints"], "mujoco", **settings)  # type: ignore[arg-type]
-    tips, first = (
-        [rig.robot.index(name) for name in rig.robot.link_names if name.endswith("_tip")],
-        len(rig.robot.links),
-    )
-    parts, labels, blocked = [], [], []
+def _simulate_episodes(plan: Plan, seed: int, numbers: range, samples_per_episode: int) -> SampleSet:
+    rig = touch_smell()
+    if plan.shards is not None:
+        rig = replace(rig, arrange=partial(_arrange_behind_debris, plan.shards))
+    env = RigEnv(rig, plan.objects, STREAMS, "mujoco", split=plan.split, faults=[plan.fault] if plan.fault else [])
+
+    parts = []
     for number in numbers:
-        labels.append(plan.objects[number % len(plan.objects)])
-        loads = [np.zeros((len(tips), 2 + (plan.shards or 0)))]
-
-        def watch(agent: Any, loads: list[Array] = loads) -> None:
-            if plan.shards and agent.phase == "hold" and env.world:
-                loads.append(env.world.forces[tips, first:])
-
-        streams = recorded(env, seeding.derive(seed, number), watch, object=labels[-1])
-        load = np.mean(loads, 0)
-        blocked.append(int((load[:, 1:-1].sum(1) > load[:, 0] + 0.05).sum()))
-        del streams["joints"]
-        parts.append(samples.draw_samples(streams, each, seeding.generator(seed, number, "frames")))
-    return Touches(
-        samples.concatenate_samples(parts), *(np.repeat(column, each) for column in (labels, numbers, blocked))
-    )
-
-
-def simulate_plans(plans: Mapping[Any, Plan], each: int, seed: int, workers: int) -> dict[Any, Touches]:
-    """`each` samples from every episode of every plan. No two plans share an episode."""
-    jobs = {
-        (name, first): partial(
-            _touched, plan, seeding.derive("star nose", seed, str(name)), range(plan.episodes)[first:][:BATCH], each
-        )
-        for name, plan in plans.items()
-        for first in range(0, plan.episodes, BATCH)
-    }
-    done = run_all("Touching", jobs, workers)
-    return {name: together([part for key, part in done.items() if key[0] == name]) for name in plans}
-
-
-def together(parts: list[Touches]) -> Touches:
-    columns = (np.concatenate([getattr(part, name) for part in parts]) for name in ("labels", "episodes", "blocked"))
-    return Touches(samples.concatenate_samples([part.samples for part in parts]), *columns)
-
-
-def plans_for(episodes: int, few: int) -> dict[Any, Plan]:
-    """The data set, split by instance four to one as in the paper, and `few` test episodes a hazard."""
-    plans: dict[Any, Plan] = {
-        split: Plan(split, round(episodes * share / len(CLASSES)) * len(CLASSES))
-        for split, share in (("train", 0.8), ("test", 0.2))
-    }
-    for gas in GASES:
-        plans |= {(gas, ppm): Plan("test", few, ("arm", "leg"), f"gas:gas={gas},ppm={ppm}") for ppm in LEVELS}
-    plans |= {coat: Plan("test", 3 * few, fault=f"coat:substance={coat}") for coat in COATS}
-    plans |= {("debris", count): Plan("test", few, ("arm",), shards=count) for count in range(5)}
-    return {**plans, "strangers": Plan("test", 2 * few, STRANGERS)}
+        label = plan.objects[number % len(plan.objects)]
+        streams, blocked = _record_with_blocking(env, seeding.derive(seed, number), label, plan.shards or 0)
+        del streams["joints"]  # only the agent needs them
+        samples = draw_samples(streams, samples_per_episode, seeding.generator(seed, number, "frames"))
+        columns = [np.repeat(value, samples_per_episode) for value in (label, number, blocked)]
+        parts.append(SampleSet(samples, *columns))
+    return concatenate_sets(parts)

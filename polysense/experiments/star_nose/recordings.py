@@ -1,7 +1,6 @@
-"""The authors' odour recordings, and how well smell alone names their objects."""
+"""The authors' odour recordings, and how well smell alone classifies their objects."""
 
 import re
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,90 +14,164 @@ from polysense.core import seeding
 from polysense.core.arrays import Array
 from polysense.core.errors import InputError
 from polysense.core.tables import TABLES, read_measurements
+from polysense.experiments.jobs import Job
+from polysense.experiments.star_nose.evaluation import PAPER_ACCURACY
 from polysense.recognition.star_nose.samples import FRAMES, draw_samples
-from polysense.viewer.reports.confusion import draw_confusion_matrix
+from polysense.viewer.reports.confusion import compute_confusion_matrix, draw_confusion_matrix
 from polysense.viewer.reports.estimates import estimate_percent
 from polysense.viewer.reports.report import Report
 
 SOURCE = "github.com/wjcbob/BOT"
-SENSORS, EACH, FOLDS = 6, 40, 4
+SENSOR_COUNT = 6
+SAMPLES_PER_TRIAL = 40
+FOLDS = 4
 # Pairs of trials that are one exposure, read on other channels.
 SAME_EXPOSURE = {(1, 2): ("hair", "carton"), (3, 4): ("stone", "hair", "mug", "can", "carton")}
-WAYS = {
+PROTOCOLS = {
     "response": "Smell alone, on exposures that it never saw, %",
     "baseline": "Control: each trial's baseline alone, %",
-    "mixed": "Smell alone, with samples split at random as in the paper, %",
+    "random split": "Smell alone, with samples split at random as in the paper, %",
 }
 
 
 class Trial(NamedTuple):
+    """One recording of the gas sensors.
+
+    Attributes:
+        label: The object's class.
+        exposure: Its index among that class's separate exposures.
+        log_resistances: (samples, sensors) ln of the resistance in ohms, without spikes.
+    """
+
     label: str
-    exposure: int  # its place among the class's separate exposures
-    logs: Array  # (samples, sensors): ln of the resistance, without spikes
+    exposure: int
+    log_resistances: Array
 
 
 def read_log_resistances(path: Path) -> Array:
+    """Read one trial, and remove its spikes with a median filter.
+
+    Args:
+        path: A table with six columns of resistances, and any of times.
+
+    Returns:
+        (samples, sensors) ln of the resistance.
+
+    Raises:
+        InputError: If the table has another shape, or a resistance that is not positive.
+    """
     table = read_measurements(path)
     columns = [i for i, name in enumerate(table.names) if table.is_numeric(i) and "time" not in name.lower()]
-    if len(columns) != SENSORS or len(table.lines) < 2 * FRAMES:
+    if len(columns) != SENSOR_COUNT or len(table.lines) < 2 * FRAMES:
         raise InputError(
-            f"{path.name} should have {SENSORS} columns of resistances beside the time, and {2 * FRAMES} rows or more, "
-            f"not {len(columns)} and {len(table.lines)}"
+            f"{path.name} should have {SENSOR_COUNT} columns of resistances beside the time, and {2 * FRAMES} rows or "
+            f"more, not {len(columns)} and {len(table.lines)}"
         )
-    ohms = np.column_stack([table.numbers(i) for i in columns])
-    if not (ohms > 0).all():
-        raise InputError(f"{path.name}, line {table.lines[(ohms > 0).all(1).argmin()]}: a resistance must be above 0")
-    return ndimage.median_filter(np.log(ohms), (5, 1), mode="nearest")
+    resistances = np.column_stack([table.numbers(i) for i in columns])
+    positive = (resistances > 0).all(axis=1)
+    if not positive.all():
+        raise InputError(f"{path.name}, line {table.lines[positive.argmin()]}: a resistance must be above 0")
+    return ndimage.median_filter(np.log(resistances), (5, 1), mode="nearest")
+
+
+def _find_trial_files(folder: Path) -> dict[tuple[str, int], Path]:
+    """The files by class and trial number."""
+    files: dict[tuple[str, int], Path] = {}
+    for path in sorted(path for pattern in ("*", "*/*", "*/*/*") for path in folder.glob(pattern)):
+        match = re.fullmatch(r"([a-z]+)[_ -]?(\d+)", path.stem.lower().replace("head", "hair"))
+        if not match or match[1] not in FAMILIES or path.suffix.lower() not in TABLES:
+            continue
+        key = (match[1], int(match[2]))
+        if key in files:
+            raise InputError(f"{files[key]} and {path} are the same trial; keep one")
+        files[key] = path
+    return files
 
 
 def read_trials(folder: Path) -> list[Trial]:
-    """From files such as arm_1.csv, in `folder` or up to two folders down. `head` is the paper's hair."""
+    """Read every trial of every class.
+
+    Args:
+        folder: Holds files such as arm_1.csv, itself or up to two folders down. `head` is the paper's hair.
+
+    Returns:
+        The trials, by class and then by number.
+
+    Raises:
+        InputError: If a class has fewer than two exposures, a trial is there twice, or a file cannot be read.
+    """
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder; the recordings are at {SOURCE}")
-    files: dict[tuple[str, int], Path] = {}
-    for path in sorted(path for depth in ("*", "*/*", "*/*/*") for path in folder.glob(depth)):
-        named = re.fullmatch(r"([a-z]+)[_ -]?(\d+)", path.stem.lower().replace("head", "hair"))
-        if not (named and named[1] in FAMILIES and path.suffix.lower() in TABLES):
-            continue
-        if (other := files.setdefault((named[1], int(named[2])), path)) != path:
-            raise InputError(f"{other} and {path} are the same trial; keep one")
+    files = _find_trial_files(folder)
     trials = []
     for label in FAMILIES:
-        firsts = {second: first for (first, second), names in SAME_EXPOSURE.items() if label in names}
-        own = {number: firsts.get(number, number) for name, number in sorted(files) if name == label}
-        if len(exposures := sorted(set(own.values()))) < 2:
+        repeats = {second: first for (first, second), labels in SAME_EXPOSURE.items() if label in labels}
+        exposure_of = {number: repeats.get(number, number) for name, number in sorted(files) if name == label}
+        exposures = sorted(set(exposure_of.values()))
+        if len(exposures) < 2:
             raise InputError(f"{folder} should hold two exposures or more such as {label}_1.csv; they are at {SOURCE}")
-        trials += [
-            Trial(label, exposures.index(own[number]), read_log_resistances(files[label, number])) for number in own
-        ]
+        for number, exposure in exposure_of.items():
+            trials.append(Trial(label, exposures.index(exposure), read_log_resistances(files[label, number])))
     return trials
 
 
-def _named(trials: list[Trial], way: str, fold: int, steps: int, seed: int) -> tuple[Array, Array]:
-    """Which samples were held out, and what the paper's smell network called them."""
-    rng, usual, parts = seeding.generator(seed, "real odours"), np.mean([t.logs[0] for t in trials], 0), []
+def _draw_trial_samples(trials: list[Trial], protocol: str, rng: np.random.Generator) -> Array:
+    """(samples, frames, sensors): R/R0 over each trial, or for the control only its resistances at rest."""
+    typical_resting = np.mean([trial.log_resistances[0] for trial in trials], axis=0)
+    parts = []
     for trial in trials:
-        baseline = np.median(trial.logs[:FRAMES], 0)
-        if way == "baseline":
-            parts.append(np.exp((trial.logs[rng.integers(FRAMES, size=(EACH, FRAMES))] - usual) / 4))
+        logs = trial.log_resistances
+        if protocol == "baseline":
+            resting = logs[rng.integers(FRAMES, size=(SAMPLES_PER_TRIAL, FRAMES))]
+            parts.append(np.exp((resting - typical_resting) / 4))
         else:
-            parts.append(draw_samples({"smell": np.exp(trial.logs - baseline)}, EACH, rng)["smell"])
-    samples, labels = np.concatenate(parts), np.repeat([trial.label for trial in trials], EACH)
-    folds = np.repeat([trial.exposure for trial in trials], EACH) % FOLDS
-    held = (rng.integers(FOLDS, size=len(folds)) if way == "mixed" else folds) == fold
-    if not held.any():
-        return held, labels[held]
-    model = recognition.BOT("smell", steps=steps, seed=seed).fit({"smell": samples[~held]}, labels[~held])
-    return held, model.predict({"smell": samples[held]}, {})
+            ratios = np.exp(logs - np.median(logs[:FRAMES], axis=0))
+            parts.append(draw_samples({"smell": ratios}, SAMPLES_PER_TRIAL, rng)["smell"])
+    return np.concatenate(parts)
 
 
-def jobs(trials: list[Trial], steps: int, seed: int) -> dict[Any, Callable[[], Any]]:
+def _classify_fold(trials: list[Trial], protocol: str, fold: int, steps: int, seed: int) -> tuple[Array, Array]:
+    """Which samples were held out, and the predictions of the paper's smell network for them."""
+    rng = seeding.generator(seed, "real odours")
+    samples = _draw_trial_samples(trials, protocol, rng)
+    labels = np.repeat([trial.label for trial in trials], SAMPLES_PER_TRIAL)
+    if protocol == "random split":
+        folds = rng.integers(FOLDS, size=len(labels))
+    else:
+        folds = np.repeat([trial.exposure for trial in trials], SAMPLES_PER_TRIAL) % FOLDS
+    held_out = folds == fold
+    if not held_out.any():
+        return held_out, labels[held_out]
+    model = recognition.BOT("smell", steps=steps, seed=seed).fit({"smell": samples[~held_out]}, labels[~held_out])
+    return held_out, model.predict({"smell": samples[held_out]}, {})
+
+
+def plan_jobs(trials: list[Trial], steps: int, seed: int) -> dict[Any, Job]:
+    """List the folds of cross-validation under each of the `PROTOCOLS`.
+
+    Args:
+        trials: The recordings.
+        steps: Of each training.
+        seed: Of the samples and the training.
+
+    Returns:
+        Jobs by protocol and fold, whose results `report_recordings` takes.
+    """
     return {
-        ("real", way, fold): partial(_named, trials, way, fold, steps, seed) for way in WAYS for fold in range(FOLDS)
+        (protocol, fold): partial(_classify_fold, trials, protocol, fold, steps, seed)
+        for protocol in PROTOCOLS
+        for fold in range(FOLDS)
     }
 
 
-def tell(report: Report, trials: list[Trial], done: dict[Any, Any]) -> None:
+def report_recordings(report: Report, trials: list[Trial], folds: dict[Any, tuple[Array, Array]]) -> None:
+    """Add the accuracy of smell alone on the real recordings.
+
+    Args:
+        report: The report to add to.
+        trials: The recordings.
+        folds: What the jobs of `plan_jobs` returned, by their keys.
+    """
     exposures = sorted({(trial.label, trial.exposure) for trial in trials})
     report.add_section(
         "Smell alone, on the authors' recordings",
@@ -108,16 +181,20 @@ def tell(report: Report, trials: list[Trial], done: dict[Any, Any]) -> None:
         "trial, before the object: what it scores is given away by the day. The main figure divides that baseline out. "
         "Chance is 9%.",
     )
-    labels = np.repeat([trial.label for trial in trials], EACH)
-    groups, names = np.repeat([exposures.index(trial[:2]) for trial in trials], EACH), list(FAMILIES)
-    answers = {way: labels.copy() for way in WAYS}
-    for way, metric in WAYS.items():
+    labels = np.repeat([trial.label for trial in trials], SAMPLES_PER_TRIAL)
+    groups = np.repeat([exposures.index((trial.label, trial.exposure)) for trial in trials], SAMPLES_PER_TRIAL)
+    predictions = {}
+    for protocol, metric in PROTOCOLS.items():
+        predictions[protocol] = np.empty_like(labels)
         for fold in range(FOLDS):
-            held, said = done["real", way, fold]
-            answers[way][held] = said
-        hits = np.bincount(groups, answers[way] == labels) / np.bincount(groups)
-        report.add_result(metric, "real", estimate_percent([hits]), 66.7 if way != "baseline" else None)
-    with report.add_figure("Real recordings, held out by exposure.", 1, 2, 4.4) as axes:
-        for ax, way in zip(axes, ("response", "baseline"), strict=True):
-            shares = [[100 * np.mean(answers[way][labels == true] == said) for said in names] for true in names]
-            draw_confusion_matrix(ax, f"From the {way}", np.array(shares), names, names)
+            held_out, predicted = folds[protocol, fold]
+            predictions[protocol][held_out] = predicted
+        accuracies = np.bincount(groups, predictions[protocol] == labels) / np.bincount(groups)
+        published = None if protocol == "baseline" else PAPER_ACCURACY["smell"]
+        report.add_result(metric, "real", estimate_percent([accuracies]), published)
+
+    classes = list(FAMILIES)
+    with report.add_figure("Real recordings, held out by exposure.", columns=2, height=4.4) as axes:
+        for ax, protocol in zip(axes, ("response", "baseline"), strict=True):
+            matrix = compute_confusion_matrix(labels, predictions[protocol], classes)
+            draw_confusion_matrix(ax, f"From the {protocol}", matrix, classes, classes)

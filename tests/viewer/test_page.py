@@ -1,3 +1,5 @@
+"""The episode page."""
+
 import base64
 import io
 import json
@@ -19,6 +21,7 @@ from validation.episodes import hand
 LABEL = "</script><img src=x onerror=alert(1)> & {{ 7 * 7 }}"
 
 
+@pytest.mark.slow
 def test_the_demo_writes_self_contained_pages(tmp_path, capsys):
     assert main(["demo", "--out", str(tmp_path), "--duration", "1"]) == 0
     assert (tmp_path / "episode-0.html").as_uri() in capsys.readouterr().out
@@ -32,14 +35,15 @@ def test_the_demo_writes_self_contained_pages(tmp_path, capsys):
         assert file.getnframes() / file.getframerate() == pytest.approx(1, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_a_browser_draws_every_kind_of_stream_and_labels_stay_text(tmp_path):
     streams = list(hand().unwrapped.rig.sensors)
-    thing = replace(FAMILIES["stone"].make(0), name=LABEL)
+    stone = replace(FAMILIES["stone"].make(0), name=LABEL)
     polysense.generate(
         "TouchSmell-v0",
         tmp_path / "data",
         1,
-        objects=[thing],
+        objects=[stone],
         streams=streams,
         duration=1.0,
         faults=["dropout:stream=gyro"],
@@ -53,8 +57,8 @@ def test_a_browser_draws_every_kind_of_stream_and_labels_stay_text(tmp_path):
 
 def test_pads_are_drawn_as_a_row_each(tmp_path):
     episode = polysense.generate("ShapeHandling-v0", tmp_path, 1, streams=["pads"], duration=2.0, objects=["lat05"])[0]
-    drawn = build_panel(episode["pads"])
-    picture = cv2.imdecode(
-        np.frombuffer(base64.b64decode(drawn["image"].partition(",")[2]), np.uint8), cv2.IMREAD_GRAYSCALE
+    panel = build_panel(episode["pads"])
+    raster = cv2.imdecode(
+        np.frombuffer(base64.b64decode(panel["image"].partition(",")[2]), np.uint8), cv2.IMREAD_GRAYSCALE
     )
-    assert episode["pads"].values.any() and ((picture[::-1].T < 255) == episode["pads"].values).all()
+    assert episode["pads"].values.any() and ((raster[::-1].T < 255) == episode["pads"].values).all()
