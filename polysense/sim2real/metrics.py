@@ -56,7 +56,10 @@ class Domain(NamedTuple):
         Returns:
             A domain of those.
         """
-        return Domain(*(list(compress(field, mask)) for field in self))
+        traces = list(compress(self.traces, mask))
+        windows = list(compress(self.windows, mask))
+        features = list(compress(self.features, mask))
+        return Domain(traces, windows, features)
 
 
 class Cause(NamedTuple):

@@ -93,7 +93,7 @@ class _ReferenceProblem:
 
     def fit_lines(self, dynamics: Parameters, pooled: bool) -> _LinearFit:
         """Regress the readings on the references after `dynamics`. If `pooled`, all channels share one line."""
-        transducer = Transducer(**dynamics)  # type: ignore[arg-type]
+        transducer = Transducer(**dynamics)
         inputs = [Instrument(transducer, self.spec, np.random.default_rng(0))(values) for values in self.references]
         shared_line = None
         if pooled:
