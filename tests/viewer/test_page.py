@@ -21,7 +21,6 @@ from validation.episodes import hand
 LABEL = "</script><img src=x onerror=alert(1)> & {{ 7 * 7 }}"
 
 
-@pytest.mark.slow
 def test_the_demo_writes_self_contained_pages(tmp_path, capsys):
     assert main(["demo", "--out", str(tmp_path), "--duration", "1"]) == 0
     assert (tmp_path / "episode-0.html").as_uri() in capsys.readouterr().out
