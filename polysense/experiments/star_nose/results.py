@@ -18,7 +18,7 @@ from polysense.experiments.star_nose.evaluation import (
     Evaluation,
     Predictions,
 )
-from polysense.sim.sensors.olfaction.elements import STAR_NOSE_ELEMENTS
+from polysense.sim.sensors.olfaction.star_nose.elements import STAR_NOSE_ELEMENTS
 from polysense.viewer.reports.confusion import compute_confusion_matrix, draw_confusion_matrix
 from polysense.viewer.reports.estimates import estimate_percent, estimate_proportion
 from polysense.viewer.reports.report import BLUE, LIGHT_GREY, VERMILION, Report, add_top_legend
