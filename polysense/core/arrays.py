@@ -47,3 +47,14 @@ def inlined(function: _Function) -> _Function:
         function: As for `kernel`, but it must allocate no arrays.
     """
     return _compile(function, forceinline=True, _nrt=False)
+
+
+def strip_names(fields: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Turn a named tuple, and any within it, into plain tuples, for a kernel that gives them their names again.
+
+    numba takes about a microsecond for each named tuple in a call, which matters to a kernel that takes a few.
+
+    Args:
+        fields: A named tuple.
+    """
+    return tuple(strip_names(field) if isinstance(field, tuple) else field for field in fields)

@@ -4,12 +4,12 @@ wrench = their contacts with other bodies + their weight - the rate of change of
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from typing_extensions import override
 
-from polysense.core.arrays import Array, Record, Vector, inlined, kernel
+from polysense.core.arrays import Array, Record, Vector, inlined, kernel, strip_names
 from polysense.core.errors import check_positive
 from polysense.core.streams import StreamSpec
 from polysense.core.vectors import add_scaled, cross, rotate, rotate_inverse, to_world, translation, vector
@@ -70,7 +70,7 @@ class ForceTorque(Sensor):
         felt_bodies = [] if self.compensated else np.flatnonzero(is_beyond).tolist()
         inertials = np.array([_describe_inertia(layout, each) for each in felt_bodies], _INERTIAL)
         x, y, z = map(float, layout.gravity)
-        payload = _Payload(body, is_beyond, inertials, (x, y, z))
+        payload = strip_names(_Payload(body, is_beyond, inertials, (x, y, z)))
         return lambda: _compute_wrench(payload, world.contacts, world.substep_poses, world.twists, world.dt)
 
 
@@ -81,7 +81,10 @@ def _describe_inertia(layout: Layout, body: int) -> tuple[int, float, Array, Arr
 
 
 @kernel
-def _compute_wrench(payload: _Payload, contacts: Array, substep_poses: Array, twists: Array, dt: float) -> Array:
+def _compute_wrench(
+    payload_fields: tuple[Any, ...], contacts: Array, substep_poses: Array, twists: Array, dt: float
+) -> Array:
+    payload = _Payload(*payload_fields)
     zero = (0.0, 0.0, 0.0)
     force = torque = zero
     substeps = len(substep_poses) - 1

@@ -1,6 +1,6 @@
 """From a period's contacts to what each taxel reads: pressure, shear or slip."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -71,18 +71,21 @@ class _Load(NamedTuple):
 
 
 @kernel
-def read_taxels(skin: SkinModel, around: Surroundings, contacts: Array, readings: Array) -> int:
+def read_taxels(skin_fields: tuple[Any, ...], around_fields: tuple[Any, ...], contacts: Array, readings: Array) -> int:
     """Add what each patch feels to the readings: `gain` times kPa of pressure or shear, or m/s of slip.
 
     Args:
-        skin: The skin.
-        around: The bodies, as they are at the end of the period.
+        skin_fields: A `SkinModel`, through `strip_names`.
+        around_fields: Likewise its `Surroundings`, as they are at the end of the period.
         contacts: The period's `CONTACT` records.
         readings: (sheets, values on each) float32.
 
     Returns:
         `DONE`, or the index of a body that touches the skin and has no SDF yet. The readings are then incomplete.
     """
+    output, gain, layer, tiled, bodies, sheets = skin_fields
+    skin = SkinModel(output, gain, ElasticLayer(*layer), TiledSkin(*tiled), bodies, sheets)
+    around = Surroundings(*around_fields)
     from_skin = np.empty((3, 4))
     for patch, body in enumerate(skin.bodies):
         sheet = readings[skin.sheets[patch]]

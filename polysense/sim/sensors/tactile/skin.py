@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from typing_extensions import override
 
 from polysense.assets.materials import MATERIALS, Material
-from polysense.core.arrays import Array
+from polysense.core.arrays import Array, strip_names
 from polysense.core.errors import InputError, check_positive, pick
 from polysense.core.streams import StreamSpec
 from polysense.sim.layout import Articulation, Layout
@@ -108,12 +108,15 @@ class Skin(Sensor):
             bodies=np.array([state.layout.index(patch.link) for patch in self.patches], np.int64),
             sheets=np.arange(len(self.patches), dtype=np.int64) * shape[0] // len(self.patches),
         )
+        model_fields = strip_names(model)
         has_sdf = np.zeros(len(state.layout.bodies), bool)
 
-        def gather_surroundings() -> Surroundings:
+        def gather_surroundings() -> tuple[Any, ...]:
             sdfs, values = pack_sdfs(state.layout, np.flatnonzero(has_sdf).tolist())
-            return Surroundings(
-                state.substep_poses, state.forces, state.relaxation, state.materials, has_sdf, sdfs, values
+            return strip_names(
+                Surroundings(
+                    state.substep_poses, state.forces, state.relaxation, state.materials, has_sdf, sdfs, values
+                )
             )
 
         surroundings = gather_surroundings()
@@ -123,7 +126,7 @@ class Skin(Sensor):
             readings = np.empty(flat_shape, np.float32)
             while True:
                 readings.fill(gain * offset)
-                needs_sdf = read_taxels(model, surroundings, state.contacts, readings)
+                needs_sdf = read_taxels(model_fields, surroundings, state.contacts, readings)
                 if needs_sdf == DONE:
                     return readings.reshape(shape)
                 has_sdf[needs_sdf] = True
