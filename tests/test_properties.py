@@ -38,7 +38,7 @@ def pieces(data, cuts):
 def test_every_whole_packet_is_found_among_noise_and_false_starts(sent, sequence, start, cuts):
     false_start = packets.SYNC + bytes([packets.SHAPE, 11])
     data = b"".join(
-        false_start * false + noise + packets.packed(packets.SHAPE, sequence + i, start + i, payload)
+        false_start * false + noise + packets.encode_packet(packets.SHAPE, sequence + i, start + i, payload)
         for i, (payload, noise, false) in enumerate(sent)
     )
     parser, found = packets.Parser(packets.SHAPE, 11), []
@@ -52,14 +52,14 @@ def test_every_whole_packet_is_found_among_noise_and_false_starts(sent, sequence
 @given(some.binary(min_size=24, max_size=24), some.sets(some.integers(0, 36 * 8 - 1), min_size=1, max_size=3))
 def test_up_to_three_flipped_bits_never_give_a_packet(payload, flips):
     """CRC-16/CCITT's Hamming distance is four."""
-    whole = int.from_bytes(packets.packed(packets.GAS, 7, 1.5, payload))
+    whole = int.from_bytes(packets.encode_packet(packets.GAS, 7, 1.5, payload))
     assert len(packets.Parser(packets.GAS, 24).feed(whole.to_bytes(36))) == 1
     assert packets.Parser(packets.GAS, 24).feed((whole ^ sum(1 << bit for bit in flips)).to_bytes(36)) == []
 
 
 @given(some_numpy.arrays(bool, 24), some_numpy.arrays(float, 4, elements=some.floats(-1, 1)))
 def test_a_shapes_payload_comes_back(pads, orientation):
-    back = packets.shape_of(packets.shape_payload(pads, orientation))
+    back = packets.decode_shape(packets.encode_shape(pads, orientation))
     assert (back[0] == pads).all() and back[1] == pytest.approx(orientation, abs=0.5 / 16_384 + 1e-12)
 
 

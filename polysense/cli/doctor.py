@@ -3,6 +3,7 @@
 import platform
 from argparse import ArgumentParser, Namespace
 from importlib import metadata
+from itertools import chain
 from pathlib import Path
 
 from polysense.core.errors import DeviceError, InputError, PolysenseError
@@ -18,20 +19,23 @@ def add_arguments(parser: ArgumentParser) -> None:
 def _try_devices(options: Namespace) -> None:
     from polysense.datasets.generation.job import make_env
     from polysense.envs.config import load_config
-    from polysense.hardware_bridge.probing import probed
+    from polysense.hardware_bridge.probing import probe_motors, probe_sources
 
     if not (options.config and options.environment):
         raise InputError("to try devices, give both the environment and --config")
-    arguments, failed = load_config(options.config), 0
+    arguments = load_config(options.config)
     env = make_env(options.environment, arguments)
-    sources = {**({"joints": env.motors.joints} if env.motors else {}), **arguments.get("sources", {})}
-    for good, line in probed(
-        {name: each for name, each in sources.items() if name in env.specs}, env.specs, env.rig.rate
-    ):
-        print(line, flush=True)
-        failed += not good
-    if failed:
-        raise DeviceError(f"{failed} of the streams did not come")
+    sources = dict(arguments.get("sources", {}))
+    motors = arguments.get("motors")
+    if motors:
+        sources.setdefault("joints", motors.joints)
+    sources = {name: source for name, source in sources.items() if name in env.specs}
+    failures = 0
+    for result in chain(probe_motors(motors) if motors else (), probe_sources(sources, env.specs, env.rig.rate)):
+        print(result.summary, flush=True)
+        failures += not result.works
+    if failures:
+        raise DeviceError(f"{failures} of the devices' checks failed")
 
 
 def run(options: Namespace) -> None:

@@ -11,6 +11,7 @@ EXAMPLE = "polysense record TouchSmell-v0 --config rig.toml --label orange --ins
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    """Add the command's arguments to its parser."""
     parser.add_argument("environment", help="such as TouchSmell-v0, or module:Id for your own")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the dataset's folder")
     parser.add_argument("--label", required=True, help="what the real object is")
@@ -23,6 +24,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
+    """Record the trials, and print how much of each was late or invalid.
+
+    Args:
+        options: The parsed arguments.
+
+    Raises:
+        InputError: `--arm` is given, and the file names no motors.
+    """
     from polysense.datasets.generation.job import make_env
     from polysense.hardware_bridge.recording import record
 
@@ -33,19 +42,20 @@ def run(options: Namespace) -> None:
             raise InputError("--arm needs a [motors] table in the --config file")
         arguments["motors"].arm()
 
-    def ready(trial: int) -> None:
-        print(f"trial {trial + 1} of {options.trials}{', and the motors will move' * options.arm}", file=sys.stderr)
+    def announce_trial(trial: int) -> None:
+        warning = ", and the motors will move" if options.arm else ""
+        print(f"trial {trial + 1} of {options.trials}{warning}", file=sys.stderr)
         if sys.stdin.isatty():
             input("press Enter to start")
 
     env = make_env(options.environment, arguments)
     try:
         given = {name: getattr(options, name) for name in ("instance", "day", "trials", "policy")}
-        data = record(env, options.out, options.label, split=split, ready=ready, **given)
+        data = record(env, options.out, options.label, split=split, ready=announce_trial, **given)
     finally:
         env.close()
     for episode in data[-options.trials :]:
         gaps = [f"{name} {(~each.valid[1:]).mean():.0%}" for name, each in episode.items() if not each.valid[1:].all()]
-        late, steps = episode.meta["late_steps"], episode.meta["steps"]
-        print(f"episode {episode.meta['episode']}: {late} of {steps} steps late; invalid: {', '.join(gaps) or 'none'}")
+        lateness = f"{episode.meta['late_steps']} of {episode.meta['steps']} steps late"
+        print(f"episode {episode.meta['episode']}: {lateness}; invalid: {', '.join(gaps) or 'none'}")
     print(f"{options.out} holds {len(data)} episodes")

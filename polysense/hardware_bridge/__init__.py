@@ -1,1 +1,1 @@
-"""Real devices, their twins, recordings, calibration, and the gap between simulation and reality."""
+"""Real devices: their drivers, the processes that guard their motors, their emulators, and recording from them."""

@@ -1,49 +1,74 @@
-"""From a device's clock to the host's.
+"""Mapping a device's clock to the host's, from one-way delays.
 
 A sample arrives some time after it was taken, and never before. So of all the values of (arrival - device time), the
-least are the truest. The least of each second is kept for two minutes, and a line is laid under them. What delay even
-the quickest sample has cannot be seen this way: give it as the device's `latency`.
+smallest are closest to the clocks' offset. The minimum of each second is kept for two minutes, and a line is fitted
+under them. The delay that even the quickest sample has cannot be seen this way: give it as the device's `latency`.
 """
 
 from collections import deque
 
 import numpy as np
 
-BUCKET, KEPT = 1.0, 120  # s, and how many
-ENOUGH = 8  # buckets before a drift is believed
-RECENT = 24  # buckets that the line is laid under
-RESTARTED = 0.5  # s that a device's clock must go back for it to count as restarted
+BUCKET_DURATION = 1.0  # s over which one minimum delay is taken
+MAX_BUCKETS = 120
+MIN_DRIFT_BUCKETS = 8  # before a drift is estimated
+OFFSET_BUCKETS = 24  # the newest buckets, which set the offset
+RESTART_JUMP = 0.5  # s that a device's clock must go back to count as restarted
 
 
 class ClockMap:
+    """An online estimate of a device clock's offset and drift.
+
+    Attributes:
+        drift: Host seconds gained for each second of the device's clock.
+    """
+
     def __init__(self) -> None:
-        self._least: deque[tuple[float, float]] = deque(maxlen=KEPT)
-        self._anchor = self._offset = self._last = self.drift = 0.0
-        self._bucket = -np.inf
+        self.drift = 0.0
+        self._minima: deque[tuple[float, float]] = deque(maxlen=MAX_BUCKETS)  # device time, and delay
+        self._anchor = 0.0  # the device time at which `_offset` holds
+        self._offset = 0.0
+        self._last_device_time = 0.0
+        self._bucket_start = -np.inf
 
-    def __call__(self, device: float, arrival: float) -> float:
-        """When, on the host's clock, the device's read `device`, given that word of it came at `arrival`."""
-        if device < self._last - RESTARTED:
-            self._least.clear()
-        delay, self._last = arrival - device, device
-        if not self._least or device >= self._bucket + BUCKET:
-            self._least.append((device, delay))
-            self._bucket = device
-            self._fit()
-        elif delay < self._least[-1][1]:
-            self._least[-1] = device, delay
-        self._offset = min(self._offset, delay - self.drift * (device - self._anchor))
-        return device + self._offset + self.drift * (device - self._anchor)
+    def __call__(self, device_time: float, arrival: float) -> float:
+        """Learn from one sample, and map its time.
 
-    def _fit(self) -> None:
-        times, delays = np.array(self._least).T
-        self._anchor, self.drift = float(times[-1]), 0.0
-        if len(times) > ENOUGH:
-            # The last bucket has only begun. Whole seconds can be late too, so the line is fitted to the lower half.
-            x, y = times[:-1] - self._anchor, delays[:-1]
-            self.drift = float(np.median(np.diff(y) / np.maximum(np.diff(x), 1e-6)))
-            for _ in range(4):
-                left = y - self.drift * x
-                lower = left <= np.median(left)
-                self.drift = float(np.polyfit(x[lower], y[lower], 1)[0])
-        self._offset = float((delays - self.drift * (times - self._anchor))[-RECENT:].min())
+        Args:
+            device_time: When it was taken, in s on the device's clock.
+            arrival: When it arrived, in s on the host's clock.
+
+        Returns:
+            When it was taken, in s on the host's clock. This is never after `arrival`.
+        """
+        if device_time < self._last_device_time - RESTART_JUMP:
+            self._minima.clear()
+        self._last_device_time = device_time
+        delay = arrival - device_time
+        if not self._minima or device_time >= self._bucket_start + BUCKET_DURATION:
+            self._minima.append((device_time, delay))
+            self._bucket_start = device_time
+            self._fit_line()
+        elif delay < self._minima[-1][1]:
+            self._minima[-1] = (device_time, delay)
+        drifted = self.drift * (device_time - self._anchor)
+        self._offset = min(self._offset, delay - drifted)
+        return device_time + self._offset + drifted
+
+    def _fit_line(self) -> None:
+        times, delays = np.array(self._minima).T
+        self._anchor = float(times[-1])
+        times = times - self._anchor
+        # The last bucket has only begun, so its minimum says little of the slope.
+        self.drift = _fit_lower_slope(times[:-1], delays[:-1]) if len(times) > MIN_DRIFT_BUCKETS else 0.0
+        self._offset = float((delays - self.drift * times)[-OFFSET_BUCKETS:].min())
+
+
+def _fit_lower_slope(times: np.ndarray, delays: np.ndarray) -> float:
+    """Whole seconds can be late too, so the line is fitted to the half of the points that lie lowest."""
+    slope = float(np.median(np.diff(delays) / np.maximum(np.diff(times), 1e-6)))
+    for _ in range(4):
+        residuals = delays - slope * times
+        lower = residuals <= np.median(residuals)
+        slope = float(np.polyfit(times[lower], delays[lower], 1)[0])
+    return slope

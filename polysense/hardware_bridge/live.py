@@ -7,93 +7,143 @@ import numpy as np
 
 from polysense.core.arrays import Array
 from polysense.core.streams import Clock, Reading, Source, StreamSpec, missing_reading
-from polysense.hardware_bridge.device import Held, Link
+from polysense.hardware_bridge.link import BufferedSample, Link
 
-GRACE = 0.04  # s beyond two and a half periods, after which a sample is stale
-BACKLOG = 0.15  # s of sound that may wait before it is skipped
-BROKEN = 0.05  # s by which a run of sound may miss its place, before that is a gap
+STALE_PERIODS = 2.5  # sampling periods after which, with the margin, a sample is stale
+STALE_MARGIN = 0.04  # s, for the host's scheduling; assumed
+MAX_AUDIO_BACKLOG = 0.15  # s of audio that may wait before it is skipped
+MAX_AUDIO_JITTER = 0.05  # s by which a block of audio may miss its place, before that is a gap
 
 
 class LiveSource(Source):
-    def __init__(self, link: Link, output: str, spec: StreamSpec, control_rate: float) -> None:
-        self.spec, self._link, self._output = spec, link, output
-        self._block, self._period = spec.block(control_rate), max(link.device.period(output) or 0, 1 / spec.rate)
-        self._dt, link.checks[output] = 1 / control_rate, self._checked
+    """A stream that is read from a device's buffer at each control step.
 
-    def describe(self) -> str:
-        return self._link.device.title
+    Args:
+        link: The device's connection.
+        output: Which of its outputs gives the stream.
+        spec: The stream.
+        control_rate: The environment's steps a second.
+    """
+
+    def __init__(self, link: Link, output: str, spec: StreamSpec, control_rate: float) -> None:
+        self.spec = spec
+        self._link = link
+        self._output = output
+        self._control_rate = control_rate
+        self._block_size = spec.block(control_rate)
+        self._period = max(link.device.period(output) or 0, 1 / spec.rate)
+        link.checks[output] = self._convert
 
     def __reduce__(self) -> tuple:
-        return self._link.device.source, (self.spec.name, self.spec, 1 / self._dt)
+        return self._link.device.source, (self.spec.name, self.spec, self._control_rate)
+
+    def describe(self) -> str:
+        """Name the device, for a dataset's manifest."""
+        return self._link.device.title
 
     @property
     def problem(self) -> str:  # type: ignore[override]
+        """Why the last reading was invalid."""
         return f"{self._link.device.title}: {self._link.problem or 'no fresh sample'}"
 
-    def _checked(self, value: Array) -> Array:
-        spec, size = self.spec, math.prod(self.spec.shape)
-        if value.size % size or (value.size != size and self._block == 1) or not value.size:
+    def _convert(self, value: Array) -> Array:
+        spec = self.spec
+        samples, remainder = divmod(value.size, math.prod(spec.shape))
+        if remainder or not samples or (samples > 1 and self._block_size == 1):
             raise ValueError(f"it gives shape {value.shape}, and {spec.name} has {spec.shape}")
         if value.dtype.kind == "f" and not np.isfinite(value).all():
             raise ValueError("it gave NaN or infinity")
         if value.dtype != spec.dtype or value.dtype.kind == "f":
-            value = (value if "float" in spec.dtype else value.round()).clip(spec.low, spec.high).astype(spec.dtype)
-        return value.reshape(-1, *spec.shape) if self._block > 1 else value.reshape(spec.shape)
+            if "float" not in spec.dtype:
+                value = value.round()
+            value = value.clip(spec.low, spec.high).astype(spec.dtype)
+        return value.reshape(-1, *spec.shape) if self._block_size > 1 else value.reshape(spec.shape)
 
     def reset(self) -> None:
+        """Connect if need be, and wait for a new sample.
+
+        Raises:
+            DeviceError: None came within the device's `timeout`.
+        """
         self._link.start(self, [self._output])
-        blank = np.zeros(self.spec.observed_shape(1 / self._dt), self.spec.dtype)
-        self._last, self._number, self._due = Reading(blank, 0.0, False), -1, 0.0
-        self._runs: deque[Held] = deque()
+        blank = np.zeros(self.spec.observed_shape(self._control_rate), self.spec.dtype)
+        self._last = Reading(blank, 0.0, False)
+        self._last_number = -1
+        self._last_taken = -math.inf  # on the host's clock
+        self._next_due = 0.0  # on the episode's clock
+        self._audio: deque[BufferedSample] = deque()
 
     def follow(self, clock: Clock) -> bool:
+        """Keep the episode's clock.
+
+        Args:
+            clock: Its `origin` is the episode's time zero on the host's clock.
+
+        Returns:
+            True, so that the environment keeps real time.
+        """
         self._clock = clock
         return True
 
     def read(self, time: float) -> Reading:
-        now = self._clock.origin + time
+        """Give the observation for a control step.
+
+        Args:
+            time: Seconds since the episode began.
+
+        Returns:
+            The next sample, or the next block of a stream that is faster than control. It is invalid if it is stale.
+        """
         with self._link.changed:
-            new = [each for each in self._link.buffers[self._output] if each.number > self._number]
-        return self._sound(new, time) if self._block > 1 else self._sample([e for e in new if e.time <= now], time)
+            unread = [sample for sample in self._link.buffers[self._output] if sample.number > self._last_number]
+        if self._block_size > 1:
+            return self._read_block(unread, time)
+        return self._read_sample([sample for sample in unread if sample.time <= self._clock.origin + time], time)
 
-    def _sample(self, new: list[Held], time: float) -> Reading:
+    def _read_sample(self, unread: list[BufferedSample], time: float) -> Reading:
         """A sample is given once, in order; but one that two others have overtaken is skipped."""
-        if new and time >= self._due:
-            keeping_up = self._number >= 0 and self._period <= 1.01 * self._dt and len(new) == 2
-            held = new[0 if keeping_up and new[1].time - new[0].time > 0.5 * self._period else -1]
-            self._number, self._taken = held.number, held.time
-            # A device that is faster than its stream is thinned to the stream's rate.
-            self._due = (math.floor(time * self.spec.rate + 1e-6) + 1) / self.spec.rate - 1e-6
-            taken = held.time - self._clock.origin
-            self._last = Reading(held.value, max(taken, self._last.time + 1e-6) if self._last.valid else taken)
-        limit = 2.5 * self._period + GRACE + self._link.device.latency
-        fresh = self._number >= 0 and self._clock.origin + time - self._taken <= limit
-        return self._last if fresh else missing_reading(self._last, False)
+        if unread and time >= self._next_due:
+            keeping_up = self._last_number >= 0 and self._period * self._control_rate <= 1.01 and len(unread) == 2
+            in_order = keeping_up and unread[1].time - unread[0].time > 0.5 * self._period
+            sample = unread[0] if in_order else unread[-1]
+            self._last_number = sample.number
+            self._last_taken = sample.time
+            # A device that is faster than its stream is decimated to the stream's rate.
+            self._next_due = (math.floor(time * self.spec.rate + 1e-6) + 1) / self.spec.rate - 1e-6
+            taken = sample.time - self._clock.origin
+            self._last = Reading(sample.value, max(taken, self._last.time + 1e-6) if self._last.valid else taken)
+        max_age = STALE_PERIODS * self._period + STALE_MARGIN + self._link.device.latency
+        if self._clock.origin + time - self._last_taken > max_age:
+            return missing_reading(self._last, False)
+        return self._last
 
-    def _sound(self, new: list[Held], time: float) -> Reading:
+    def _read_block(self, unread: list[BufferedSample], time: float) -> Reading:
         """Blocks follow each other without a gap or an overlap, unless one is invalid or the times say so."""
-        runs, rate, block, oldest = self._runs, self.spec.rate, self._block, self._clock.origin + time - BACKLOG
-        oldest -= self._link.device.latency
-        for run in new:
-            if runs and (
-                run.number != self._number + 1 or abs(run.time - len(run.value) / rate - runs[-1].time) > BROKEN
-            ):
-                runs.clear()
-            runs.append(run)
-            self._number = run.number
-        while runs and runs[0].time < (oldest if time else self._clock.origin - 3 * self._dt):
-            runs.popleft()
-        if not time or sum(len(run.value) for run in runs) < block:
+        queued = self._audio
+        for chunk in unread:
+            if queued:
+                jitter = abs(chunk.time - len(chunk.value) / self.spec.rate - queued[-1].time)
+                if chunk.number != self._last_number + 1 or jitter > MAX_AUDIO_JITTER:
+                    queued.clear()
+            queued.append(chunk)
+            self._last_number = chunk.number
+        oldest = time - MAX_AUDIO_BACKLOG - self._link.device.latency if time else -3 / self._control_rate
+        while queued and queued[0].time < self._clock.origin + oldest:
+            queued.popleft()
+        if not time or sum(len(chunk.value) for chunk in queued) < self._block_size:
             return missing_reading(self._last, True)
-        parts, wanted = [], block
+        parts = []
+        wanted = self._block_size
         while wanted:
-            number, end, values = runs.popleft()
-            parts.append(values[:wanted])
-            if left := max(len(values) - wanted, 0):
-                runs.appendleft(Held(number, end, values[wanted:]))
+            chunk = queued.popleft()
+            parts.append(chunk.value[:wanted])
+            remainder = chunk.value[wanted:]
+            if len(remainder):
+                queued.appendleft(chunk._replace(value=remainder))
             wanted -= len(parts[-1])
-        self._last = Reading(np.concatenate(parts), end - left / rate - self._clock.origin)
+        self._last = Reading(np.concatenate(parts), chunk.time - len(remainder) / self.spec.rate - self._clock.origin)
         return self._last
 
     def close(self) -> None:
+        """Let go of the device, which closes once nothing else reads it."""
         self._link.stop(self)

@@ -86,13 +86,13 @@ def _read_messages(path: Path) -> Iterator[tuple[str, int, Any]]:
     """Yield each message's topic, log time in nanoseconds, and contents."""
     if path.suffix.lower() == ".mcap":
         with path.open("rb") as file:
-            reader = require_module("mcap.reader", "hardware").make_reader(file)
+            reader = require_module("mcap.reader", "bags").make_reader(file)
             if all(channel.message_encoding == "json" for channel in reader.get_summary().channels.values()):
                 for _, channel, message in reader.iter_messages():
                     yield channel.topic, message.log_time, json.loads(message.data)
                 return
-    typesys = require_module("rosbags.typesys", "hardware")
-    highlevel = require_module("rosbags.highlevel", "hardware")
+    typesys = require_module("rosbags.typesys", "bags")
+    highlevel = require_module("rosbags.highlevel", "bags")
     with highlevel.AnyReader([path], default_typestore=typesys.get_typestore(typesys.Stores.LATEST)) as bag:
         for connection, log_time, data in bag.messages():
             yield connection.topic, log_time, bag.deserialize(data, connection.msgtype)

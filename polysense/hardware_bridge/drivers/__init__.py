@@ -14,7 +14,8 @@ from polysense.hardware_bridge.drivers.nao import Nao, NaoCamera
 from polysense.hardware_bridge.drivers.ni_card import NiCard
 from polysense.hardware_bridge.drivers.serial_ports import GasReader, Lines, PaddedShape
 from polysense.hardware_bridge.drivers.ur5 import UR5
-from polysense.hardware_bridge.motors import Drive, Motors
+from polysense.hardware_bridge.motors.drive import Drive
+from polysense.hardware_bridge.motors.group import Motors
 
 DRIVERS: dict[str, type[Device]] = {
     "padded_shape": PaddedShape,
@@ -28,12 +29,36 @@ DRIVERS: dict[str, type[Device]] = {
     "ur5": UR5,
     "allegro": Allegro,
 }
-__all__ = ["UR5", "Allegro", "Camera", "Device", "Drive", "GasReader", "Lines", "Microphones", "Motors", "Sample"]
-__all__ += ["Nao", "NaoCamera", "NiCard", "PaddedShape"]
+__all__ = [
+    "UR5",
+    "Allegro",
+    "Camera",
+    "Device",
+    "Drive",
+    "GasReader",
+    "Lines",
+    "Microphones",
+    "Motors",
+    "Nao",
+    "NaoCamera",
+    "NiCard",
+    "PaddedShape",
+    "Sample",
+]
 
 
 def device_of(settings: Mapping[str, Any]) -> Device:
-    """From a `driver`, which is a name here or `module:Class`, and its arguments."""
+    """Make a device from its table in a TOML file.
+
+    Args:
+        settings: The `driver`, which is a key of `DRIVERS` or `module:Class`, and that class's arguments.
+
+    Returns:
+        The device, not yet opened.
+
+    Raises:
+        InputError: The driver is unknown, or a setting is unknown or missing.
+    """
     given = {key.lower(): value for key, value in settings.items()}
     name = str(given.pop("driver", None))
     try:
@@ -42,12 +67,9 @@ def device_of(settings: Mapping[str, Any]) -> Device:
         raise InputError(f"cannot find the driver {name!r}: {error}") from None
     if not (isinstance(kind, type) and issubclass(kind, Device)):
         raise InputError(f"{name} is not a subclass of Device")
-    known = {each.name: each for each in dataclasses.fields(kind)}
-    for key, each in known.items():
-        if key not in given and each.default is each.default_factory:
+    known = {field.name: field for field in dataclasses.fields(kind) if field.init}
+    for key, field in known.items():
+        has_default = field.default is not dataclasses.MISSING or field.default_factory is not dataclasses.MISSING
+        if key not in given and not has_default:
             raise InputError(f"the {name} driver needs {key} = ...")
     return kind(**{pick(f"setting of the {name} driver", key, known): value for key, value in given.items()})
-
-
-def name_of(device: Device) -> str:
-    return next(name for name, kind in DRIVERS.items() if type(device) is kind)

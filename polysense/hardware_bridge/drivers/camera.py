@@ -9,58 +9,100 @@ from polysense.core.errors import DeviceError, InputError
 from polysense.core.streams import StreamSpec
 from polysense.hardware_bridge.device import Device, Sample
 
-WAITED = 0.01  # s: a frame that takes this long to come was not already in a queue
+# All are assumed.
+QUEUED_FRAME_TIME = 0.01  # s: a frame that takes longer than this to come was not already in a queue
+OPEN_TIMEOUT = 4000  # ms, for a stream's URL
+READ_TIMEOUT = 2000  # ms, for a stream's URL
+DEFAULT_SIZE = (640, 480)  # pixels wide and high, for a stream that the rig does not have
+DEFAULT_RATE = 10.0  # Hz, for such a stream
 
 
-def framed(picture: Array, spec: StreamSpec) -> Array:
-    """The middle of a picture at the stream's size. It is cropped, and never stretched."""
+def crop_to_stream(image: Array, spec: StreamSpec) -> Array:
+    """Cut out the middle of an image, and scale it to a stream's size. It is never stretched.
+
+    Args:
+        image: (height, width, 3) pixels.
+        spec: The stream.
+
+    Returns:
+        Pixels in the stream's shape.
+    """
     import cv2
 
-    (height, width), (tall, wide) = picture.shape[:2], spec.shape[:2]
-    zoom = min(height / tall, width / wide)
-    top, left = round((height - tall * zoom) / 2), round((width - wide * zoom) / 2)
-    return cv2.resize(picture[top : height - top, left : width - left], (wide, tall), interpolation=cv2.INTER_AREA)
+    height, width = image.shape[:2]
+    new_height, new_width = spec.shape[:2]
+    scale = min(height / new_height, width / new_width)
+    top = round((height - new_height * scale) / 2)
+    left = round((width - new_width * scale) / 2)
+    middle = image[top : height - top, left : width - left]
+    return cv2.resize(middle, (new_width, new_height), interpolation=cv2.INTER_AREA)
 
 
 @dataclass(eq=False)
 class Camera(Device):
-    """`device` is a number, a path such as /dev/video0, or a stream's URL. `size` is the (width, height) to ask for."""
+    """Any camera or video stream that OpenCV opens, cropped and scaled to the stream's size.
+
+    Attributes:
+        device: A number, a path such as `/dev/video0`, or a stream's URL.
+        size: The (width, height) in pixels to ask the camera for.
+        rate: Frames a second, if fewer than the stream's.
+    """
 
     device: int | str = 0
     size: tuple[int, int] | None = None
-    rate: float | None = None  # frames a second, if fewer than the stream's
+    rate: float | None = None
 
     def period(self, output: str) -> float | None:
-        return self.rate and 1 / self.rate
+        """Give the seconds between frames, if `rate` is set."""
+        return 1 / self.rate if self.rate else None
 
     def spec(self, name: str, output: str) -> StreamSpec:
-        width, height = self.size or (640, 480)
-        return StreamSpec(name, (height, width, 3), "uint8", "sRGB", self.rate or 10.0, 0, 255, "image")
+        """Describe an RGB stream of `size` and `rate`, for a rig that has no such camera."""
+        width, height = self.size or DEFAULT_SIZE
+        return StreamSpec(name, (height, width, 3), "uint8", "sRGB", self.rate or DEFAULT_RATE, 0, 255, "image")
 
     def fit(self, output: str, spec: StreamSpec) -> None:
+        """Keep the stream's size.
+
+        Raises:
+            InputError: The stream is not of colour images.
+        """
         if spec.kind != "image":
-            raise InputError(f"a camera gives colour pictures, and {spec.name} is not one")
+            raise InputError(f"a camera gives colour images, and {spec.name} is not one")
         self._spec = spec
 
     def open(self) -> None:
+        """Start capturing."""
         import cv2
 
-        waits = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, 4000, cv2.CAP_PROP_READ_TIMEOUT_MSEC, 2000]
-        self._capture = cv2.VideoCapture(self.device, *([cv2.CAP_FFMPEG, waits] * ("://" in str(self.device))))
+        if "://" in str(self.device):
+            timeouts = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, OPEN_TIMEOUT, cv2.CAP_PROP_READ_TIMEOUT_MSEC, READ_TIMEOUT]
+            self._capture = cv2.VideoCapture(self.device, cv2.CAP_FFMPEG, timeouts)
+        else:
+            self._capture = cv2.VideoCapture(self.device)
         if not self._capture.isOpened():
             raise DeviceError("OpenCV cannot open it")
-        for setting, value in zip((cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT), self.size or (), strict=False):
-            self._capture.set(setting, value)
-        self._caught_up = False
+        if self.size:
+            self._capture.set(cv2.CAP_PROP_FRAME_WIDTH, self.size[0])
+            self._capture.set(cv2.CAP_PROP_FRAME_HEIGHT, self.size[1])
+        self._has_caught_up = False
 
     def poll(self) -> Iterator[Sample]:
+        """Wait for the next frame.
+
+        Yields:
+            It, as (height, width, 3) RGB.
+        """
         asked = time.monotonic()
         if not self._capture.grab():
             raise DeviceError("it gives no more frames")
         # Frames that queued up while it was opening are of unknown age.
-        self._caught_up |= time.monotonic() - asked > WAITED
-        if self._caught_up and (found := self._capture.retrieve())[0]:
-            yield Sample("value", framed(found[1], self._spec)[..., ::-1])
+        self._has_caught_up |= time.monotonic() - asked > QUEUED_FRAME_TIME
+        if self._has_caught_up:
+            is_decoded, bgr = self._capture.retrieve()
+            if is_decoded:
+                yield Sample("value", crop_to_stream(bgr, self._spec)[..., ::-1])
 
     def close(self) -> None:
+        """Release the camera."""
         self._capture.release()

@@ -1,0 +1,1 @@
+"""Device emulators: a simulated rig, served over its real devices' protocols. `polysense twin` runs them."""
