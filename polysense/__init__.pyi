@@ -66,6 +66,7 @@ from .sim.hosts.attaching import attach as attach
 from .sim.hosts.host import Contacts as Contacts
 from .sim.hosts.host import Host as Host
 from .sim.hosts.host import Snapshot as Snapshot
+from .sim.layout import Articulation as Articulation
 from .sim.layout import Body as Body
 from .sim.layout import JointSpec as JointSpec
 from .sim.layout import Layout as Layout

@@ -1,0 +1,21 @@
+"""Touch, sound and smell on dm_control's finger, which flicks a wooden spinner."""
+
+import numpy as np
+from dm_control import suite
+
+import polysense as ps
+
+env = suite.load("finger", "spin", task_kwargs={"random": 0})
+env.reset()
+host = ps.attach(env, materials={"spinner": "wood", "proximal": "plastic", "distal": "rubber"})
+sleeve = ps.wrap_skin(host, "distal", axis=(0, 0, 1), cells=(16, 16))
+sound = ps.ContactMicrophones([ps.Mount("spinner", direction=(1, 0, 0))], full_scale=5000)
+nose = ps.GasSensors([ps.Mount("proximal", (0, 0.05, -0.17))])
+senses = ps.Senses(host, {"touch": ps.Skin([sleeve], full_scale=5000), "sound": sound, "smell": nose})
+
+with senses.record("episodes", "spinner"):
+    for step in range(200):
+        time_step = env.step(np.sin([step / 6, step / 6 - 1]))
+        senses.update()
+        observation = time_step.observation | senses.read()
+ps.write_page(ps.open_dataset("episodes")[-1], "episode.html")

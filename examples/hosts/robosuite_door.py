@@ -1,0 +1,26 @@
+"""Touch, sound and smell on robosuite's Door, in which a Panda presses the handle of a wooden door."""
+
+import numpy as np
+import robosuite
+
+import polysense as ps
+
+np.random.seed(0)  # which robosuite draws from
+env = robosuite.make("Door", robots="Panda", has_offscreen_renderer=False, use_camera_obs=False)
+observation = env.reset()
+host = ps.attach(env, materials={"Door_latch": "steel", "Door*": "wood", "robot0*": "aluminium"})
+fingers = ["gripper0_right_leftfinger", "gripper0_right_rightfinger"]
+pads = [ps.lay_skin(host, finger, facing=(0, 0, 1), cells=(8, 8)) for finger in fingers]
+nose = ps.GasSensors([ps.Mount("gripper0_right_eef")])
+senses = ps.Senses(
+    host,
+    {"touch": ps.Skin(pads, full_scale=1000), "sound": ps.ContactMicrophones([ps.Mount("Door_door")]), "smell": nose},
+)
+
+with senses.record("episodes", "door"):
+    for height in [0.12] * 50 + [-0.04] * 30 + [0.12] * 20:
+        towards_handle = observation["handle_pos"] - observation["robot0_eef_pos"] + (0, 0.01, height)
+        observation, *_ = env.step(np.r_[10 * towards_handle, 0, 0, 0, 1])
+        senses.update()
+        observation |= senses.read()
+ps.write_page(ps.open_dataset("episodes")[-1], "episode.html")
