@@ -11,7 +11,8 @@ host = ps.attach(env, materials={"spinner": "wood", "proximal": "plastic", "dist
 sleeve = ps.wrap_skin(host, "distal", axis=(0, 0, 1), cells=(16, 16))
 sound = ps.ContactMicrophones([ps.Mount("spinner", direction=(1, 0, 0))], full_scale=5000)
 nose = ps.GasSensors([ps.Mount("proximal", (0, 0.05, -0.17))])
-senses = ps.Senses(host, {"touch": ps.Skin([sleeve], full_scale=5000), "sound": sound, "smell": nose})
+sensors = {"touch": ps.Skin([sleeve], full_scale=5000), "sound": sound, "smell": nose}
+senses = ps.Senses(host, sensors | {"camera": ps.Camera((0.1, -1, 0.6), (0, 0, 0.35), width=480, height=360)})
 
 with senses.record("episodes", "spinner"):
     for step in range(200):

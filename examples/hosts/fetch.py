@@ -11,6 +11,7 @@ fingers = {"robot0:l_gripper_finger_link": (0, 1, 0), "robot0:r_gripper_finger_l
 pads = [ps.lay_skin(ps.attach(env), finger, facing, cells=(16, 8)) for finger, facing in fingers.items()]
 palm = [ps.Mount("robot0:gripper_link")]
 sensors = {"touch": ps.Skin(pads, full_scale=2000), "sound": ps.ContactMicrophones(palm), "smell": ps.GasSensors(palm)}
+sensors["camera"] = ps.Camera((2.0, 1.4, 1.0), (1.2, 0.75, 0.5), width=480, height=360)
 env = ps.AddSenses(env, sensors, materials={"object0": "fruit", "*finger_link": "aluminium"})
 
 with env.record("episodes", "block"):

@@ -11,11 +11,10 @@ observation = env.reset()
 host = ps.attach(env, materials={"Door_latch": "steel", "Door*": "wood", "robot0*": "aluminium"})
 fingers = ["gripper0_right_leftfinger", "gripper0_right_rightfinger"]
 pads = [ps.lay_skin(host, finger, facing=(0, 0, 1), cells=(8, 8)) for finger in fingers]
-nose = ps.GasSensors([ps.Mount("gripper0_right_eef")])
-senses = ps.Senses(
-    host,
-    {"touch": ps.Skin(pads, full_scale=1000), "sound": ps.ContactMicrophones([ps.Mount("Door_door")]), "smell": nose},
-)
+door = [ps.Mount("Door_door")]
+nose = [ps.Mount("gripper0_right_eef")]
+sensors = {"touch": ps.Skin(pads, full_scale=1000), "sound": ps.ContactMicrophones(door), "smell": ps.GasSensors(nose)}
+senses = ps.Senses(host, sensors | {"camera": ps.Camera((0.7, 0.7, 1.5), (-0.2, -0.2, 1.05), width=480, height=360)})
 
 with senses.record("episodes", "door"):
     for height in [0.12] * 50 + [-0.04] * 30 + [0.12] * 20:

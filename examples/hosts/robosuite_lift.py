@@ -12,7 +12,8 @@ host = ps.attach(env, materials={"cube*": "fruit", "robot0*": "aluminium"})
 fingers = {"gripper0_right_finger_joint1_tip": (0, -1, 0), "gripper0_right_finger_joint2_tip": (0, 1, 0)}
 pads = [ps.lay_skin(host, finger, facing, cells=(8, 8)) for finger, facing in fingers.items()]
 hand = [ps.Mount("gripper0_right_right_gripper", (0, 0, 0.04))]
-senses = ps.Senses(host, {"touch": ps.Skin(pads), "sound": ps.ContactMicrophones(hand), "smell": ps.GasSensors(hand)})
+sensors = {"touch": ps.Skin(pads), "sound": ps.ContactMicrophones(hand), "smell": ps.GasSensors(hand)}
+senses = ps.Senses(host, sensors | {"camera": ps.Camera((0.7, 0.5, 1.3), (-0.1, 0, 0.95), width=480, height=360)})
 
 with senses.record("episodes", "cube"):
     for height, grip in [(0.08, -1)] * 20 + [(0, -1)] * 20 + [(0, 1)] * 15 + [(0.03, 1)] * 25:

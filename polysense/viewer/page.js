@@ -122,6 +122,15 @@ function addCurves(panel) {
   if (panel.maps) addPressureMaps(panel);
 }
 
+// A label that is too wide loses its start, since a host's names share long prefixes. The legend has them whole.
+function fitLabel(context, label, width) {
+  let fitted = label;
+  for (let cut = 1; cut < label.length && context.measureText(fitted).width > width; cut++) {
+    fitted = `…${label.slice(cut)}`;
+  }
+  return fitted;
+}
+
 // Each frame is a strip of patches side by side. Tactile images have `captions`; a skin's taxels have none.
 function addPressureMaps(panel) {
   const { times, fullScale, rounded, captions, aspect } = panel.maps;
@@ -142,7 +151,7 @@ function addPressureMaps(panel) {
     panel.names.forEach((name, patch) => {
       const centre = (patch + 0.5) * slotWidth;
       const left = centre - mapWidth / 2;
-      context.fillText(name, centre, mapHeight + 20);
+      context.fillText(fitLabel(context, name, slotWidth - 4), centre, mapHeight + 20);
       const lines = captions ? captions[sample][patch].split("\n") : [];
       lines.forEach((line, row) => context.fillText(line, centre, mapHeight + 34 + 13 * row));
       context.save();

@@ -210,6 +210,7 @@ class Senses:
             "sensors": self.setup.sensors,
         }
         return {
+            "environment": self.host.environment or "an attached simulation",
             "control_rate": self.rate,
             "arguments": describe(settings),
             "origins": {name: source.origin for name, source in sources.items()},
@@ -229,7 +230,7 @@ class Senses:
         """
         if self._writer:
             raise PolysenseError("these senses are already being recorded")
-        settings = {"environment": type(self.host).__name__, "actions": None, **self.describe()}
+        settings = {"actions": None, **self.describe()}
         with open_episode_writer(out, settings, self.specs, label, instance, split) as writer:
             self._writer = writer
             try:

@@ -145,11 +145,7 @@ class AddSenses(gym.Wrapper[dict[str, Any], Any, Any, Any], gym.utils.RecordCons
         if self._writer:
             raise PolysenseError("this environment is already being recorded")
         own_specs = {name: _describe_space(name, space, self.senses.rate) for name, space in self._own_spaces.items()}
-        settings = {
-            "environment": self.unwrapped.spec.id if self.unwrapped.spec else type(self.unwrapped).__name__,
-            "actions": dataclasses.asdict(_describe_actions(self.action_space)),
-            **self.senses.describe(),
-        }
+        settings = {"actions": dataclasses.asdict(_describe_actions(self.action_space)), **self.senses.describe()}
         with open_episode_writer(out, settings, self.specs | own_specs, label, instance, split) as writer:
             self._writer = writer
             try:

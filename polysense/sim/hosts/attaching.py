@@ -7,7 +7,13 @@ from typing import Any
 
 from polysense.assets.materials import Material
 from polysense.core.errors import InputError
-from polysense.sim.hosts.discovery import find_control_period, is_bullet_client, is_mujoco_data, locate_simulation
+from polysense.sim.hosts.discovery import (
+    find_control_period,
+    find_environment_name,
+    is_bullet_client,
+    is_mujoco_data,
+    locate_simulation,
+)
 from polysense.sim.hosts.host import Host
 
 
@@ -44,6 +50,7 @@ def attach(simulation: Any, data: Any = None, *, materials: Mapping[str, str | M
     if type(getattr(simulation, "unwrapped", simulation)).__module__.startswith("polysense."):
         raise InputError("polysense's own environments need no attaching: give them more sensors with sensors=")
     host = _make_host(locate_simulation(simulation), materials)
+    host.environment = find_environment_name(simulation)
     host.control_period = find_control_period(simulation)
     return host
 

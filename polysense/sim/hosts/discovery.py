@@ -88,6 +88,16 @@ def find_control_period(environment: object) -> float | None:
     return None
 
 
+def find_environment_name(environment: object) -> str:
+    """An environment's id in Gymnasium's registry, or else its class's name.
+
+    Args:
+        environment: Any environment, however it is wrapped.
+    """
+    root = getattr(environment, "unwrapped", environment)
+    return getattr(getattr(root, "spec", None), "id", type(root).__name__)
+
+
 def _attributes(holder: object) -> dict[str, object]:
     if isinstance(holder, type | ModuleType | FunctionType):
         return {}

@@ -59,10 +59,12 @@ class Host:
         timestep: The seconds in one physics step.
 
     Attributes:
+        environment: The name of the environment that it belongs to, if any, for datasets.
         report: What was inferred of the host, and what was left out, as lines of text.
         control_period: The seconds in one step of the environment that it belongs to, if that is known.
     """
 
+    environment: str | None = None
     report: str = ""
     control_period: float | None = None
 
