@@ -1,12 +1,15 @@
 import os
 
 import gymnasium as gym
+import mujoco
 import numpy as np
 import pytest
 
 import polysense
 from polysense import Placement, pose
 from polysense.assets.objects.star_nose.families import FAMILIES
+from polysense.sim.physics.mujoco import constraints
+from polysense.sim.physics.mujoco.constraints import ConstraintRows
 from tests.helpers import python
 from validation import touch
 from validation.bench import STAND, TABLE, TOOL, ball, block, gantry, ramp, run, world_of
@@ -59,7 +62,6 @@ def test_friction_is_the_same_in_every_direction(engine):
 
 
 def test_the_rows_that_are_kept_of_mujocos_arena_are_its_own(monkeypatch):
-    from polysense.sim.physics.mujoco.engine import mujoco
 
     env, solve, layouts = (
         gym.make("polysense/RubbleRescue-v0", engine="mujoco", streams=["joints"]),
@@ -70,7 +72,7 @@ def test_the_rows_that_are_kept_of_mujocos_arena_are_its_own(monkeypatch):
 
     def checked(model, data):
         layouts.append((data.ncon, data.nefc, data.parena))
-        for name, kept in env.unwrapped.world.engine._rows[layouts[-1]]._asdict().items():
+        for name, kept in zip(ConstraintRows._fields, env.unwrapped.world.engine._rows[layouts[-1]], strict=True):
             assert kept.ctypes.data == getattr(data, name).ctypes.data and kept.shape == (data.nefc,)
         solve(model, data)
 
@@ -99,10 +101,18 @@ def test_a_servo_sags_under_load_and_stops_at_its_limit(engine):
     assert world.joints[-1, 0, 1] == pytest.approx(-1, abs=0.003)
 
 
+def test_a_mujoco_that_would_ignore_the_rewritten_rows_is_refused(monkeypatch):
+    # With islands on, the solver works on copies of the rows.
+    monkeypatch.setattr(
+        constraints, "TRIAL_MODEL", constraints.TRIAL_MODEL.replace('island="disable"', 'island="enable"')
+    )
+    with pytest.raises(polysense.PolysenseError, match="cannot work with MuJoCo"):
+        constraints.check_row_layout.__wrapped__()
+
+
 def test_our_kinematics_agree_with_mujocos_own():
     env = hand(streams=["touch", "joints"])
     play(env, steps=110)
-    from polysense.sim.physics.mujoco.engine import mujoco
 
     world = env.unwrapped.world
     model, data = world.engine.model, world.engine.data
@@ -117,7 +127,7 @@ def test_our_kinematics_agree_with_mujocos_own():
 def test_mujoco_loads_where_its_own_renderer_is_switched_on(opengl):
     code = "from polysense.cli import main; main(['doctor'])"
     printed = python(code, env={**os.environ, "MUJOCO_GL": "egl"})
-    assert "mujoco: 4" in printed and "no OpenGL" not in printed
+    assert f"mujoco: {mujoco.__version__}" in printed and "no OpenGL" not in printed
 
 
 def test_an_unstable_servo_is_reported_and_not_passed_off_as_motion(engine, tmp_path, monkeypatch):

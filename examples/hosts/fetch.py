@@ -17,6 +17,6 @@ env = ps.AddSenses(env, sensors, materials={"object0": "fruit", "*finger_link": 
 with env.record("episodes", "block"):
     observation, info = env.reset(seed=0)
     for height, grip in [(0.08, 1)] * 12 + [(0, 1)] * 10 + [(0, -1)] * 10 + [(0.03, -1)] * 18:
-        towards_block = observation["observation"][6:9] + (0, 0, height)
+        towards_block = np.add(observation["observation"][6:9], (0, 0, height))
         observation, *_ = env.step(np.append(8 * towards_block, grip))
 ps.write_page(ps.open_dataset("episodes")[-1], "episode.html")

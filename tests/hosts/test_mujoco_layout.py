@@ -61,7 +61,7 @@ def test_a_mesh_is_its_true_shape_and_is_touched_on_its_hull():
 def test_overlapping_geoms_make_one_solid_and_visual_ones_are_only_drawn():
     bodies = """<body name="cross"><freejoint/>
       <geom type="box" size="0.3 0.1 0.1"/><geom type="box" size="0.1 0.3 0.1"/>
-      <geom size="1" contype="0" conaffinity="0" rgba="1 0 0 1"/></body>
+      <geom size="1" contype="0" conaffinity="0" group="1" rgba="1 0 0 1"/></body>
       <body name="ghost"><geom size="0.1" contype="0" conaffinity="0"/></body><body name="frame"/>"""
     host = ps.attach(*build(bodies))
     cross = body_of(host, "cross").solid

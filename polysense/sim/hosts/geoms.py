@@ -21,7 +21,6 @@ Kind = Literal["plane", "sphere", "capsule", "ellipsoid", "cylinder", "box", "hu
 PLANE_THICKNESS = 0.1  # m of the slab that stands for a plane where one is drawn or rings; assumed
 _RINGS = 32  # of a round primitive's mesh, which is then within 0.25% of its radius
 _SIDES = 64  # of a cylinder's
-_COVERING = 0.5  # share of each extent of a body's colliders that its visual geoms must span to be drawn in their place
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,7 +131,7 @@ def assemble_geoms(geoms: tuple[Geom, ...]) -> BodyGeometry | None:
         None if none of them collides or is drawn.
     """
     colliding = [geom for geom in geoms if geom.collides]
-    look = [_draw(geom) for geom in _choose_drawn(geoms)]
+    look = [_draw(geom) for geom in geoms if geom.colour is not None]
     if not colliding:
         if not look:
             return None
@@ -174,20 +173,6 @@ def _unite(meshes: Sequence[Mesh]) -> Mesh:
     offsets = np.cumsum([0, *(len(vertices) for vertices, _ in meshes[:-1])])
     faces = [faces + offset for (_, faces), offset in zip(meshes, offsets, strict=True)]
     return np.concatenate([vertices for vertices, _ in meshes]), np.concatenate(faces)
-
-
-def _choose_drawn(geoms: Sequence[Geom]) -> list[Geom]:
-    """Models often leave their colliders visible under the geoms that are meant to be seen. Those are left out."""
-    drawn = [geom for geom in geoms if geom.colour is not None]
-    visual = [geom for geom in drawn if not geom.collides]
-    colliding = [geom for geom in drawn if geom.collides]
-    if visual and colliding and (_extents(visual) >= _COVERING * _extents(colliding)).all():
-        return visual
-    return drawn
-
-
-def _extents(geoms: Sequence[Geom]) -> Array:
-    return np.ptp(np.concatenate([geom.surface[0] for geom in geoms]), axis=0)
 
 
 def _draw(geom: Geom) -> Surface:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from polysense.core.arrays import Array, kernel, lean
+from polysense.core.arrays import Array, kernel, lean, strip_names
 from polysense.core.errors import PolysenseError
 from polysense.core.streams import Actuator
 from polysense.sim.conditions import Conditions
@@ -61,7 +61,7 @@ class World(State, Actuator):
         self.nodes = tree(scene)
         motion = (self.nodes, self.engine.joints, self.engine.free)
         place_bodies(*motion, self._arrays.substep_poses, self._arrays.twists)
-        self._follow_arguments = (*motion, self._arrays, self.dt, body_stiffness, self.engine.stiffness)
+        self._follow_arguments = (*motion, strip_names(self._arrays), self.dt, body_stiffness, self.engine.stiffness)
 
     @property
     def scene(self) -> Scene:
@@ -120,12 +120,13 @@ def _follow_engine(
     nodes: Array,
     joints: Array,
     free: Array,
-    arrays: StateArrays,
+    array_fields: tuple[Array, ...],
     dt: float,
     body_stiffness: Array,
     pair_stiffness: Array,
 ) -> bool:
     """Bring the state up to date with its engine, in one call. Gives whether the motion is believable."""
+    arrays = StateArrays(*array_fields)
     place_bodies(nodes, joints, free, arrays.substep_poses, arrays.twists)
     accumulate_contacts(contacts, arrays, dt)
     _soften_pairs(arrays.relaxation, body_stiffness, pair_stiffness)

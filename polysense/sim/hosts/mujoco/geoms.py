@@ -1,5 +1,7 @@
 """The geoms of a compiled MuJoCo model."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import mujoco
@@ -20,6 +22,7 @@ _PRIMITIVES: dict[int, tuple[Kind, int]] = {
 VISIBLE_GROUPS = range(3)  # those that MuJoCo's own viewers show by default
 FAINTEST = 0.25  # alpha below which a geom is not drawn, since cameras draw everything opaque
 ENDLESS_PLANE = 5.0  # m: the half extent over which a plane that has no size is drawn
+COVERING = 0.5  # share of each extent of a body's colliders that its visual geoms must span to stand for them
 _DEFAULT_RGBA = (0.5, 0.5, 0.5, 1.0)  # a geom with any other colour overrides its material's
 
 
@@ -85,6 +88,37 @@ def read_geom(model: Any, index: int, pose: Array) -> Geom:
         name=model.geom(index).name,
         friction=float(model.geom_friction[index, 0]),
     )
+
+
+def hide_collision_groups(model: Any, geoms: Sequence[Geom]) -> list[Geom]:
+    """Stop drawing the colliders that a model leaves visible under the geoms that are meant to be seen.
+
+    robosuite, for one, keeps them in a group that only its own renderer turns off. A group is taken for such a one,
+    throughout a kinematic tree, if on any body of that tree another group's visual geoms cover it.
+
+    Args:
+        model: The `MjModel`.
+        geoms: All of its geoms, by id.
+    """
+    groups = model.geom_group.tolist()
+    roots = model.body_rootid[model.geom_bodyid].tolist()
+    hidden = set()
+    for body in range(1, model.nbody):
+        first = model.body_geomadr[body]
+        drawn = [index for index in range(first, first + model.body_geomnum[body]) if geoms[index].colour]
+        colliding = [index for index in drawn if geoms[index].collides]
+        collision_groups = {groups[index] for index in colliding}
+        visual = [index for index in drawn if groups[index] not in collision_groups]
+        if visual and colliding and (_extents(geoms, visual) >= COVERING * _extents(geoms, colliding)).all():
+            hidden |= {(roots[first], group) for group in collision_groups}
+    return [
+        replace(geom, colour=None) if geom.collides and (root, group) in hidden else geom
+        for geom, root, group in zip(geoms, roots, groups, strict=True)
+    ]
+
+
+def _extents(geoms: Sequence[Geom], indices: Sequence[int]) -> Array:
+    return np.ptp(np.concatenate([geoms[index].surface[0] for index in indices]), axis=0)
 
 
 def _read_colour(model: Any, index: int) -> Vector | None:

@@ -7,9 +7,10 @@ import mujoco
 import numpy as np
 
 from polysense.assets.materials import Material
+from polysense.core.arrays import strip_names
 from polysense.sim.hosts.engine_host import Description, EngineHost
 from polysense.sim.hosts.mujoco.model import describe_model, fingerprint_model
-from polysense.sim.hosts.mujoco.steps import MuJoCoLog, view_data, write_bodies, write_joints
+from polysense.sim.hosts.mujoco.steps import MuJoCoLog, view_data, write_state
 from polysense.sim.hosts.steps import StepRows
 from polysense.sim.mujoco_contacts import check_contact_layout
 
@@ -49,7 +50,7 @@ class MuJoCoHost(EngineHost):
         if self.data.model is not self.model or fingerprint_model(self.model) != self._fingerprint:
             self.rebuild(self._read_model())
         self._copy = mujoco.MjData(self.model)
-        self._copy_arrays = view_data(self._copy)
+        self._source = strip_names((view_data(self._copy), self.indices))
         self._copied = [(getattr(self.data, name), getattr(self._copy, name)) for name in _CONFIGURATION]
 
     def open_log(self) -> MuJoCoLog:
@@ -68,5 +69,4 @@ class MuJoCoHost(EngineHost):
         mujoco.mj_kinematics(self.model, self._copy)
         mujoco.mj_comPos(self.model, self._copy)
         mujoco.mj_comVel(self.model, self._copy)
-        write_bodies(self._copy_arrays, self.indices, rows, row)
-        write_joints(self._copy_arrays, self.indices, rows, row)
+        write_state(self._source, tuple(rows), row)

@@ -11,7 +11,7 @@ from polysense.assets.geometry.inertia import Inertial
 from polysense.core.arrays import Array
 from polysense.sim.hosts.engine_host import Description, make_names_unique
 from polysense.sim.hosts.geoms import Geom
-from polysense.sim.hosts.mujoco.geoms import make_pose, read_geom
+from polysense.sim.hosts.mujoco.geoms import hide_collision_groups, make_pose, read_geom
 from polysense.sim.layout import Body, JointSpec
 
 # MuJoCo's motors have no top speed. These set only the pitch and level of gear whine; assumed.
@@ -76,10 +76,7 @@ def describe_model(model: Any) -> tuple[Description, Indices]:
     names = [model.body(body).name or f"body_{body}" for body in range(model.nbody)]
     names += [model.geom(geom).name or f"geom_{geom}" for geom in lone_geoms.tolist()]
     names = make_names_unique(names)
-    geoms: list[list[Geom]] = [[] for _ in names]
-    for geom, body in enumerate(geom_bodies.tolist()):
-        pose = make_pose(model.geom_pos[geom], model.geom_quat[geom]) if body < model.nbody else np.eye(4)
-        geoms[body].append(read_geom(model, geom, pose))
+    geoms = _read_geoms(model, geom_bodies, len(names))
     is_driven = _find_driven_dofs(model)
     robot_roots = _find_robot_roots(model, is_driven)
     bodies = [_describe_body(model, body, names[body], robot_roots) for body in range(model.nbody)]
@@ -97,6 +94,18 @@ def describe_model(model: Any) -> tuple[Description, Indices]:
         model.jnt_dofadr[scalar_joints].astype(np.int64),
     )
     return Description(bodies, geoms, joints, gravity, float(model.opt.timestep), _list_omissions(model)), indices
+
+
+def _read_geoms(model: Any, geom_bodies: Array, bodies: int) -> list[list[Geom]]:
+    """Each body's geoms. A body that is one geom has that geom's frame."""
+    all_geoms = []
+    for index, body in enumerate(geom_bodies.tolist()):
+        pose = make_pose(model.geom_pos[index], model.geom_quat[index]) if body < model.nbody else np.eye(4)
+        all_geoms.append(read_geom(model, index, pose))
+    geoms: list[list[Geom]] = [[] for _ in range(bodies)]
+    for geom, body in zip(hide_collision_groups(model, all_geoms), geom_bodies.tolist(), strict=True):
+        geoms[body].append(geom)
+    return geoms
 
 
 def _find_driven_dofs(model: Any) -> Array:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import mujoco
 import numpy as np
 
-from polysense.core.arrays import Array, inlined, lean
+from polysense.core.arrays import Array, inlined, lean, strip_names
 from polysense.sim.hosts.interception import Interceptor
 from polysense.sim.hosts.mujoco.model import Indices
 from polysense.sim.hosts.steps import StepLog, StepRows
@@ -72,7 +72,7 @@ class MuJoCoLog(StepLog):
         self._options = host.model.opt
         self._timestep = host.timestep
         self._indices = host.indices
-        self._arrays = view_data(host.data)
+        self._source = strip_names((view_data(host.data), host.indices))
         self._is_pyramidal = host.model.opt.cone == mujoco.mjtCone.mjCONE_PYRAMIDAL
         self._contact_view = np.zeros(0)
         self._time = host.data.time
@@ -120,7 +120,7 @@ class MuJoCoLog(StepLog):
         found = data.ncon
         if self._was_reset or self.failure or not self.reserve(found):
             return
-        _write_step(self._arrays, self._indices, self.rows, self.steps)
+        _write_step(self._source, tuple(self.rows), self.steps)
         if found:
             if found > len(self._contact_view):
                 self._contact_view = view_contacts(data)
@@ -169,15 +169,7 @@ def _write_pose(position: Array, rotation: Array, out: Array) -> None:
 
 
 @lean
-def write_bodies(data: DataArrays, indices: Indices, rows: StepRows, row: int) -> None:
-    """Write the poses and twists that an `MjData` holds.
-
-    Args:
-        data: Its arrays.
-        indices: Where the bodies are in those.
-        rows: Where to write.
-        row: Which row of those.
-    """
+def _write_bodies(data: DataArrays, indices: Indices, rows: StepRows, row: int) -> None:
     own_bodies = len(data.xpos)
     for body in range(own_bodies):
         _write_pose(data.xpos[body], data.xmat[body], rows.poses[row, body])
@@ -195,23 +187,35 @@ def write_bodies(data: DataArrays, indices: Indices, rows: StepRows, row: int) -
 
 
 @lean
-def write_joints(data: DataArrays, indices: Indices, rows: StepRows, row: int) -> None:
-    """Write the joint positions and velocities that an `MjData` holds.
-
-    Args:
-        data: Its arrays.
-        indices: Where the joints are in those.
-        rows: Where to write.
-        row: Which row of those.
-    """
+def _write_joints(data: DataArrays, indices: Indices, rows: StepRows, row: int) -> None:
     for joint in range(len(indices.joint_positions)):
         rows.joints[row, POSITION, joint] = data.qpos[indices.joint_positions[joint]]
         rows.joints[row, VELOCITY, joint] = data.qvel[indices.joint_velocities[joint]]
 
 
 @lean
-def _write_step(data: DataArrays, indices: Indices, rows: StepRows, row: int) -> None:
-    write_bodies(data, indices, rows, row)
-    write_joints(data, indices, rows, row + 1)
+def write_state(source: tuple[Any, ...], row_fields: tuple[Array, ...], row: int) -> None:
+    """Write the poses, twists and joint states of an `MjData` whose kinematics are up to date.
+
+    Args:
+        source: The fields of its `DataArrays`, and those of the `Indices`.
+        row_fields: The fields of the `StepRows` to write to.
+        row: Which row of those.
+    """
+    data = DataArrays(*source[0])
+    indices = Indices(*source[1])
+    rows = StepRows(*row_fields)
+    _write_bodies(data, indices, rows, row)
+    _write_joints(data, indices, rows, row)
+
+
+@lean
+def _write_step(source: tuple[Any, ...], row_fields: tuple[Array, ...], row: int) -> None:
+    """As `write_state`, of data that has just been stepped, and so has the next row's joint states."""
+    data = DataArrays(*source[0])
+    indices = Indices(*source[1])
+    rows = StepRows(*row_fields)
+    _write_bodies(data, indices, rows, row)
+    _write_joints(data, indices, rows, row + 1)
     for joint, address in enumerate(indices.joint_velocities):
         rows.efforts[row, joint] = data.qfrc_actuator[address]

@@ -95,7 +95,7 @@ def check_row_layout() -> None:
 
 @lean
 def rewrite_servo_rows(
-    servos: Array, stiff_joints: Array, first_row: int, dof_invweight0: Array, dt: float, rows: ConstraintRows
+    servos: Array, stiff_joints: Array, first_row: int, dof_invweight0: Array, dt: float, row_fields: tuple[Array, ...]
 ) -> None:
     """Aim each stiff servo's dry friction row at its velocity command, and bound it by its torque.
 
@@ -105,8 +105,9 @@ def rewrite_servo_rows(
         first_row: The first of those rows.
         dof_invweight0: (dofs,): MuJoCo's inverse inertia of each joint.
         dt: The substep, in seconds.
-        rows: The constraint rows.
+        row_fields: The fields of `ConstraintRows`.
     """
+    rows = ConstraintRows(*row_fields)
     for row, joint in enumerate(stiff_joints, first_row):
         rows.efc_aref[row] = (servos[joint].velocity_command - rows.efc_vel[row]) / dt
         rows.efc_frictionloss[row] = servos[joint].torque
@@ -133,7 +134,13 @@ def accumulate_servo_efforts(
 
 @lean
 def rewrite_contact_rows(
-    points: Array, found: int, geom_bodies: Array, stiffness: Array, friction: Array, dt: float, rows: ConstraintRows
+    points: Array,
+    found: int,
+    geom_bodies: Array,
+    stiffness: Array,
+    friction: Array,
+    dt: float,
+    row_fields: tuple[Array, ...],
 ) -> None:
     """Make each contact a spring and damper of its pair's stiffness, with sticking friction and no lift.
 
@@ -144,8 +151,9 @@ def rewrite_contact_rows(
         stiffness: (bodies, bodies), for a < b, in N/m.
         friction: (bodies,): coefficients.
         dt: The substep, in seconds.
-        rows: The constraint rows.
+        row_fields: The fields of `ConstraintRows`.
     """
+    rows = ConstraintRows(*row_fields)
     for i in range(found):
         point = points[i]
         row = point.efc_address

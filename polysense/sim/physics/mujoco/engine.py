@@ -4,14 +4,13 @@ import mujoco
 import numpy as np
 from typing_extensions import override
 
-from polysense.core.arrays import Array, lean
+from polysense.core.arrays import Array, lean, strip_names
 from polysense.core.vectors import add_scaled, cross
 from polysense.sim.mujoco_contacts import append_contacts, view_contacts
 from polysense.sim.physics.cradles import update_cradles
 from polysense.sim.physics.engine import Engine
 from polysense.sim.physics.kinematics import ANGULAR_VELOCITY, LINEAR_VELOCITY, QUATERNION
 from polysense.sim.physics.mujoco import constraints
-from polysense.sim.physics.mujoco.constraints import ConstraintRows
 from polysense.sim.physics.mujoco.model import compile_scene
 from polysense.sim.physics.scene import Scene
 from polysense.sim.physics.servos import update_servos
@@ -51,7 +50,7 @@ class MuJoCoEngine(Engine):
         self._dof_invweight0 = self.model.dof_invweight0
         self._xfrc_applied = data.xfrc_applied
         self._free_body_ids = np.array(scene.free, int) + 1
-        self._rows: dict[tuple[int, ...], ConstraintRows] = {}
+        self._rows: dict[tuple[int, ...], tuple[Array, ...]] = {}
         self._points = np.zeros(0)
 
     def _load_state(self, index: int) -> None:
@@ -100,6 +99,7 @@ class MuJoCoEngine(Engine):
                 continue
             layout = constraints.arena_layout(data)
             rows = self._rows.get(layout) or self._view_arena(layout)
+            efc_force = rows[-1]
             if has_stiff_servos:
                 first_row = data.ne
                 constraints.rewrite_servo_rows(self.servos, stiff_joints, first_row, self._dof_invweight0, dt, rows)
@@ -109,25 +109,23 @@ class MuJoCoEngine(Engine):
                 )
             mujoco.mj_step2(model, data)
             if has_stiff_servos and collect:
-                constraints.accumulate_servo_efforts(
-                    self.servos, stiff_joints, first_row, rows.efc_force, self.substeps
-                )
+                constraints.accumulate_servo_efforts(self.servos, stiff_joints, first_row, efc_force, self.substeps)
             if found and collect:
                 if count + found > len(self._contacts):
                     self._contacts = np.concatenate([self._contacts, np.zeros(count + found, CONTACT)])
                 count = append_contacts(
-                    self._points, found, rows.efc_force, False, geom_bodies, substep, self._contacts, count
+                    self._points, found, efc_force, False, geom_bodies, substep, self._contacts, count
                 )
         _begin_substep(*self._state, self.substeps, dt)
         return count
 
-    def _view_arena(self, layout: tuple[int, ...]) -> ConstraintRows:
+    def _view_arena(self, layout: tuple[int, ...]) -> tuple[Array, ...]:
         """Views are kept by layout, since asking for them at every substep would cost a fifth of the step."""
         if len(self._points) < self.data.ncon:
             self._points = view_contacts(self.data)
         if len(self._rows) > MAX_CACHED_LAYOUTS:
             self._rows.clear()
-        self._rows[layout] = constraints.view_rows(self.data)
+        self._rows[layout] = strip_names(constraints.view_rows(self.data))
         return self._rows[layout]
 
 
