@@ -6,8 +6,9 @@ from collections import deque
 import numpy as np
 import pytest
 
-from polysense import DeviceError, drivers
+from polysense import DeviceError, InputError, drivers
 from polysense.hardware_bridge.link import Poller
+from polysense.hardware_bridge.motors.client import GuardClient
 from tests.hardware_bridge.fakes import use_fake_clock
 
 can = pytest.importorskip("can")
@@ -151,3 +152,9 @@ def test_the_hands_own_faults_are_stop_states(moving, byte, value, words):
         moving.clock.now += 0.003
         moving.run(0.0)
     assert words in moving.driver.get_stop_state()
+
+
+def test_an_effort_beyond_the_makers_limits_is_refused_even_if_it_is_assigned_later(hand):
+    hand.driver.effort = 5
+    with pytest.raises(InputError, match="effort"):
+        GuardClient([hand.driver]).start()

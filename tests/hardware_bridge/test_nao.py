@@ -39,7 +39,7 @@ def test_it_is_not_moved_until_it_is_woken_up_with_life_off(robot, state, words)
         assert driver._ask_stop_state() is None and robot.state == "mend"
 
 
-@pytest.mark.parametrize(("measured", "age", "held"), [(0.08, 0, 0.1), (-0.1, 0, -0.04), (-0.1, 1, 0.1)])
+@pytest.mark.parametrize(("measured", "age", "held"), [(0.04, 0, 0.1), (-0.15, 0, -0.05), (-0.15, 1, 0.1)])
 def test_a_stop_ends_the_motion_does_not_let_the_arm_sag_and_eases_a_blocked_joint(robot, measured, age, held):
     targets = np.zeros(14)
     with closing(robot.make_driver()) as driver:

@@ -172,3 +172,12 @@ def test_a_hold_that_fails_becomes_a_fault(moving):
     moving.drive.failures["halt"] = OSError("refused")
     moving.runner.receive(Stop(disable=False))
     assert moving.take_calls() + moving.take_calls() == ["halt", "disable"] and "could not be stopped" in moving.errors
+
+
+def test_a_poll_that_never_waits_does_not_flood_the_guard(moving):
+    moving.feedback.clear()
+    for count in range(1000):
+        moving.poll([count, 0], after=1e-5)
+    moving.runner.check_guard()
+    samples = [sample for each in moving.feedback for sample in each.samples]
+    assert len(samples) == len(moving.feedback) <= 11 and samples[-1][2][0] == 999

@@ -84,11 +84,7 @@ class Allegro(Drive):
     side: str = "right"
 
     def __post_init__(self) -> None:
-        check_range("the hand's number", self.number, 0, 3)
-        check_range("the hand's cycle in ms", self.cycle, 1, 50)
-        check_range("the hand's gain", self.gain, 0)
-        check_range("the hand's damping", self.damping, 0)
-        check_range("the hand's effort", self.effort, 0, 1)
+        self.check_settings()
         self.side = pick("side of the hand", self.side, SIDES)
         self._lock = threading.RLock()  # so that no torque can follow a stop from another thread
         self._bus: Any = None
@@ -96,6 +92,14 @@ class Allegro(Drive):
         self._targets: Array | None = None
         self._switched_on_at: float | None = None
         self._has_switched_off = False
+
+    def check_settings(self) -> None:
+        """Raise `InputError` for a setting that is out of range."""
+        check_range("the hand's number", self.number, 0, 3)
+        check_range("the hand's cycle in ms", self.cycle, 1, 50)
+        check_range("the hand's gain", self.gain, 0)
+        check_range("the hand's damping", self.damping, 0)
+        check_range("the hand's effort", self.effort, 0, 1)
 
     def _send(self, message: int, data: bytes = b"", is_remote: bool = False) -> None:
         with self._lock:

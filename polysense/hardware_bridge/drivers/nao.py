@@ -32,7 +32,7 @@ MOTION_TIMEOUT = 200  # ms for an answer to a command
 WAKE_UP_TIMEOUT = 30_000  # ms
 STATUS_PERIOD = 0.02  # s between questions about its state
 FRESH_AGE = 0.05  # s: older angles are no place to stop at
-MAX_HOLDING_ERROR = 0.06  # rad by which a stopped joint may go on pressing on whatever blocks it
+MAX_HOLDING_ERROR = 0.1  # rad by which a stopped joint may go on pressing on whatever blocks it
 SUBSCRIBER = "polysense"
 
 
@@ -107,9 +107,13 @@ class Nao(_NaoqiDevice, Drive):
     current: float = 1.0
 
     def __post_init__(self) -> None:
+        self.check_settings()
+        self._stop_state: str | None = None
+
+    def check_settings(self) -> None:
+        """Raise `InputError` for a setting that is out of range."""
         check_range("the NAO's stiffness", self.stiffness, 0, 1)
         check_positive("the NAO's current", self.current)
-        self._stop_state: str | None = None
 
     def wake_up(self) -> None:
         """Turn Autonomous Life off, and the motors on. Call it before a reset, with the robot clear of obstacles.

@@ -85,14 +85,18 @@ class UR5(Drive):
     settle: float = 0.1
 
     def __post_init__(self) -> None:
-        check_positive("the UR5's force", self.force)
-        check_positive("the UR5's acceleration", self.acceleration)
-        check_range("the UR5's settle", self.settle, 0)
+        self.check_settings()
         self._offset = Baseline("the UR5's zero", self.zero, 6, round(self.settle * RATE))
         self._script = _ScriptPort()
         self._connections = ExitStack()
         self._last_targets: Array | None = None
         self._stop_state: str | None = None
+
+    def check_settings(self) -> None:
+        """Raise `InputError` for a setting that is out of range."""
+        check_positive("the UR5's force", self.force)
+        check_positive("the UR5's acceleration", self.acceleration)
+        check_range("the UR5's settle", self.settle, 0)
 
     @property
     def max_acceleration(self) -> float:

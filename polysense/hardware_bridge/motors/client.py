@@ -77,7 +77,7 @@ class GuardClient:
 
         Raises:
             DeviceError: A drive belongs to other open motors or to another process, or the processes did not start.
-            InputError: A driver cannot be pickled.
+            InputError: A driver cannot be pickled, or has a setting that is out of range.
         """
         if os.environ.get(CHILD_VARIABLE):
             raise DeviceError("importing a drive's module opens motors; put that under `if __name__ == '__main__':`")
@@ -102,6 +102,7 @@ class GuardClient:
 
     def _take_links(self) -> None:
         for drive in self._drives:
+            drive.check_settings()
             reader = drive.link.reader
             if isinstance(reader, GuardClient) and reader is not self and reader.is_running:
                 raise DeviceError(f"{drive.title} belongs to other motors; close their environment first")
@@ -153,6 +154,7 @@ class GuardClient:
             known = self._pickled_settings[index] | self._changed_settings[index]
             changes = {name: value for name, value in drive.get_settings().items() if value is not known[name]}
             if changes:
+                drive.check_settings()
                 self._changed_settings[index] |= changes
                 self.request(messages.ChangeSettings(index, cloudpickle.dumps(self._changed_settings[index])))
 

@@ -24,7 +24,8 @@ class Drive(Device):
         names: Its joints, by the rig's names for them.
         lead: Rad or m that a setpoint may be ahead of its joint, which bounds a servo's push. A joint that stalls this
             far behind, or gets twice as far, has a following error.
-        compliant: Joints that may stall without a fault, such as fingers that close on an object.
+        compliant: Joints that may stall without a fault, and be forced three leads from their setpoint, as fingers are
+            in a grasp.
         fastest: Rad/s or m/s that `Motors` allows each joint, for a drive that is commanded in velocities.
     """
 
@@ -37,6 +38,9 @@ class Drive(Device):
     def max_acceleration(self) -> float:
         """The rad/s² or m/s² that its setpoints keep within, so that it can follow them and brake in time."""
         return math.inf
+
+    def check_settings(self) -> None:
+        """Raise `InputError` for a setting that is out of range. It is asked again whenever one has been assigned."""
 
     @abstractmethod
     def command(self, targets: Array, dt: float) -> None:

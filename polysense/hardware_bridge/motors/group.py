@@ -68,7 +68,7 @@ class Motors(RealMotors):
         return _rebuild_disarmed, (self.drives, self._speed, self._stale, self._patience, self._rig)
 
     @property
-    def armed(self) -> bool:  # type: ignore[override]
+    def armed(self) -> bool:
         """Whether they may move. A fault clears it, and setting it to False stops them."""
         if self._guard.is_running:
             self._guard.request()

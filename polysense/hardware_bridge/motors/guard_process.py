@@ -181,9 +181,7 @@ class _GuardProcess:
         self._unreported.append((index, feedback))
 
     def _obey(self, request: messages.Request) -> None:
-        body = request.body
-        if self._exit_deadline < math.inf:
-            return
+        body = request.body if self._exit_deadline == math.inf else None
         if isinstance(body, messages.Move):
             self._guard.move(body.targets)
         elif isinstance(body, messages.Halt) and body.cause:

@@ -15,6 +15,7 @@ from polysense.hardware_bridge.motors.drive import Drive
 from polysense.hardware_bridge.motors.messages import ChangeSettings, Command, Feedback, Resume, Stop
 
 GUARD_TIMEOUT = 0.25  # s without a message from the guard, after which a moving drive stops itself
+MIN_FEEDBACK_PERIOD = 0.001  # s between routine messages, so that a `poll` that never waits cannot flood the guard
 
 
 @dataclass
@@ -60,6 +61,8 @@ class DriveRunner(Poller):
         self._stale = 1.0
         self._last_feedback = -math.inf
         self._last_message = self.link.clock()
+        self._unsent: list[tuple[str, float, Array]] = []
+        self._last_report = -math.inf
         self._commands_received = 0
         self._stops_received = 0
         self._stops_executed = 0
@@ -131,7 +134,9 @@ class DriveRunner(Poller):
             self.send_feedback(error=error)
 
     def check_guard(self) -> None:
-        """Stop if the guard has gone silent in the middle of a motion. Call it often."""
+        """Stop if the guard has gone silent in the middle of a motion, and send it what is unsent. Call it often."""
+        if self._unsent:
+            self.send_feedback()
         if self._moving and self.link.clock() - self._last_message > GUARD_TIMEOUT:
             self.fail(f"heard nothing from the motors' guard for {GUARD_TIMEOUT:g} s")
 
@@ -214,7 +219,17 @@ class DriveRunner(Poller):
         for output, sample in stored:
             if output == "joints":
                 self._confirm_stop(sample.time)
-        self.send_feedback(tuple((output, sample.time, sample.value) for output, sample in stored))
+        with self._lock:
+            # What is still unsent gives way to newer samples, unless it is an overload.
+            renewed = {output for output, _ in stored}
+            self._unsent = [
+                (output, taken, value)
+                for output, taken, value in self._unsent
+                if output not in renewed or (output == "load" and value.max() > 1)
+            ]
+            self._unsent += [(output, sample.time, sample.value) for output, sample in stored]
+            if self.link.clock() - self._last_report >= MIN_FEEDBACK_PERIOD:
+                self.send_feedback()
 
     def _confirm_stop(self, feedback_time: float) -> None:
         was_silent = feedback_time - self._last_feedback > self._stale
@@ -230,17 +245,16 @@ class DriveRunner(Poller):
                 self._pending = None
                 self.driven = not pending.disable
 
-    def send_feedback(self, samples: tuple[tuple[str, float, Array], ...] = (), error: str | None = None) -> None:
+    def send_feedback(self, error: str | None = None) -> None:
         """Tell the guard how things stand.
 
         Args:
-            samples: Each new sample's output, time in s and value.
             error: A failure that has just happened.
         """
         link = self.link
         with self._lock:
             feedback = Feedback(
-                samples=samples,
+                samples=tuple(self._unsent),
                 error=error,
                 stop_state=self._stop_state,
                 problem=link.problem,
@@ -250,6 +264,8 @@ class DriveRunner(Poller):
                 commands=self._commands_received,
                 stops=self._stops_executed,
             )
+            self._unsent = []
+            self._last_report = link.clock()
             self._report(feedback)
 
 

@@ -5,8 +5,9 @@ import numpy as np
 from polysense.core.arrays import Array
 from polysense.hardware_bridge.motors.messages import JointLimits
 
-# These four are assumed. The first three are in units of a joint's lead.
+# These five are assumed. The first four are in units of a joint's lead.
 RUNAWAY_ERROR = 2.0  # a following error that is a fault at once
+COMPLIANT_RUNAWAY_ERROR = 3.0  # that of a compliant joint, which a load may force back a long way
 STALL_ERROR = 0.9  # a following error that is a fault if the joint makes no progress
 MIN_PROGRESS = 0.05
 STALL_TIME = 0.3  # s in which to make that progress
@@ -27,6 +28,7 @@ class SetpointGenerator:
         self._limits = limits
         self._dt = dt
         self._acceleration = np.minimum(limits.max_acceleration, UNLIMITED)
+        self._max_error = limits.lead * np.where(limits.compliant, COMPLIANT_RUNAWAY_ERROR, RUNAWAY_ERROR)
         self._setpoint = positions.copy()
         self._velocity = np.zeros_like(positions)
         self._stall_position = positions.copy()
@@ -77,7 +79,7 @@ class SetpointGenerator:
         self._stall_position[healthy] = positions[healthy]
         self._stall_start[healthy] = now
         faults = {
-            "has run away from its setpoint": np.abs(error) > RUNAWAY_ERROR * limits.lead,
+            "has run away from its setpoint": np.abs(error) > self._max_error,
             "is blocked, or ignores its commands": now - self._stall_start > STALL_TIME,
         }
         for description, faulty in faults.items():
