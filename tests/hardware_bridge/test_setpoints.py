@@ -53,11 +53,11 @@ def test_a_blocked_arm_is_a_fault_but_a_blocked_finger_or_a_slow_arm_is_not():
     fault, time = run_until_fault(lambda time: (0, time))
     assert fault.startswith("arm is blocked") and time == pytest.approx(0.09 + 0.3, abs=1.5 * DT)
     assert run_until_fault(lambda time: (time, 0)) == (None, None)
-    assert run_until_fault(lambda time: (time, -min(time, 0.15))) == (None, None)  # forced back by a load
+    assert run_until_fault(lambda time: (time, -0.9 * time)) == (None, None)  # forced back by a load
     assert run_until_fault(lambda time: (0.05 * time, time)) == (None, None)
 
 
-@pytest.mark.parametrize("runaway", [lambda time: -time, lambda time: 3 * time, lambda time: time + (time > 0.1)])
+@pytest.mark.parametrize("runaway", [lambda time: -4 * time, lambda time: 4 * time, lambda time: time + (time > 0.1)])
 def test_even_a_finger_may_not_run_backwards_or_ahead_or_jump(runaway):
     fault, time = run_until_fault(lambda time: (time, runaway(time)))
-    assert fault.startswith("finger has run away") and time < 0.25
+    assert fault.startswith("finger has run away") and time < 0.2

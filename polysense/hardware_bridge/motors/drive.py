@@ -24,8 +24,8 @@ class Drive(Device):
         names: Its joints, by the rig's names for them.
         lead: Rad or m that a setpoint may be ahead of its joint, which bounds a servo's push. A joint that stalls this
             far behind, or gets twice as far, has a following error.
-        compliant: Joints that may stall without a fault, and be forced three leads from their setpoint, as fingers are
-            in a grasp.
+        compliant: Joints that may stall or be forced back without a fault, as fingers are in a grasp. Their setpoints
+            give way at the allowed velocity, and only an error of three leads is a fault.
         fastest: Rad/s or m/s that `Motors` allows each joint, for a drive that is commanded in velocities.
     """
 

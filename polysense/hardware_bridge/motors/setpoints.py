@@ -7,7 +7,7 @@ from polysense.hardware_bridge.motors.messages import JointLimits
 
 # These five are assumed. The first four are in units of a joint's lead.
 RUNAWAY_ERROR = 2.0  # a following error that is a fault at once
-COMPLIANT_RUNAWAY_ERROR = 3.0  # that of a compliant joint, which a load may force back a long way
+COMPLIANT_RUNAWAY_ERROR = 3.0  # that of a compliant joint, which a load may knock back
 STALL_ERROR = 0.9  # a following error that is a fault if the joint makes no progress
 MIN_PROGRESS = 0.05
 STALL_TIME = 0.3  # s in which to make that progress
@@ -45,7 +45,10 @@ class SetpointGenerator:
             (joints,) the positions to command. Each is within its `lead` of its joint.
         """
         limits = self._limits
-        previous = self._setpoint
+        # A compliant joint's setpoint gives way to a load that forces it back, though only at the allowed velocity.
+        excess = np.clip(self._setpoint, positions - limits.lead, positions + limits.lead) - self._setpoint
+        max_yield = limits.max_velocity * self._dt * limits.compliant
+        previous = self._setpoint + np.clip(excess, -max_yield, max_yield)
         offset = np.clip(targets, limits.low, limits.high) - previous
         distance = np.abs(offset)
         velocity_step = self._acceleration * self._dt
@@ -54,7 +57,7 @@ class SetpointGenerator:
         braking_speed = reach / (velocity_step / 2 + np.sqrt(velocity_step**2 / 4 + reach))
         speed = np.minimum(limits.max_velocity, np.minimum(braking_speed, distance / self._dt))
         velocity = np.clip(np.sign(offset) * speed, self._velocity - velocity_step, self._velocity + velocity_step)
-        # A setpoint waits for a joint that lags, but is not dragged along by one that runs away: that must show.
+        # A setpoint waits for a joint that lags, but does not follow one that runs away: that must show.
         lowest = np.minimum(previous, np.maximum(positions - limits.lead, limits.low))
         highest = np.maximum(previous, np.minimum(positions + limits.lead, limits.high))
         self._setpoint = np.clip(previous + velocity * self._dt, lowest, highest)
