@@ -3,6 +3,7 @@
 import os
 
 import numpy as np
+import pytest
 from hypothesis import HealthCheck, given, settings
 
 from polysense.assets.io import cache
@@ -44,3 +45,21 @@ def test_a_kernel_is_compiled_again_after_damage_or_a_change_to_a_helper(tmp_pat
     assert run() == ["-4", "0"]
     constants.write_text("STEP = 5\nUNUSED = 2")
     assert run() == ["-4", "1"]
+
+
+@pytest.mark.slow
+def test_a_seed_gives_the_same_bits_whether_kernels_were_just_compiled_or_were_cached(tmp_path):
+    code = """
+import hashlib, gymnasium as gym, polysense
+env = gym.make("polysense/TouchSmell-v0", objects=["stone"], streams=["touch", "sound", "joints"], noise=False)
+digest = hashlib.sha256()
+for seed in range(3):
+    observation, _ = env.reset(seed=seed)
+    agent = polysense.agents.scripted(env, seed)
+    for _ in range(300):
+        observation, *_ = env.step(agent.act(observation))
+        digest.update(observation["touch"].tobytes() + observation["sound"].tobytes())
+print(digest.hexdigest())
+"""
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    assert python(code, env=environment) == python(code, env=environment)

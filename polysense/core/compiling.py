@@ -74,6 +74,14 @@ class _Cache(FunctionCache):
         # Two processes that compile at once may each have taken the same file, for different types.
         return found if found and found.signature.args == tuple(signature) else None
 
+    def save_overload(self, signature: Any, result: Any) -> None:
+        # A caller is optimised together with its own copy of this function, which may round differently. If a call
+        # were left, a process that has just compiled both would run the original, and one that loads the caller from
+        # disk would run the copy. With no call left, a seed gives the same bits in both.
+        for_callers = result.library._get_module_for_linking()
+        for_callers.get_function(result.fndesc.mangled_name).add_function_attribute("alwaysinline")
+        super().save_overload(signature, result)
+
 
 def compiled(function: Any, **options: Any) -> Any:
     """Compile a function with numba on first use, and keep its machine code on disk.
@@ -85,6 +93,6 @@ def compiled(function: Any, **options: Any) -> Any:
     Returns:
         numba's dispatcher, which is called as the function is.
     """
-    dispatcher = numba.njit(fastmath=_FAST_MATH, error_model="numpy", **options)(function)
+    dispatcher = numba.njit(fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     dispatcher._cache = _Cache(function)
     return dispatcher
