@@ -7,16 +7,19 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import cv2
 import numpy as np
 
 from polysense.core.arrays import Array
+from polysense.core.drawing import draw_polylines, draw_text
+from polysense.core.images import resize_area, resize_nearest
 from polysense.core.signals import features
+from polysense.core.signals.colour_maps import apply_inferno
 from polysense.core.streams import StreamSpec
 
 TILE_WIDTH = 240  # pixels
 TILE_HEIGHT = 160  # pixels, with its title
 TITLE_HEIGHT = 20  # pixels
+FONT_SIZE = 11  # pixels
 PLOT_HEIGHT = TILE_HEIGHT - TITLE_HEIGHT
 PLOT_MARGIN = 4  # pixels above and below the curves
 SCENE_WIDTH = 612  # pixels
@@ -234,16 +237,14 @@ def _letterbox(image: Array, width: int, height: int) -> Array:
     top = (height - scaled_height) // 2
     left = (width - scaled_width) // 2
     canvas = np.zeros((height, width, 3), np.uint8)
-    scaled = cv2.resize(image, (scaled_width, scaled_height), interpolation=cv2.INTER_AREA)
+    scaled = resize_area(image, scaled_width, scaled_height)
     canvas[top : top + scaled_height, left : left + scaled_width] = scaled
     return canvas
 
 
 def _draw_heat_map(levels: Array) -> Array:
     """Stretch a 2D array of levels from 0 to 1 over a plot."""
-    grey = (np.nan_to_num(levels).clip(0, 1) * 255).astype(np.uint8)
-    grey = cv2.resize(grey, (TILE_WIDTH, PLOT_HEIGHT), interpolation=cv2.INTER_NEAREST)
-    return cv2.cvtColor(cv2.applyColorMap(grey, cv2.COLORMAP_INFERNO), cv2.COLOR_BGR2RGB)
+    return resize_nearest(apply_inferno(np.nan_to_num(levels)), TILE_WIDTH, PLOT_HEIGHT)
 
 
 def _draw_raster(levels: Array, span: int) -> Array:
@@ -254,18 +255,15 @@ def _draw_raster(levels: Array, span: int) -> Array:
 
 def _draw_curves(series: Array, span: int) -> Array:
     """Draw values (observations, channels) on one common scale, with the newest at the right."""
-    canvas = np.full((PLOT_HEIGHT, TILE_WIDTH, 3), PLOT_GREY, np.uint8)
     xs = np.linspace(0, TILE_WIDTH - 1, span)[-len(series) :]
     normalized = (series - series.min()) / (np.ptp(series) + 1e-12)
+    lines = []
     for i, curve in enumerate(normalized.T[:MAX_CURVES]):
         ys = (PLOT_HEIGHT - 2 * PLOT_MARGIN) * (1 - curve) + PLOT_MARGIN
-        points = np.column_stack([xs, ys]).astype(np.int32)
-        cv2.polylines(canvas, [points], False, CURVE_COLOURS[i % len(CURVE_COLOURS)], 1, cv2.LINE_AA)
-    return canvas
+        lines.append((np.column_stack([xs, ys]), CURVE_COLOURS[i % len(CURVE_COLOURS)]))
+    return draw_polylines(TILE_WIDTH, PLOT_HEIGHT, (PLOT_GREY, PLOT_GREY, PLOT_GREY), lines)
 
 
 def _add_title(image: Array, text: str, colour: tuple[int, int, int] = TEXT_COLOUR) -> Array:
     strip = np.full((TITLE_HEIGHT, image.shape[1], 3), TITLE_GREY, np.uint8)
-    ascii_text = text.replace("²", "2")  # OpenCV's fonts have no superscripts
-    cv2.putText(strip, ascii_text, (4, 14), cv2.FONT_HERSHEY_SIMPLEX, 0.4, colour, 1, cv2.LINE_AA)
-    return np.vstack([strip, image])
+    return np.vstack([draw_text(strip, text, (4, 14), FONT_SIZE, colour), image])

@@ -10,7 +10,8 @@ import numpy as np
 
 from polysense.agents import Policy
 from polysense.core.arrays import Array
-from polysense.datasets.exporting.plain import write_csv, write_mp4
+from polysense.core.video import write_mp4
+from polysense.datasets.exporting.plain import write_csv
 from polysense.envs.display import Dashboard
 from polysense.learning.evaluation import roll_out
 

@@ -8,6 +8,7 @@ import numpy as np
 from polysense.core.arrays import Array
 from polysense.core.errors import InputError, PolysenseError
 from polysense.core.extras import require_module
+from polysense.core.images import compute_saturation, filter_separable, remap, resize_area, resize_linear
 
 Backbone = Callable[[Array], Array]
 
@@ -19,6 +20,8 @@ RINGS = 24
 ANGLES = 64  # samples round each ring
 HARMONICS = 9
 
+_SOBEL_SMOOTHING = np.array([1, 2, 1])
+_SOBEL_DIFFERENCE = np.array([-1, 0, 1])
 _ANGLES = np.arange(ANGLES) * 2 * np.pi / ANGLES
 _RADII = np.linspace(0.08, 0.42, RINGS) * SIDE
 _POLAR_GRID = (_RADII[:, None, None] * np.c_[np.cos(_ANGLES), np.sin(_ANGLES)]).astype(np.float32)  # (rings, angles, 2)
@@ -61,27 +64,28 @@ def _describe_polar(image: Array) -> Array:
 
     The phases are dropped, so rotating the image changes nothing.
     """
-    import cv2
-
-    small = cv2.resize(cv2.resize(image, (2 * SIDE, 2 * SIDE)), (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+    small = resize_area(resize_linear(image, 2 * SIDE, 2 * SIDE), SIDE, SIDE)
     corners = small[:: SIDE - 1, :: SIDE - 1].reshape(4, 3)
     background = np.median(corners, axis=0)
-    colour = cv2.subtract(small, (*background.tolist(), 0), dtype=cv2.CV_32F) / 255
+    colour = (small - background.astype(np.float32)) / 255
 
-    channel_sum = np.ones((1, 3), np.float32)
-    silhouette = np.minimum(2 * cv2.transform(np.abs(colour), channel_sum), 1)
-    gradients = np.abs(cv2.Sobel(colour, -1, 1, 0)) + np.abs(cv2.Sobel(colour, -1, 0, 1))
-    edges = cv2.transform(gradients, channel_sum / 8)
-    saturation = cv2.cvtColor(small, cv2.COLOR_RGB2HSV)[..., 1].astype(np.float32)
+    channel_sum = np.ones(3, np.float32)
+    silhouette = np.minimum(2 * (np.abs(colour).reshape(-1, 3) @ channel_sum), 1).reshape(SIDE, SIDE)
+    gradient_x = filter_separable(colour, _SOBEL_SMOOTHING, _SOBEL_DIFFERENCE)
+    gradient_y = filter_separable(colour, _SOBEL_DIFFERENCE, _SOBEL_SMOOTHING)
+    gradients = np.abs(gradient_x) + np.abs(gradient_y)
+    edges = (gradients.reshape(-1, 3) @ channel_sum / 8).reshape(SIDE, SIDE)
+    saturation = compute_saturation(small)
     saturated = np.clip((saturation - 130) / 40, 0, 1)  # a hand that holds the object is not
 
-    moments = cv2.moments(saturated + 0.01 * silhouette)
-    centroid = np.array([moments["m10"], moments["m01"]]) / moments["m00"] if moments["m00"] else np.full(2, SIDE / 2)
+    weights = saturated + 0.01 * silhouette
+    first_moments = np.array([weights.sum(0), weights.sum(1)]) @ np.arange(SIDE)
+    centroid = first_moments / weights.sum() if weights.any() else np.full(2, SIDE / 2)
     grid = _POLAR_GRID + centroid.astype(np.float32)
-    rings = [cv2.remap(layer, grid, None, cv2.INTER_LINEAR) for layer in (colour, silhouette, edges, saturated)]
-    squared_coefficients = np.matmul(_FOURIER_BASIS, np.dstack(rings)) ** 2
+    rings = remap(np.dstack([colour, silhouette, edges, saturated]), grid)
+    squared_coefficients = np.matmul(_FOURIER_BASIS, rings) ** 2
     magnitudes = np.sqrt(squared_coefficients[:, :HARMONICS] + squared_coefficients[:, HARMONICS:])
-    sharpness = np.log((cv2.norm(edges, cv2.NORM_L2SQR) + 1e-3) / (cv2.norm(edges, cv2.NORM_L1) + 1))
+    sharpness = np.log((np.square(edges).sum() + 1e-3) / (edges.sum() + 1))
     return np.append(np.sqrt(magnitudes + 1e-3), np.float32(sharpness))
 
 

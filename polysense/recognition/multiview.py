@@ -6,11 +6,11 @@ A camera is its 3 x 4 projection matrix, K [R t] (the capsule paper's Eq. 1), an
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from polysense.core.arrays import Array, kernel
 from polysense.core.errors import InputError, PolysenseError
+from polysense.core.images import compute_saturation
 
 # All are assumed.
 CHROMA_KEY_DISTANCE = 0.07  # in L1, between chromaticities: a pixel this far from the screen's is foreground
@@ -60,7 +60,11 @@ def extract_silhouette(image: Array) -> Array | None:
     lit = border.sum(1) > 0.95
     screen = np.median(border[lit], 0)
     foreground = (np.abs(chromaticity - screen) @ channel_sum > CHROMA_KEY_DISTANCE) | (brightness < MIN_BRIGHTNESS)
-    return cv2.medianBlur(foreground.astype(np.uint8), 3)
+    # A 3 x 3 median filter, which on a mask is a majority vote.
+    padded = np.pad(foreground.astype(np.uint8), 1, "edge")
+    column_votes = padded[:-2] + padded[1:-1] + padded[2:]
+    votes = column_votes[:, :-2] + column_votes[:, 1:-1] + column_votes[:, 2:]
+    return (votes >= 5).astype(np.uint8)
 
 
 def carve(pictures: Sequence[Array], cameras: Sequence[Array], low: Sequence[float], high: Sequence[float]) -> Carving:
@@ -135,9 +139,8 @@ def spots(picture: Array, hues: Sequence[float]) -> Array:
     Returns:
         (markers, 2) pixel coordinates (column, row). NaN for a marker that is occluded, even partly.
     """
-    hue, saturation, value = cv2.split(cv2.cvtColor(picture, cv2.COLOR_RGB2HSV_FULL))
-    rows, columns = np.nonzero((saturation > 255 * MIN_MARKER_SATURATION) & (value > MIN_BRIGHTNESS))
-    hue_errors = (hue[rows, columns, None] / 256 - np.array(hues) + 0.5) % 1 - 0.5
+    rows, columns = _find_vivid_pixels(picture)
+    hue_errors = (_compute_hues(picture[rows, columns])[:, None] - np.array(hues) + 0.5) % 1 - 0.5
     markers = np.abs(hue_errors).argmin(1)
     areas = np.bincount(markers, minlength=len(hues))
 
@@ -155,6 +158,31 @@ def spots(picture: Array, hues: Sequence[float]) -> Array:
     filled = areas > MIN_MARKER_FILL * 2 * np.pi * total_variance
     visible = circular & filled & (areas >= MIN_MARKER_PIXELS)
     return np.where(visible[:, None], np.column_stack([x, y]), np.nan)
+
+
+def _find_vivid_pixels(image: Array) -> tuple[Array, Array]:
+    """Return the rows and the columns of the pixels that are bright and saturated enough to be a marker's."""
+    red, green, blue = np.ascontiguousarray(image.reshape(-1, 3).T)
+    brightest = np.maximum(np.maximum(red, green), blue)
+    darkest = np.minimum(np.minimum(red, green), blue)
+    # Few pixels are even half saturated, and only those are worth a division.
+    candidates = np.flatnonzero((darkest < brightest // 2) & (brightest > MIN_BRIGHTNESS))
+    rows, columns = np.divmod(candidates, image.shape[1])
+    vivid = compute_saturation(image[rows, columns]) > 255 * MIN_MARKER_SATURATION
+    return rows[vivid], columns[vivid]
+
+
+def _compute_hues(colours: Array) -> Array:
+    """Return the H of HSV, in turns and to 8 bits, of (n, 3) RGB colours that are not grey."""
+    red, green, blue = colours.T.astype(float)
+    brightest = np.maximum(np.maximum(red, green), blue)
+    spread = brightest - np.minimum(np.minimum(red, green), blue)
+    sixths = np.select(
+        [brightest == red, brightest == green],
+        [(green - blue) / spread, 2 + (blue - red) / spread],
+        4 + (red - green) / spread,
+    )
+    return np.rint(sixths / 6 * 256) / 256
 
 
 def triangulate(seen: Array, cameras: Sequence[Array]) -> Array:

@@ -5,17 +5,19 @@ The processing is the capsule paper's, and so are the numbers of the equations. 
 
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from polysense.core.arrays import Array
 from polysense.core.errors import InputError
+from polysense.core.images import box_blur, filter_separable, remap
 from polysense.core.signals.colour_maps import pseudo_colour as pseudo_colour  # exported with `Prints`
 from polysense.core.streams import StreamSpec
 
 SMOOTHING_LENGTH = 3e-4  # m, assumed: the scale below which a pressure distribution is taken to be noise
 CONTACT_THRESHOLD = 0.7  # kPa, assumed
 PA_PER_KPA = 1000
+_SECOND_DIFFERENCE = np.array([1, -2, 1])
+_IDENTITY = np.array([1])
 
 
 class Contact(NamedTuple):
@@ -83,8 +85,10 @@ class Prints:
         Returns:
             (...) normal forces, in N.
         """
-        *leading, rows, columns = grey.shape
-        totals = np.reshape([cv2.sumElems(image)[0] for image in grey.reshape(-1, rows, columns)], leading)
+        rows, columns = grey.shape[-2:]
+        # Down the columns first, in the narrowest type that holds their sums, which is several times as fast.
+        column_type = np.uint32 if grey.dtype in (np.uint8, np.uint16) else float
+        totals = grey.sum(-2, dtype=column_type).sum(-1, dtype=float)
         newtons_per_level = PA_PER_KPA * self.spec.scale * self._taxel_area
         return (totals - self.spec.zero * rows * columns) * newtons_per_level
 
@@ -136,9 +140,11 @@ class Prints:
         Returns:
             (rows, columns) booleans.
         """
-        inside = self.contact(grey).inside.astype(np.uint8)
+        from scipy import ndimage
+
+        inside = self.contact(grey).inside
         kernel_shape = 2 * np.ceil(0.4 * self._pitch.max() / self._pitch).astype(int) + 1  # about square, in metres
-        return inside > cv2.erode(inside, np.ones(kernel_shape, np.uint8))
+        return inside & ~ndimage.binary_erosion(inside, np.ones(kernel_shape, bool), border_value=1)
 
     def window(self, grey: Array, size: int = 32, side: float = 0.022) -> Array:
         """Resample a square about the centre of pressure. Its pixels are square, so it can be rotated.
@@ -156,17 +162,29 @@ class Prints:
         centre = np.array([loads.sum(1) @ np.arange(rows), loads.sum(0) @ np.arange(columns)]) / loads.sum()
         taxels_per_pixel = side / size / self._pitch
         down, across = taxels_per_pixel
-        box = (int(across) | 1, int(down) | 1)  # odd, so that antialiasing shifts nothing
-        pressure = cv2.blur(self.pressure(grey), box, borderType=cv2.BORDER_CONSTANT)
-        top, left = centre - taxels_per_pixel * (size - 1) / 2
-        to_skin = np.array([[across, 0, left], [0, down, top]])
-        return cv2.warpAffine(pressure, to_skin, (size, size), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+        # The antialiasing box is odd, so that it shifts nothing. Beyond the skin's edges there is no pressure.
+        margin_rows = int(down) // 2
+        margin_columns = int(across) // 2
+        padded = np.pad(self.pressure(grey), [(margin_rows, margin_rows), (margin_columns, margin_columns)])
+        blurred = box_blur(padded, 2 * margin_columns + 1, 2 * margin_rows + 1)
+        pressure = blurred[margin_rows : margin_rows + rows, margin_columns : margin_columns + columns]
+        offsets = np.arange(size) - (size - 1) / 2
+        points = np.meshgrid(centre[1] + across * offsets, centre[0] + down * offsets)
+        return remap(pressure, np.stack(points, axis=-1))
 
     def _smooth(self, grey: Array) -> Array:
         down, across = SMOOTHING_LENGTH / self._pitch
-        return cv2.GaussianBlur(self.pressure(grey), (0, 0), sigmaX=across, sigmaY=down)
+        return filter_separable(self.pressure(grey), _sample_gaussian(down), _sample_gaussian(across))
 
     def _sharpen(self, smooth: Array) -> Array:
         down, across = (SMOOTHING_LENGTH / self._pitch) ** 2
-        laplacian = down * cv2.Sobel(smooth, -1, 0, 2, ksize=1) + across * cv2.Sobel(smooth, -1, 2, 0, ksize=1)
+        laplacian = filter_separable(smooth, down * _SECOND_DIFFERENCE, _IDENTITY)
+        laplacian += filter_separable(smooth, _IDENTITY, across * _SECOND_DIFFERENCE)
         return smooth - laplacian
+
+
+def _sample_gaussian(sigma: float) -> Array:
+    """Return weights that sum to 1, out to about four standard deviations `sigma`, which is in taxels."""
+    radius = round(8 * sigma + 1) // 2
+    weights = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2)
+    return weights / weights.sum()

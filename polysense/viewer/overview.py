@@ -93,4 +93,4 @@ def _draw_thumbnail(recording: Recording) -> str:
         history = np.array([display.summarize_observation(spec, block) for block in blocks])
     else:
         history = recording.part(slice(None, None, count // THUMBNAIL_POINTS + 1))
-    return encode_image(display.draw_tile(spec, history)[..., ::-1], "jpeg")
+    return encode_image(display.draw_tile(spec, history), "jpeg")

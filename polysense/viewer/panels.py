@@ -6,11 +6,12 @@ import math
 import wave
 from typing import Any
 
-import cv2
 import numpy as np
 
+from polysense.core import image_codecs
 from polysense.core.arrays import Array
-from polysense.core.signals.colour_maps import pseudo_colour
+from polysense.core.images import resize_area
+from polysense.core.signals.colour_maps import apply_inferno, pseudo_colour
 from polysense.datasets import Recording
 from polysense.recognition.tactile_images import Prints
 
@@ -23,7 +24,7 @@ MAX_POINTS = 2000  # on a curve
 MAX_CURVES = 16  # in a plot
 MIN_CONTACT_FORCE = 0.02  # N, below which a tactile image is drawn black
 MIN_FULL_SCALE = 5.0  # kPa at the top of a tactile image's colour bar
-SWITCH_ON_BGR = (178, 114, 0)
+SWITCH_ON_COLOUR = (0, 114, 178)  # RGB
 FFT_SIZE = 1024  # samples
 SPECTROGRAM_COLUMNS = 1200
 SPECTROGRAM_ROWS = 160
@@ -55,27 +56,21 @@ def build_panel(recording: Recording) -> Panel:
     return {"name": spec.name, "unit": spec.unit, "origin": recording.origin, **content}
 
 
-def encode_image(bgr: Array, image_format: str) -> str:
+def encode_image(image: Array, image_format: str) -> str:
     """Encode an image so that a page can hold it.
 
     Args:
-        bgr: (rows, columns, 3) uint8, in OpenCV's channel order.
+        image: (rows, columns, 3) uint8 RGB.
         image_format: `png` or `jpeg`.
 
     Returns:
         A data URL.
     """
-    _, encoded = cv2.imencode(f".{image_format}", bgr)
-    return _make_data_url(f"image/{image_format}", encoded.tobytes())
+    return _make_data_url(f"image/{image_format}", image_codecs.encode_image(image, image_format))
 
 
 def _make_data_url(media_type: str, data: bytes) -> str:
     return f"data:{media_type};base64,{base64.b64encode(data).decode()}"
-
-
-def _apply_colour_map(levels: Array) -> Array:
-    """A BGR heat map of levels from 0 to 1."""
-    return cv2.applyColorMap((levels.clip(0, 1) * 255).astype(np.uint8), cv2.COLORMAP_INFERNO)
 
 
 def _downsample(recording: Recording, max_samples: int) -> tuple[list[float], Array]:
@@ -94,11 +89,12 @@ def _round_for_json(values: Array) -> list[Any]:
 def _build_video(recording: Recording) -> Panel:
     times, frames = _downsample(recording, MAX_FRAMES)
     full_scale = max(float(frames.max()), 1e-9)
-    zoom = min(1.0, MAX_FRAME_WIDTH / frames.shape[2])
+    width = min(frames.shape[2], MAX_FRAME_WIDTH)
+    height = max(round(frames.shape[1] * width / frames.shape[2]), 1)
     urls = []
     for frame in frames:
-        bgr = frame[..., ::-1] if recording.spec.kind == "image" else _apply_colour_map(frame / full_scale)
-        urls.append(encode_image(cv2.resize(bgr, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA), "jpeg"))
+        image = frame if recording.spec.kind == "image" else apply_inferno(frame / full_scale)
+        urls.append(encode_image(resize_area(image, width, height), "jpeg"))
     return {"kind": "video", "times": times, "frames": urls}
 
 
@@ -115,7 +111,7 @@ def _build_switches(recording: Recording) -> Panel:
     """A raster with a row for each switch, dark while it is on."""
     values = recording.values.reshape(len(recording.times), -1)
     is_on = values.T[::-1, :, None] > 0
-    raster = np.where(is_on, np.array(SWITCH_ON_BGR, np.uint8), np.uint8(255))
+    raster = np.where(is_on, np.array(SWITCH_ON_COLOUR, np.uint8), np.uint8(255))
     return {
         "kind": "switches",
         "image": encode_image(raster, "png"),
@@ -145,12 +141,12 @@ def _build_taxel_maps(recording: Recording) -> Panel:
     for patches in values:
         # Patches stand side by side, with their first row (a finger's knuckle) at the bottom.
         strip = np.hstack(list(patches[:, ::-1] / full_scale))
-        frames.append(encode_image(_apply_colour_map(strip), "png"))
+        frames.append(encode_image(apply_inferno(strip), "png"))
     maps = {
         "times": times,
         "frames": frames,
         "fullScale": full_scale,
-        "colourBar": encode_image(_apply_colour_map(_COLOUR_BAR_LEVELS), "png"),
+        "colourBar": encode_image(apply_inferno(_COLOUR_BAR_LEVELS), "png"),
         "rounded": bool(spec.rows),
     }
     return {**_build_curves(recording), "maps": maps}
@@ -177,7 +173,7 @@ def _build_tactile_images(recording: Recording) -> Panel:
             rgb[i, reader.edges(patches[i])] = 255
             captions[-1][i] = f"{contact.force:.2f} N\n{contact.area * 1e6:.0f} mm²"
         strip = np.hstack(list(rgb[:, ::-1]))
-        frames.append(encode_image(strip[..., ::-1], "png"))
+        frames.append(encode_image(strip, "png"))
 
     rows, columns = values.shape[2:]
     row_pitch, column_pitch = spec.pitch
@@ -185,7 +181,7 @@ def _build_tactile_images(recording: Recording) -> Panel:
         "times": times,
         "frames": frames,
         "fullScale": full_scale,
-        "colourBar": encode_image(pseudo_colour(_COLOUR_BAR_LEVELS)[..., ::-1], "png"),
+        "colourBar": encode_image(pseudo_colour(_COLOUR_BAR_LEVELS), "png"),
         "captions": captions,
         "aspect": columns * column_pitch / (rows * row_pitch),
     }
@@ -194,14 +190,14 @@ def _build_tactile_images(recording: Recording) -> Panel:
 
 
 def _draw_spectrogram(sound: Array, rate: float, frequencies: Array) -> Array:
-    """A BGR image, with a row for each of the frequencies."""
+    """An RGB image, with a row for each of the frequencies."""
     starts = np.linspace(0, len(sound) - 1, SPECTROGRAM_COLUMNS).astype(int)
     frames = np.pad(sound, FFT_SIZE // 2)[starts[:, None] + np.arange(FFT_SIZE)]
     spectra = 20 * np.log10(np.abs(np.fft.rfft(frames * np.hanning(FFT_SIZE))) + 1e-12)
     bins = np.fft.rfftfreq(FFT_SIZE, 1 / rate)
     levels = np.array([np.interp(frequencies, bins, spectrum) for spectrum in spectra]).T
     floor = max(levels.max() - DYNAMIC_RANGE, float(np.percentile(levels, 15)))
-    return _apply_colour_map((levels - floor) / (levels.max() - floor + 1e-9))
+    return apply_inferno((levels - floor) / (levels.max() - floor + 1e-9))
 
 
 def _encode_wav(sound: Array, rate: float) -> str:

@@ -121,7 +121,7 @@ def test_compressed_images_in_a_bag_are_rgb_and_a_corrupt_one_is_named(tmp_path)
             topic = bag.add_connection("/eye", message.__msgtype__, typestore=store)
             bag.write(topic, 1, store.serialize_cdr(message, message.__msgtype__))
     assert np.array_equal(import_files(tmp_path / "good", tmp_path / "a")[0]["eye"].values, [rgb])
-    with pytest.raises(InputError, match=r"corrupt.*cannot be decoded"):
+    with pytest.raises(InputError, match=r"corrupt.*not an image that can be read"):
         import_files(tmp_path / "corrupt", tmp_path / "b")
 
 

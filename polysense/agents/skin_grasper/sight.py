@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-import cv2
 import numpy as np
 
 from polysense.assets.robots.capsule import nine_fingers as hand
@@ -12,6 +11,7 @@ from polysense.envs.env import RigEnv
 from polysense.recognition.attitude import AttitudeFilter
 from polysense.recognition.multiview import Carving, carve, spots, triangulate
 from polysense.sim.sensors.vision import Camera
+from polysense.sim.sensors.vision.distortion import undistort_image
 
 # m: the corners of the box in which objects are looked for.
 WORKSPACE_LOWER = (-0.1, -0.1, 0.0)
@@ -77,7 +77,7 @@ class Sight:
         for name, camera in self.cameras.items():
             image = observation[name]
             if any(camera.distortion):
-                image = cv2.undistort(image, camera.lens.matrix, np.array(camera.distortion))
+                image = undistort_image(image, camera.lens, tuple(camera.distortion))
             images.append(image)
         return images
 

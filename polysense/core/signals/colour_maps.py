@@ -1,5 +1,7 @@
 """Colour maps that show a scalar image, such as a pressure distribution, in RGB."""
 
+from functools import cache
+
 import numpy as np
 
 from polysense.core.arrays import Array
@@ -26,4 +28,27 @@ def pseudo_colour(levels: Array) -> Array:
     Returns:
         (..., 3) uint8 RGB.
     """
-    return _PALETTE[(levels.clip(0, 1) * 255).astype(np.uint8)]
+    return _look_up(_PALETTE, levels)
+
+
+def apply_inferno(levels: Array) -> Array:
+    """Map levels to Matplotlib's perceptually uniform `inferno`, from black through purple and orange to yellow.
+
+    Args:
+        levels: Any shape, from 0 to 1. Values outside that range are clipped.
+
+    Returns:
+        (..., 3) uint8 RGB.
+    """
+    return _look_up(_load_inferno(), levels)
+
+
+@cache
+def _load_inferno() -> Array:
+    from matplotlib import colormaps
+
+    return np.rint(255 * colormaps["inferno"](np.arange(256))[:, :3]).astype(np.uint8)
+
+
+def _look_up(palette: Array, levels: Array) -> Array:
+    return palette.take((levels.clip(0, 1) * 255).astype(np.uint8), 0)

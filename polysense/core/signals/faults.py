@@ -117,13 +117,13 @@ class Blur(_Distortion):
 
     @override
     def _make_distortion(self, spec: StreamSpec, rng: np.random.Generator) -> _Distort:
-        import cv2
+        from polysense.core.images import box_blur  # here, since it loads numba
 
         check_range("a blur's size", self.size, 1, 1000)
-        box = (round(self.size), round(self.size))
+        side = round(self.size)
         if self._find_image_axes(spec) == (0, 1):
-            return lambda image: cv2.blur(image, box)
-        return lambda patches: np.stack([cv2.blur(patch, box) for patch in patches])
+            return lambda image: box_blur(image, side, side)
+        return lambda patches: np.stack([box_blur(patch, side, side) for patch in patches])
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 from functools import lru_cache
 
-import cv2
 import numpy as np
 
 from polysense.core.arrays import Array
@@ -69,11 +68,12 @@ def downsample_image(spec: StreamSpec, picture: Array, side: int) -> Array:
     Returns:
         The sample with its other axes unchanged.
     """
-    size = (side, side)
+    from polysense.core.images import resize_area, resize_nearest  # here, since it loads numba
+
     if spec.pitch:
-        return np.stack([cv2.resize(patch, size, interpolation=cv2.INTER_AREA) for patch in picture])
-    interpolation = cv2.INTER_NEAREST if spec.kind == "mask" else cv2.INTER_AREA
-    return cv2.resize(picture, size, interpolation=interpolation)
+        return np.stack([resize_area(patch, side, side) for patch in picture])
+    resize = resize_nearest if spec.kind == "mask" else resize_area
+    return resize(picture, side, side)
 
 
 def scale_to_unit(spec: StreamSpec, value: Array) -> Array:

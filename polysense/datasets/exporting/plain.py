@@ -6,13 +6,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 
-from polysense.core.arrays import Array
-from polysense.core.errors import PolysenseError
 from polysense.core.signals.features import is_picture
 from polysense.core.streams import StreamSpec
+from polysense.core.video import write_mp4
 from polysense.datasets import Dataset, Episode, Recording
 
 _FORMULA_STARTS = ("=", "+", "-", "@")  # a spreadsheet runs text that starts with one of these
@@ -51,33 +49,6 @@ def write_csv(path: Path, headings: Sequence[str], rows: Iterable[Iterable[Any]]
         writer = csv.writer(file)
         writer.writerow(map(_escape_formula, headings))
         writer.writerows(map(_escape_formula, row) for row in rows)
-
-
-def write_mp4(path: Path, frames: Iterable[Array], rate: float) -> None:
-    """Write an MPEG-4 video. An odd height or width is made even, by repeating the last pixels.
-
-    Args:
-        path: The file. It is not made if there are no frames.
-        frames: (height, width, 3) uint8 RGB images, all of one size.
-        rate: Frames a second.
-
-    Raises:
-        PolysenseError: If the file cannot be written.
-    """
-    writer = None
-    try:
-        for frame in frames:
-            height, width, _ = frame.shape
-            bgr = np.pad(frame[..., ::-1], ((0, height % 2), (0, width % 2), (0, 0)), "edge")
-            if writer is None:
-                size = (bgr.shape[1], bgr.shape[0])
-                writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), rate, size)
-            if not writer.isOpened():
-                raise PolysenseError(f"cannot write the video {path}")
-            writer.write(bgr)
-    finally:
-        if writer is not None:
-            writer.release()
 
 
 def _escape_formula(value: Any) -> Any:

@@ -10,12 +10,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 
 from polysense.core.arrays import Array
 from polysense.core.errors import InputError, PolysenseError
 from polysense.core.extras import require_module
+from polysense.core.image_codecs import decode_image
 from polysense.datasets.importing.series import Series, Take, sanitise_name
 
 # The encodings of sensor_msgs/Image that are read: the type of a pixel's channels, and their number.
@@ -149,10 +149,7 @@ def _as_numbers(field: Any) -> Array | None:
 
 
 def _decode_compressed_image(fields: dict[str, Any]) -> Array:
-    bgr = cv2.imdecode(fields["data"], cv2.IMREAD_COLOR)
-    if bgr is None:
-        raise InputError(f"one of its compressed images ({fields['format']}) cannot be decoded")
-    return bgr[..., ::-1]
+    return decode_image(bytes(fields["data"]), f"one of its compressed images ({fields['format']})", "RGB")
 
 
 def _decode_raw_image(fields: dict[str, Any]) -> Array:

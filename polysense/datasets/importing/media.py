@@ -1,15 +1,15 @@
 """Audio, video and single images."""
 
-import math
 import warnings
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from polysense.core import limits
 from polysense.core.errors import InputError
 from polysense.core.files import count_pixels
+from polysense.core.image_codecs import decode_image
+from polysense.core.video import decode_video
 from polysense.datasets.importing.series import Series, Take
 
 
@@ -38,7 +38,7 @@ def read_wav(path: Path) -> list[Take]:
 
 
 def read_video(path: Path) -> list[Take]:
-    """Read any video that OpenCV decodes, with each frame's own timestamp.
+    """Read any video that FFmpeg decodes, with each frame's own timestamp.
 
     Args:
         path: The file.
@@ -46,25 +46,8 @@ def read_video(path: Path) -> list[Take]:
     Returns:
         One take, with the stream `camera`: (frames, height, width, 3) uint8 RGB.
     """
-    frames = []
-    times = []
-    capture = cv2.VideoCapture(str(path))
-    try:
-        dimensions = (cv2.CAP_PROP_FRAME_COUNT, cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT)
-        limits.ARRAYS.check(path, 3 * math.prod(max(capture.get(each), 0) for each in dimensions))
-        while True:
-            has_frame, bgr = capture.read()
-            if not has_frame:
-                break
-            frames.append(bgr[..., ::-1])
-            times.append(capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
-            limits.ARRAYS.check(path, len(frames) * frames[0].size)  # the header may understate it
-        rate = capture.get(cv2.CAP_PROP_FPS)
-    finally:
-        capture.release()
-    if not frames:
-        raise InputError(f"{path} is not a video that OpenCV can read")
-    return [{"camera": Series(np.array(frames), np.array(times), rate or None, kind="image", unit="sRGB")}]
+    video = decode_video(path)
+    return [{"camera": Series(video.frames, video.times, video.rate, kind="image", unit="sRGB")}]
 
 
 def read_image(path: Path) -> list[Take]:
@@ -78,10 +61,7 @@ def read_image(path: Path) -> list[Take]:
     """
     with path.open("rb") as file:
         limits.PICTURE.check(path, count_pixels(file))
-    data = np.fromfile(path, np.uint8)
-    image = cv2.imdecode(data, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH) if data.size else None
-    if image is None:
-        raise InputError(f"{path} is not an image that can be read")
+    image = decode_image(path.read_bytes(), path)
     if image.ndim == 2:
         return [{"skin": Series(image[None, None], kind="pressure", unit="grey")}]
-    return [{"camera": Series(image[None, ..., ::-1], kind="image", unit="sRGB")}]
+    return [{"camera": Series(image[None], kind="image", unit="sRGB")}]

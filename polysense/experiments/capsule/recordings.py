@@ -6,11 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path, PurePath
 
-import cv2
 import numpy as np
 
 from polysense.core.arrays import Array
 from polysense.core.errors import InputError
+from polysense.core.image_codecs import decode_image
+from polysense.core.images import resize_area
 from polysense.experiments.capsule.classifiers import ImageSet, Splits
 
 SOURCE = "github.com/TaISLab/CNN-based-Methods-for-Tactile-Object-Recognition"
@@ -67,9 +68,7 @@ def _read_jpegs(folder: Path) -> Iterator[tuple[PurePath, bytes]]:
 
 
 def _decode_square(path: PurePath, data: bytes, image_size: int) -> Array:
-    grey = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_GRAYSCALE) if data else None
-    if grey is None:
-        raise InputError(f"{path} is not an image that can be read")
+    grey = decode_image(data, path, "L")
     margins = [(max(grey.shape) - length) // 2 for length in grey.shape]
     square = np.pad(grey, [(margin, margin) for margin in margins]).astype(np.float32)
-    return cv2.resize(square, (image_size, image_size), interpolation=cv2.INTER_AREA)
+    return resize_area(square, image_size, image_size)

@@ -11,6 +11,8 @@ from polysense.agents.rescuer.agent import READS
 from polysense.agents.rescuer.site import DEBRIS, PERSON
 from polysense.core import seeding
 from polysense.core.arrays import Array
+from polysense.core.drawing import draw_text
+from polysense.core.images import resize_area
 from polysense.datasets.generation.job import make_env
 from polysense.envs.star_nose.rubble.cover import Burial
 from polysense.viewer.reports.estimates import Estimate, estimate_mean, estimate_proportion
@@ -19,6 +21,7 @@ from polysense.viewer.reports.report import GREY, VERMILION, Report
 FRAME_INTERVAL = 0.5  # s of simulation between a video's frames
 PLAYBACK_SPEED = 8
 VIDEO_SIZE = (512, 384)  # pixels: width and height
+CAPTION_FONT_SIZE = 14  # pixels
 CAPTION_HEIGHT = 26  # pixels
 MIN_CARRY_TIME = 0.4  # s that a piece must touch nothing but the hand, to count as carried
 
@@ -144,15 +147,13 @@ def run_rescue(setting: Setting, seed: int, number: int, record_video: bool = Fa
 
 
 def _caption_frame(image: Array, time: float, agent: Any, burial: float) -> Array:
-    import cv2
-
     text = f"{time:3.0f} s  {agent.phase:6}  buried {burial:.0%}"
     if agent.burial is not None:
         text += f", estimated {agent.burial:.0%}"
-    image = cv2.resize(image, VIDEO_SIZE, interpolation=cv2.INTER_AREA)
+    image = resize_area(image, *VIDEO_SIZE)
     image[-CAPTION_HEIGHT:] //= 3
     origin = (8, VIDEO_SIZE[1] - 8)
-    return cv2.putText(image, text, origin, cv2.FONT_HERSHEY_SIMPLEX, 0.5, (255, 255, 255), 1, cv2.LINE_AA)
+    return draw_text(image, text, origin, CAPTION_FONT_SIZE, (255, 255, 255))
 
 
 def _encode_video(frames: list[Array]) -> bytes:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from polysense.core.arrays import Array
 from polysense.core.errors import DeviceError, InputError
+from polysense.core.extras import require_module
+from polysense.core.images import resize_area
 from polysense.core.streams import StreamSpec
 from polysense.hardware_bridge.device import Device, Sample
 
@@ -27,20 +29,20 @@ def crop_to_stream(image: Array, spec: StreamSpec) -> Array:
     Returns:
         Pixels in the stream's shape.
     """
-    import cv2
-
     height, width = image.shape[:2]
     new_height, new_width = spec.shape[:2]
     scale = min(height / new_height, width / new_width)
     top = round((height - new_height * scale) / 2)
     left = round((width - new_width * scale) / 2)
     middle = image[top : height - top, left : width - left]
-    return cv2.resize(middle, (new_width, new_height), interpolation=cv2.INTER_AREA)
+    return resize_area(middle, new_width, new_height)
 
 
 @dataclass(eq=False)
 class Camera(Device):
     """Any camera or video stream that OpenCV opens, cropped and scaled to the stream's size.
+
+    It uses whichever OpenCV is installed. The `camera` extra installs one.
 
     Attributes:
         device: A number, a path such as `/dev/video0`, or a stream's URL.
@@ -73,8 +75,7 @@ class Camera(Device):
 
     def open(self) -> None:
         """Start capturing."""
-        import cv2
-
+        cv2 = require_module("cv2", "camera")
         if "://" in str(self.device):
             timeouts = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, OPEN_TIMEOUT, cv2.CAP_PROP_READ_TIMEOUT_MSEC, READ_TIMEOUT]
             self._capture = cv2.VideoCapture(self.device, cv2.CAP_FFMPEG, timeouts)

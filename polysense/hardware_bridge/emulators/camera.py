@@ -2,14 +2,12 @@
 
 import socket
 
-import cv2
-
+from polysense.core.image_codecs import encode_image
 from polysense.core.streams import StreamSpec
 from polysense.hardware_bridge import drivers
 from polysense.hardware_bridge.emulators.base import Emulator, Snapshot
 from polysense.hardware_bridge.emulators.transports import TcpServer
 
-JPEG_QUALITY = 95
 OPEN_TIMEOUT = 20  # s: FFmpeg reads several frames before it opens a stream, and a rig's camera may be slow
 
 
@@ -51,8 +49,7 @@ class CameraEmulator(Emulator):
         self._viewers &= set(self._server.clients)
         if not self._viewers or self.streams[0] not in snapshot.new:
             return
-        bgr = snapshot.observation[self.streams[0]][..., ::-1]
-        jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()
+        jpeg = encode_image(snapshot.observation[self.streams[0]], "jpeg")
         header = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(jpeg)}\r\n\r\n".encode()
         for client in self._viewers:
             self._server.send(client, header + self.garble_bytes(jpeg) + b"\r\n")

@@ -4,10 +4,10 @@ import threading
 from collections import deque
 from typing import Any
 
-import cv2
 import numpy as np
 
 from polysense.core.arrays import Array
+from polysense.core.images import resize_linear
 from polysense.hardware_bridge.drivers import nao
 from polysense.hardware_bridge.emulators.base import MotorEmulator, Snapshot
 
@@ -204,7 +204,7 @@ def _make_video_device(qi: Any, robot: NaoEmulator) -> object:
                 raise RuntimeError("the rig has no camera stream")
             timestamp, image = robot._image
             width, height = robot.subscriptions[handle]
-            pixels = bytearray(cv2.resize(image, (width, height)).tobytes())
+            pixels = bytearray(resize_linear(image, width, height).tobytes())
             if robot.state == "garble":
                 del pixels[-1]
             return width, height, 3, nao.RGB, int(timestamp), int(timestamp % 1 * 1e6), pixels, 1, *FIELD_OF_VIEW

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakKeyDictionary
 
-import cv2
 import numpy as np
 from typing_extensions import override
 
 from polysense.core.arrays import Array
 from polysense.core.errors import InputError, check_positive, check_range
 from polysense.core.extras import require_module
+from polysense.core.images import remap
 from polysense.recognition.labels import Labels, encode_labels
 from polysense.recognition.neural import NeuralClassifier, Weights
 
@@ -69,11 +69,12 @@ def augment_images(images: Array, rng: np.random.Generator, rotated: float, shif
     degrees: Array = rng.uniform(0, 360, (count,)) * (rng.random((count,)) < rotated)
     translations = (rng.uniform(-1, 1, (count, 2)) * shift * side).round()
     centre = (side - 1) / 2
+    rows, columns = np.indices((side, side))
+    pixels = (columns - centre + 1j * (rows - centre)).astype(np.complex64)  # x + iy, about the centre
     augmented = np.empty_like(images)
-    for image, angle, translation, out in zip(images, degrees, translations, augmented, strict=True):
-        transform = cv2.getRotationMatrix2D((centre, centre), angle, 1)
-        transform[:, 2] += translation
-        cv2.warpAffine(image, transform, (side, side), out)
+    for i, (angle, (right, down)) in enumerate(zip(np.radians(degrees), translations, strict=True)):
+        sources = (pixels - complex(right, down)) * complex(np.cos(angle), np.sin(angle)) + complex(centre, centre)
+        augmented[i] = remap(images[i], sources.view(np.float32).reshape(side, side, 2))
     return augmented
 
 

@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Mapping
 
 import numpy as np
-from scipy import fft, signal
+from PIL import Image
+from scipy import fft, ndimage, signal
 
 from polysense.core.arrays import Array, kernel
 from polysense.core.errors import InputError, pick
+from polysense.core.images import box_blur
 from polysense.recognition.nao.exploration import Exploration
 
 Descriptors = Mapping[str, Array]  # by property, (explorations, length)
@@ -34,15 +36,15 @@ def describe(exploration: Exploration, microphone: int = 0) -> dict[str, Array]:
         By property: 7 Hu moments, 768 colour bins, 26 local binary patterns, 12 joint angles, 36 values for weight,
         and 22,050 spectral bins each for texture and hardness.
     """
-    import cv2
-
     image = exploration.picture
     mask = segment_foreground(exploration.background, image)
-    blue, green, red = (cv2.calcHist([image], [channel], mask, [256], [0, 256]).ravel() for channel in (2, 1, 0))
+    colours = image.reshape(-1, 3).take(np.flatnonzero(mask != 0), 0)
+    red, green, blue = (np.bincount(channel, minlength=256).astype(np.float32) for channel in colours.T)
+    grey = np.array(Image.fromarray(image).convert("L"))
     return {
-        "visual_shape": cv2.HuMoments(cv2.moments(mask, True)).ravel(),
+        "visual_shape": compute_hu_moments(mask),
         "colour": np.concatenate([blue, green, red]) / max(blue.sum(), 1),
-        "visual_texture": compute_lbp_histogram(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), mask),
+        "visual_texture": compute_lbp_histogram(grey, mask),
         "haptic_shape": exploration.enclosing,
         "weight": np.concatenate([exploration.commanded, exploration.reached, exploration.currents]),
         **describe_acoustics(exploration, microphone),
@@ -90,19 +92,75 @@ def segment_foreground(background: Array, image: Array) -> Array:
     Returns:
         (height, width) uint8 mask of the largest region that changed, with its holes filled. It is all 0 if none did.
     """
-    import cv2
-
     if background.shape != image.shape:
         raise InputError(f"the background is {background.shape} and the image {image.shape}; they must match")
     size = image.shape[1] // 320 * 2 + 3  # pixels: odd, and growing with the resolution
-    difference = cv2.absdiff(cv2.blur(background, (size, size)), cv2.blur(image, (size, size)))
-    red, green, blue = cv2.split(difference)
-    _, changed = cv2.threshold(cv2.max(cv2.max(red, green), blue), FOREGROUND_THRESHOLD, 1, cv2.THRESH_BINARY)
-    for operation in (cv2.MORPH_CLOSE, cv2.MORPH_OPEN):
-        changed = cv2.morphologyEx(changed, operation, np.ones((size, size), np.uint8))
-    contours, _ = cv2.findContours(changed, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    largest = sorted(contours, key=cv2.contourArea)[-1:]
-    return cv2.drawContours(np.zeros_like(changed), largest, -1, 1, cv2.FILLED)
+    before = box_blur(background, size, size)
+    after = box_blur(image, size, size)
+    exceeds = np.maximum(before, after) - np.minimum(before, after) > FOREGROUND_THRESHOLD
+    changed = exceeds[..., 0] | exceeds[..., 1] | exceeds[..., 2]
+    mask = np.zeros(changed.shape, np.uint8)
+    if not changed.any():
+        return mask
+    # Only the box round what changed is worked on, with room for it to dilate.
+    rows = np.flatnonzero(changed.any(1))
+    columns = np.flatnonzero(changed.any(0))
+    box = np.s_[max(rows[0] - size, 0) : rows[-1] + size, max(columns[0] - size, 0) : columns[-1] + size]
+    closed = ~_dilate(~_dilate(changed[box], size), size)
+    opened = _dilate(~_dilate(~closed, size), size)
+    mask[box] = _fill_largest_region(opened)
+    return mask
+
+
+def _dilate(mask: Array, size: int) -> Array:
+    """Dilate by a square with an odd side. Shifting whole rows is many times as fast as SciPy's general filters."""
+    mask = mask.copy()
+    for view in (mask, mask.T):
+        for _ in range(size // 2):
+            view[1:] |= view[:-1]
+            view[:-1] |= view[1:]
+    return mask
+
+
+def _fill_largest_region(mask: Array) -> Array:
+    """Keep the 8-connected region whose outline, through its pixels' centres, encloses most; and fill its holes."""
+    gaps, _ = ndimage.label(np.pad(~mask, 1, constant_values=True))
+    filled = gaps != gaps[0, 0]
+    regions, count = ndimage.label(filled, np.ones((3, 3)))
+    if count <= 1:
+        return filled[1:-1, 1:-1]
+    # The square between four pixels' centres is inside an outline if all four are, and half inside if three are.
+    corners = np.array([regions[:-1, :-1], regions[:-1, 1:], regions[1:, :-1], regions[1:, 1:]])
+    shares = (np.count_nonzero(corners, axis=0) - 2).clip(0) / 2
+    areas = np.bincount(corners.max(0).ravel(), shares.ravel())
+    return regions[1:-1, 1:-1] == 1 + areas[1:].argmax()
+
+
+def compute_hu_moments(mask: Array) -> Array:
+    """Compute the moments of a shape that translation, scale and rotation do not change (Hu, 1962).
+
+    Args:
+        mask: (height, width), not zero inside the shape.
+
+    Returns:
+        (7,) the invariants, which are all 0 if the mask is empty.
+    """
+    rows, columns = np.divmod(np.flatnonzero(mask != 0), mask.shape[1])
+    area = len(rows)
+    if not area:
+        return np.zeros(7)
+    # Hu's polynomials are products of the complex moments c_pq, the normalised sums of z^p conj(z)^q (Flusser, 2000).
+    z = (columns - columns.mean() + 1j * (rows - rows.mean())) / np.sqrt(area)
+    squares = z * z
+    c11 = np.vdot(z, z).real / area
+    c20 = squares.mean()
+    c30 = squares @ z / area
+    c12 = np.vdot(squares, z) / area
+    second_order = c20 * c12**2
+    third_order = c30 * c12**3
+    return np.array(
+        [c11, abs(c20) ** 2, abs(c30) ** 2, abs(c12) ** 2, third_order.real, second_order.real, third_order.imag]
+    )
 
 
 def compute_lbp_histogram(grey: Array, mask: Array) -> Array:

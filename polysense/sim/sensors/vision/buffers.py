@@ -8,6 +8,7 @@ import numpy as np
 
 from polysense.assets.rigid_object import Object
 from polysense.core.arrays import Array
+from polysense.core.images import resize_area
 from polysense.core.simd import WIDTH, pad_to_width
 from polysense.sim.sensors.vision import meshes
 from polysense.sim.sensors.vision.meshes import Texture, prepare_meshes
@@ -146,8 +147,6 @@ def _pack_textures(textures: list[Texture]) -> tuple[Array, dict[Texture, Array]
 @lru_cache(maxsize=32)
 def _make_mipmaps(texture: Texture) -> tuple[Array, Array]:
     """A texture's texels at halving sizes, each with a one-texel border that wraps round, and its `mips`."""
-    import cv2
-
     image = texture.pixels
     chunks: list[Array] = []
     mips = []
@@ -156,5 +155,5 @@ def _make_mipmaps(texture: Texture) -> tuple[Array, Array]:
         mips.append((sum(map(len, chunks)), width, height))
         bordered = np.pad(image, ((1, 1), (1, 1), (0, 0)), "wrap").reshape(-1, 3)
         chunks.append(bordered @ np.array([1, 1 << 8, 1 << 16], np.int32))
-        image = cv2.resize(image, (max(width // 2, 1), max(height // 2, 1)), interpolation=cv2.INTER_AREA)
+        image = resize_area(image, max(width // 2, 1), max(height // 2, 1))
     return np.concatenate(chunks), np.array(mips)

@@ -9,12 +9,14 @@ from typing_extensions import override
 
 from polysense.core.arrays import Array, Vector
 from polysense.core.errors import InputError, check_range, pick
+from polysense.core.images import remap
 from polysense.core.signals.transducer import Transducer
 from polysense.core.streams import StreamSpec
 from polysense.core.transforms import look_at
 from polysense.sim.layout import Articulation
 from polysense.sim.sensors.mounts import check_body_names
 from polysense.sim.sensors.sensor import Probe, Sensor
+from polysense.sim.sensors.vision.distortion import trace_pixels
 from polysense.sim.sensors.vision.renderer import DEFAULT_RENDERER, FAR, RENDERERS, Pinhole, make_renderer
 from polysense.sim.state import State
 
@@ -114,28 +116,24 @@ class Camera(Sensor):
         if not any(self.distortion):
             return lambda: render(lens)
 
-        import cv2
-
-        # Depth and masks cannot be interpolated, so they are rendered finer.
-        supersampling = 1 if self.output == "colour" else 2
-        interpolation = cv2.INTER_LINEAR if self.output == "colour" else cv2.INTER_NEAREST
-        wide_lens, source_pixels = _map_distortion(lens, tuple(self.distortion), supersampling)
-        return lambda: cv2.remap(render(wide_lens), source_pixels, None, interpolation)
+        if self.output == "colour":
+            wide_lens, source_pixels = _map_distortion(lens, tuple(self.distortion), 1)
+            return lambda: remap(render(wide_lens), source_pixels)
+        # Depth and masks cannot be interpolated, so they are rendered finer and the nearest pixel is taken.
+        wide_lens, source_pixels = _map_distortion(lens, tuple(self.distortion), 2)
+        nearest = np.rint(source_pixels).astype(int)
+        indices = nearest[..., 1] * wide_lens.width + nearest[..., 0]
+        return lambda: render(wide_lens).take(indices)
 
 
 @lru_cache(maxsize=8)
 def _map_distortion(lens: Pinhole, distortion: tuple[float, ...], supersampling: int) -> tuple[Pinhole, Array]:
     """A pinhole wide enough to see all that the real lens does, and where each pixel lies in that pinhole's image."""
-    import cv2
-
-    rows, columns = np.indices((lens.height, lens.width), float)
-    pixels = np.stack([columns, rows], axis=-1).reshape(-1, 1, 2)
-    criteria = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-4)
-    rays = cv2.undistortPoints(pixels, lens.matrix, np.array(distortion), criteria=criteria)[:, 0]
+    rays = trace_pixels(lens, distortion).reshape(-1, 2)
     undistorted = rays * lens.focal * supersampling
     corner = np.floor(undistorted.min(0)) - 1
     size = np.ceil(np.ptp(undistorted, axis=0)) + 4
     if not size.max() <= MAX_UNDISTORTED_GROWTH * supersampling * max(lens.width, lens.height) + 4:
         raise InputError(f"the distortion {distortion} is too strong for this field of view")
     wide_lens = Pinhole(int(size[0]), int(size[1]), lens.focal * supersampling, -corner[0], -corner[1])
-    return wide_lens, (undistorted - corner).reshape(lens.height, lens.width, 2).astype(np.float32)
+    return wide_lens, np.ascontiguousarray((undistorted - corner).reshape(lens.height, lens.width, 2), np.float32)
