@@ -61,6 +61,7 @@ def test_images_encode_as_in_opencv(image_format):
 def assert_decodes_as_in_opencv(path):
     video = decode_video(path)
     capture = cv2.VideoCapture(str(path))
+    capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # which OpenCV 4.11 does not do by default
     assert video.rate == pytest.approx(capture.get(cv2.CAP_PROP_FPS))
     for frame, time in zip(video.frames, video.times, strict=True):
         assert np.abs(capture.read()[1][..., ::-1].astype(int) - frame).mean() < 1
