@@ -1,5 +1,9 @@
 """Small MuJoCo models, written as a user would write them."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import mujoco
 import numpy as np
 
@@ -44,3 +48,47 @@ def contact_forces(model, data):
         mujoco.mj_contactForce(model, data, index, wrench)
         found.append((*contact.geom, wrench[0], wrench[:3] @ contact.frame.reshape(3, 3)))
     return found
+
+
+class ForceMeter:
+    """MuJoCo's own normal force between some bodies and another, at every step. Make it before the senses."""
+
+    def __init__(self, monkeypatch, bodies, other):
+        self.bodies = bodies
+        self.other = other
+        self.steps = []
+        for name in ("mj_step", "mj_step2"):
+            monkeypatch.setattr(mujoco, name, self.measuring(getattr(mujoco, name)))
+
+    def measuring(self, step):
+        def measured_step(model, data, *args, **kwargs):
+            step(model, data, *args, **kwargs)
+            forces = dict.fromkeys(self.bodies, 0.0)
+            for *geoms, force, _ in contact_forces(model, data):
+                names = {model.body(model.geom_bodyid[geom]).name for geom in geoms}
+                for body in names & forces.keys() if self.other in names else ():
+                    forces[body] += force
+            self.steps.append(list(forces.values()))
+
+        return measured_step
+
+    def take_mean(self):
+        """Each body's mean force since the last call."""
+        mean = np.sum(self.steps, axis=0) / max(len(self.steps), 1)
+        self.steps = []
+        return mean
+
+
+def check_example(name, folder):
+    """An example is short, runs, and stores an episode in which each sense has noticed something."""
+    path = Path(__file__).parents[2] / "examples/hosts" / f"{name}.py"
+    assert len(path.read_text().splitlines()) <= 25
+    done = subprocess.run([sys.executable, path], cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    episode = ps.open_dataset(folder / "episodes")[0]
+    peak_pressures = episode["touch"].values.reshape(len(episode["touch"].values), -1).max(1)
+    assert peak_pressures[0] == 0
+    assert np.count_nonzero(peak_pressures > 1) >= 5
+    assert np.abs(episode["sound"].values).max() > 0.1  # the motors alone give about a tenth of that
+    assert episode["smell"].values.min() < 0.85
+    assert (folder / "episode.html").stat().st_size > 10**4

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import polysense as ps
-from tests.hosts.scenes import FLOOR, MOTOR, PRESS, build, contact_forces, run
+from tests.hosts.scenes import FLOOR, MOTOR, PRESS, build, check_example, contact_forces, run
 
 FINGER_WEIGHT = 0.1 * 9.81  # N
 
@@ -121,6 +121,11 @@ def test_every_sensor_reads_what_physics_says():
     assert last["wrench"] == pytest.approx([0, 0, force, 0, 0, 0], abs=0.02)
     assert last["orientation"] == pytest.approx([1, 0, 0, 0], abs=1e-3)
     assert last["gyro"] == pytest.approx(0, abs=1e-3)
+
+
+@pytest.mark.slow
+def test_the_bare_loops_example(tmp_path):
+    check_example("mujoco_loop", tmp_path)
 
 
 def noisy_joints(seed, **options):
