@@ -51,7 +51,7 @@ def contact_forces(model, data):
 
 
 class ForceMeter:
-    """MuJoCo's own normal force between some bodies and another, at every step. Make it before the senses."""
+    """MuJoCo's own normal force between some bodies and another, at every step. Make it after the senses."""
 
     def __init__(self, monkeypatch, bodies, other):
         self.bodies = bodies
@@ -61,16 +61,20 @@ class ForceMeter:
             monkeypatch.setattr(mujoco, name, self.measuring(getattr(mujoco, name)))
 
     def measuring(self, step):
-        def measured_step(model, data, *args, **kwargs):
-            step(model, data, *args, **kwargs)
-            forces = dict.fromkeys(self.bodies, 0.0)
-            for *geoms, force, _ in contact_forces(model, data):
-                names = {model.body(model.geom_bodyid[geom]).name for geom in geoms}
-                for body in names & forces.keys() if self.other in names else ():
-                    forces[body] += force
-            self.steps.append(list(forces.values()))
+        def measured_step(model, data, nstep=1):
+            for _ in range(nstep):
+                step(model, data)
+                self.measure(model, data)
 
         return measured_step
+
+    def measure(self, model, data):
+        forces = dict.fromkeys(self.bodies, 0.0)
+        for *geoms, force, _ in contact_forces(model, data):
+            names = {model.body(model.geom_bodyid[geom]).name for geom in geoms}
+            for body in names & forces.keys() if self.other in names else ():
+                forces[body] += force
+        self.steps.append(list(forces.values()))
 
     def take_mean(self):
         """Each body's mean force since the last call."""

@@ -43,9 +43,8 @@ def test_the_trajectory_is_the_same_bit_for_bit(name, sensors):
 
 
 def test_taxels_sum_to_mujocos_own_force_in_a_grasp(monkeypatch):
-    env = gym.make("FetchPickAndPlace-v4")
+    env = ps.AddSenses(gym.make("FetchPickAndPlace-v4"), fetch_sensors)
     meter = ForceMeter(monkeypatch, list(FINGERS), "object0")
-    env = ps.AddSenses(env, fetch_sensors)
     areas = np.array([patch.cell_areas for patch in env.senses.setup.sensors["touch"].patches])
     observation, _ = env.reset(seed=1)
     for height, grip in [(0.08, 1)] * 12 + [(0, 1)] * 10 + [(0, -1)] * 10 + [(0.03, -1)] * 10:

@@ -52,10 +52,10 @@ def test_the_trajectory_is_the_same_bit_for_bit_through_rebuilt_models(name):
 
 def test_taxels_sum_to_mujocos_own_force_on_each_new_cube(monkeypatch):
     env = make("Lift")
-    meter = ForceMeter(monkeypatch, list(PADS), "cube_main")
     host = ps.attach(env)
     sensors = make_sensors(host)
     senses = ps.Senses(host, sensors)
+    meter = ForceMeter(monkeypatch, list(PADS), "cube_main")
     areas = np.array([patch.cell_areas for patch in sensors["touch"].patches])
     for _ in range(2):
         observation = env.reset()
