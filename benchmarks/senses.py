@@ -9,7 +9,7 @@ import trimesh
 from benchmarks.opengl import mujoco
 from benchmarks.timing import race
 from polysense import MATERIALS, Camera, ContactMicrophones, Lighting, Mount, Object, Placement, Shape, Surface, pose
-from polysense.sim.physics.pybullet.library import bullet
+from polysense.sim.pybullet_library import bullet
 from polysense.sim.sensors.sensor import SimulatedSource
 from validation import bench, smell, touch
 

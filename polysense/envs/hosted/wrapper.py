@@ -33,6 +33,7 @@ class AddSenses(gym.Wrapper[dict[str, Any], Any, Any, Any], gym.utils.RecordCons
         env: The environment.
         sensors: By stream name; or a function that takes the host and returns those, to lay skin on it.
         materials: By body, geom or pattern, as `attach` takes them.
+        names: For PyBullet: by a name of your choice, a body's id.
         rate: The environment's steps a second, if it does not say, or if a wrapper repeats its actions.
         **options: Any other keyword of `Senses`, such as `faults`, `sources`, `noise` or `truth`.
 
@@ -47,6 +48,7 @@ class AddSenses(gym.Wrapper[dict[str, Any], Any, Any, Any], gym.utils.RecordCons
         sensors: Mapping[str, Sensor] | Callable[[Host], Mapping[str, Sensor]],
         *,
         materials: Mapping[str, str | Material] | None = None,
+        names: Mapping[str, int] | None = None,
         rate: float | None = None,
         **options: Any,
     ) -> None:
@@ -56,10 +58,10 @@ class AddSenses(gym.Wrapper[dict[str, Any], Any, Any, Any], gym.utils.RecordCons
                 "the wrappers, or use Senses(attach(env), sensors) in your own loop"
             )
         gym.utils.RecordConstructorArgs.__init__(
-            self, sensors=sensors, materials=materials, rate=rate, **options, _disable_deepcopy=True
+            self, sensors=sensors, materials=materials, names=names, rate=rate, **options, _disable_deepcopy=True
         )
         super().__init__(env)
-        self._arguments = (sensors, materials, rate, options)
+        self._arguments = (sensors, materials, names, rate, options)
         self._attach()
         self.specs = self.senses.specs
         own = env.observation_space
@@ -70,8 +72,8 @@ class AddSenses(gym.Wrapper[dict[str, Any], Any, Any, Any], gym.utils.RecordCons
         self.observation_space = gym.spaces.Dict({**self._own_spaces, **self.senses.observation_space.spaces})
 
     def _attach(self) -> None:
-        sensors, materials, rate, options = self._arguments
-        host = attach(self.env, materials=materials)
+        sensors, materials, names, rate, options = self._arguments
+        host = attach(self.env, materials=materials, names=names)
         if rate is None and host.control_period is None:
             raise InputError(f"{type(self.unwrapped).__name__} does not say how long its step is; give rate=")
         self.senses = Senses(host, sensors(host) if callable(sensors) else sensors, rate, **options)

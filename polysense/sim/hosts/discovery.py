@@ -5,7 +5,7 @@ environment's attributes are searched, nearest first, for an engine's own object
 """
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import reduce
 from types import FunctionType, ModuleType
 from typing import Any
@@ -96,6 +96,18 @@ def find_environment_name(environment: object) -> str:
     """
     root = getattr(environment, "unwrapped", environment)
     return getattr(getattr(root, "spec", None), "id", type(root).__name__)
+
+
+def find_body_names(environment: object) -> Mapping[str, int]:
+    """The names that an environment gives its PyBullet bodies, each with the body's id.
+
+    Args:
+        environment: Any. Only panda-gym is known to name them, in a private attribute of its `sim` as of version 3.0.
+            Without that, there are none, and bodies keep the names that PyBullet has for them.
+    """
+    simulation = getattr(getattr(environment, "unwrapped", environment), "sim", None)
+    names = _attributes(simulation).get("_bodies_idx")
+    return names if isinstance(names, Mapping) else {}
 
 
 def _attributes(holder: object) -> dict[str, object]:

@@ -1,6 +1,7 @@
 """What the hosts of MuJoCo and PyBullet share: from an engine's bodies to a layout, with materials and a report."""
 
 import logging
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -15,6 +16,9 @@ from polysense.sim.hosts.host import Host
 from polysense.sim.hosts.materials import MaterialRules, infer_material
 from polysense.sim.layout import FRAME_INERTIAL, FRAME_MASS, Body, JointSpec, Layout
 
+# For a motor that has no top speed in its model. These set only the pitch and level of gear whine; assumed.
+TOP_ANGULAR_SPEED = math.pi  # rad/s
+TOP_LINEAR_SPEED = 0.5  # m/s
 _LOG = logging.getLogger("polysense")
 _announced: set[str] = set()
 
@@ -29,6 +33,7 @@ class Description(NamedTuple):
         gravity: m/s², in the world.
         timestep: The seconds in one physics step.
         omissions: A phrase for each thing in the model that the sensors will not notice.
+        aliases: Further names for bodies, each with its body's index.
     """
 
     bodies: Sequence[Body]
@@ -37,6 +42,7 @@ class Description(NamedTuple):
     gravity: Vector
     timestep: float
     omissions: Sequence[str]
+    aliases: Mapping[str, int] = {}
 
 
 class EngineHost(Host):
@@ -85,7 +91,7 @@ class EngineHost(Host):
                 self._surfaces[index] = geometry.collision_surface
                 lines.append(f"{body.name}: {material.name}, {origin}")
             bodies.append(body)
-        self.layout = Layout(bodies, description.joints, description.gravity)
+        self.layout = Layout(bodies, description.joints, description.gravity, description.aliases)
         self.timestep = description.timestep
         self.report = "\n".join([*lines, *(f"Left out: {omission}" for omission in description.omissions)])
 

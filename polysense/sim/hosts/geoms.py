@@ -19,8 +19,12 @@ Mesh = tuple[Array, Array]  # vertices (n, 3) in metres, and triangles (m, 3)
 Kind = Literal["plane", "sphere", "capsule", "ellipsoid", "cylinder", "box", "hull", "mesh"]
 
 PLANE_THICKNESS = 0.1  # m of the slab that stands for a plane where one is drawn or rings; assumed
+FAINTEST = 0.25  # alpha below which a geom is not drawn, since cameras draw everything opaque
+ENDLESS_PLANE = 5.0  # m: the half extent over which a plane that has no size is drawn
 _RINGS = 32  # of a round primitive's mesh, which is then within 0.25% of its radius
 _SIDES = 64  # of a cylinder's
+_NEIGHBOURS = np.delete(np.indices((3, 3, 3)).reshape(3, -1).T - 1, 13, axis=0)  # of the middle cell of a cube
+_DIRECTIONS = _NEIGHBOURS / np.linalg.norm(_NEIGHBOURS, axis=1, keepdims=True)  # a margin's sphere, to within 12%
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +44,7 @@ class Geom:
         texture: (height, width, 3) uint8.
         name: Its own name, if it has one, by which its body can be given a material.
         friction: Its coefficient of sliding friction.
+        margin: The metres by which the host grows a hull when it collides it.
     """
 
     kind: Kind
@@ -52,11 +57,12 @@ class Geom:
     texture: Array | None = None
     name: str = ""
     friction: float = 0.5
+    margin: float = 0.0
 
     @cached_property
     def digest(self) -> bytes:
         """A hash of its geometry and appearance."""
-        digest = hashlib.sha256(repr((self.kind, self.size, self.collides, self.colour)).encode())
+        digest = hashlib.sha256(repr((self.kind, self.size, self.collides, self.colour, self.margin)).encode())
         for array in (self.pose, *(self.mesh or ()), self.uv, self.texture):
             if array is not None:
                 digest.update(np.ascontiguousarray(array).data)
@@ -79,7 +85,10 @@ class Geom:
         """The triangles that the host collides, in the body's frame."""
         if self.kind != "hull":
             return self.surface
-        return _convex_hull(self.surface[0])
+        hull = convex_hull(self.surface[0])
+        if self.margin:
+            return convex_hull((hull[0][:, None] + self.margin * _DIRECTIONS).reshape(-1, 3))
+        return hull
 
     @property
     def collider(self) -> Collider:
@@ -135,7 +144,7 @@ def assemble_geoms(geoms: tuple[Geom, ...]) -> BodyGeometry | None:
     if not colliding:
         if not look:
             return None
-        outline = _convex_hull(np.concatenate([surface.vertices for surface in look]))
+        outline = convex_hull(np.concatenate([surface.vertices for surface in look]))
         return BodyGeometry(Shape(look, outline, colliders=()), None, 0.0)
     collision_surface = _unite([geom.collision_surface for geom in colliding])
     true_surfaces = [_true_surface(geom) for geom in colliding]
@@ -146,8 +155,12 @@ def assemble_geoms(geoms: tuple[Geom, ...]) -> BodyGeometry | None:
     return BodyGeometry(shape, collision_surface, _signed_volume(collision_surface))
 
 
-def _convex_hull(points: Array) -> Mesh:
-    """The hull of any points, thickened if they are flat."""
+def convex_hull(points: Array) -> Mesh:
+    """The hull of any points, thickened if they are flat.
+
+    Args:
+        points: (n, 3), in metres.
+    """
     return primitives.hull_mesh(hull_corners(points, max(len(points), 8) * 2))
 
 
@@ -180,3 +193,29 @@ def _draw(geom: Geom) -> Surface:
     if geom.texture is not None:
         return Surface(vertices, faces, uv=geom.uv, texture=geom.texture)
     return Surface(vertices, faces, np.tile(np.array(geom.colour), (len(vertices), 1)))
+
+
+def close_height_field(points: Array, base_height: float) -> Mesh:
+    """A closed mesh: the heights on top, walls round them, and a flat base.
+
+    Args:
+        points: (rows, columns, 3), in metres, with x growing along a row and y from one row to the next.
+        base_height: The z of the base, in metres.
+    """
+    rows, columns, _ = points.shape
+    top = points.reshape(-1, 3)
+    grid = np.arange(rows * columns).reshape(rows, columns)
+    top_faces = _split_quads(grid[:-1, :-1], grid[:-1, 1:], grid[1:, 1:], grid[1:, :-1])
+    rim = np.concatenate([grid[0, :-1], grid[:-1, -1], grid[-1, :0:-1], grid[:0:-1, 0]])  # anticlockwise
+    base = np.vstack([top[rim], top[rim].mean(0)])
+    base[:, 2] = base_height
+    below = len(top) + np.arange(len(rim))
+    wall_faces = _split_quads(below, np.roll(below, -1), np.roll(rim, -1), rim)
+    base_faces = np.column_stack([np.roll(below, -1), below, np.full(len(rim), len(top) + len(rim))])
+    return np.vstack([top, base]), np.vstack([top_faces, wall_faces, base_faces])
+
+
+def _split_quads(first: Array, second: Array, third: Array, fourth: Array) -> Array:
+    """Two triangles for each quadrilateral, whose corners are given anticlockwise."""
+    halves = [np.stack([first, second, third], -1), np.stack([first, third, fourth], -1)]
+    return np.concatenate([half.reshape(-1, 3) for half in halves])

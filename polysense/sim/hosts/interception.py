@@ -40,6 +40,10 @@ class Interceptor:
         """
         return [watcher for reference in self._watchers.get(simulation, ()) if (watcher := reference()) is not None]
 
+    def all_watchers(self) -> list[Any]:
+        """Whatever watches any simulation."""
+        return [watcher for simulation in list(self._watchers) for watcher in self.watchers(simulation)]
+
     def watch(self, simulation: Hashable, watcher: object) -> Callable[[], object]:
         """Add a watcher, which is held weakly.
 

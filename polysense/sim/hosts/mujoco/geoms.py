@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 
 from polysense.core.arrays import Array, Vector
-from polysense.sim.hosts.geoms import Geom, Kind, Mesh
+from polysense.sim.hosts.geoms import ENDLESS_PLANE, FAINTEST, Geom, Kind, Mesh, close_height_field
 
 _TYPES = mujoco.mjtGeom
 # Each primitive's kind, and how many of its three sizes mean something.
@@ -20,8 +20,6 @@ _PRIMITIVES: dict[int, tuple[Kind, int]] = {
     int(_TYPES.mjGEOM_BOX): ("box", 3),
 }
 VISIBLE_GROUPS = range(3)  # those that MuJoCo's own viewers show by default
-FAINTEST = 0.25  # alpha below which a geom is not drawn, since cameras draw everything opaque
-ENDLESS_PLANE = 5.0  # m: the half extent over which a plane that has no size is drawn
 COVERING = 0.5  # share of each extent of a body's colliders that its visual geoms must span to stand for them
 _DEFAULT_RGBA = (0.5, 0.5, 0.5, 1.0)  # a geom with any other colour overrides its material's
 
@@ -160,24 +158,10 @@ def _split_at_seams(model: Any, asset: int, mesh: Mesh) -> tuple[Mesh, Array]:
 
 
 def _read_height_field(model: Any, field: int) -> Mesh:
-    """A closed mesh: the heights on top, walls round them, and a flat base."""
     rows = model.hfield_nrow[field]
     columns = model.hfield_ncol[field]
     half_x, half_y, elevation, base_depth = model.hfield_size[field]
     heights = model.hfield_data[model.hfield_adr[field] :][: rows * columns]
     x, y = np.meshgrid(np.linspace(-half_x, half_x, columns), np.linspace(-half_y, half_y, rows))
     top = np.column_stack([x.ravel(), y.ravel(), heights * elevation])
-    grid = np.arange(rows * columns).reshape(rows, columns)
-    top_faces = _split_quads(grid[:-1, :-1], grid[:-1, 1:], grid[1:, 1:], grid[1:, :-1])
-    rim = np.concatenate([grid[0, :-1], grid[:-1, -1], grid[-1, :0:-1], grid[:0:-1, 0]])  # anticlockwise
-    base = np.vstack([top[rim] * (1, 1, 0), (0, 0, 0)]) - (0, 0, base_depth)
-    below = len(top) + np.arange(len(rim))
-    wall_faces = _split_quads(below, np.roll(below, -1), np.roll(rim, -1), rim)
-    base_faces = np.column_stack([np.roll(below, -1), below, np.full(len(rim), len(top) + len(rim))])
-    return np.vstack([top, base]), np.vstack([top_faces, wall_faces, base_faces])
-
-
-def _split_quads(first: Array, second: Array, third: Array, fourth: Array) -> Array:
-    """Two triangles for each quadrilateral, whose corners are given anticlockwise."""
-    halves = [np.stack([first, second, third], -1), np.stack([first, third, fourth], -1)]
-    return np.concatenate([half.reshape(-1, 3) for half in halves])
+    return close_height_field(top.reshape(rows, columns, 3), -base_depth)

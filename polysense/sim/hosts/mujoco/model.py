@@ -9,14 +9,11 @@ import numpy as np
 
 from polysense.assets.geometry.inertia import Inertial
 from polysense.core.arrays import Array
-from polysense.sim.hosts.engine_host import Description, make_names_unique
+from polysense.sim.hosts.engine_host import TOP_ANGULAR_SPEED, TOP_LINEAR_SPEED, Description, make_names_unique
 from polysense.sim.hosts.geoms import Geom
 from polysense.sim.hosts.mujoco.geoms import hide_collision_groups, make_pose, read_geom
 from polysense.sim.layout import Body, JointSpec
 
-# MuJoCo's motors have no top speed. These set only the pitch and level of gear whine; assumed.
-TOP_ANGULAR_SPEED = math.pi  # rad/s
-TOP_LINEAR_SPEED = 0.5  # m/s
 _JOINTS = mujoco.mjtJoint
 # What an environment may change in a compiled model between episodes, and a layout depends on.
 _EDITABLE = (

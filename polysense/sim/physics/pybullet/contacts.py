@@ -5,42 +5,13 @@ lower-numbered body, and divided each control step by how many points share the 
 others at once is as stiff against all of them as against the one that it presses deepest.
 """
 
-import struct
-from collections.abc import Iterable
-from typing import Any
-
 import numpy as np
 
 from polysense.core.arrays import Array, kernel
+from polysense.sim.pybullet_contacts import write_contact
 
 RIGID_STIFFNESS = 1e9  # N/m
 STIFFNESS_TOLERANCE = 0.005  # relative change below which Bullet is not told
-POINT = np.dtype(
-    [
-        ("substep", "f8"),
-        ("bodies", "f8", 2),  # Bullet's ids
-        ("links", "f8", 2),  # -1 for a base
-        ("position", "f8", 3),  # on the first body
-        ("normal", "f8", 3),  # from the second body into the first
-        ("distance", "f8"),
-        ("force", "f8"),
-        ("frictions", "f8", (2, 4)),  # each a force, then its direction
-    ]
-)
-_pack_point = struct.Struct(f"{POINT.itemsize // 8}d").pack  # far quicker than numpy at taking tuples
-
-
-def pack_points(substep: int, points: Iterable[tuple[Any, ...]]) -> list[bytes]:
-    """The bytes of a `POINT` record for each contact point.
-
-    Args:
-        substep: The one that was just taken.
-        points: What `getContactPoints` gave.
-    """
-    return [
-        _pack_point(substep, a, b, link_a, link_b, *position, *normal, distance, force, one, *along, two, *across)
-        for _, a, b, link_a, link_b, position, _, normal, distance, force, one, along, two, across in points
-    ]
 
 
 @kernel
@@ -71,19 +42,7 @@ def collect_contacts(points: Array, body_indices: Array, stiffness: Array, wante
             deepest[a, b] = max(deepest[a, b], depth)
             total_depth[a, b] += max(depth, 0.0)
         if point.force > 0:
-            sign = 1.0 if first < second else -1.0
-            frictions = point.frictions
-            contact = out[count]
-            contact.substep = int(point.substep)
-            contact.a = a
-            contact.b = b
-            contact.depth = depth
-            contact.force = point.force
-            for k in range(3):
-                contact.position[k] = point.position[k] + 0.5 * depth * point.normal[k]
-                contact.normal[k] = sign * point.normal[k]
-                friction = frictions[0, 0] * frictions[0, 1 + k] + frictions[1, 0] * frictions[1, 1 + k]
-                contact.friction[k] = sign * friction
+            write_contact(point, first, second, 1.0, out[count])
             count += 1
     for a in range(bodies):
         b = np.argmax(deepest[a])

@@ -21,10 +21,11 @@ from polysense.sim.physics.cradles import update_cradles
 from polysense.sim.physics.engine import CONTACT_TIME, Engine
 from polysense.sim.physics.kinematics import ANGULAR_VELOCITY, FREE_STATE_SIZE, LINEAR_VELOCITY, QUATERNION
 from polysense.sim.physics.pybullet import contacts
-from polysense.sim.physics.pybullet.library import bullet
 from polysense.sim.physics.pybullet.urdf import write_robot_urdf, write_urdf
 from polysense.sim.physics.scene import Scene
 from polysense.sim.physics.servos import update_servos
+from polysense.sim.pybullet_contacts import POINT, pack_points
+from polysense.sim.pybullet_library import bullet
 from polysense.sim.state import CONTACT
 
 ROBOT = 0  # Bullet's id of the first body that is loaded
@@ -178,10 +179,10 @@ class PyBulletEngine(Engine):
         packed: list[bytes] = []
         for substep in range(self.substeps):
             self._run_substep(substep)
-            packed += contacts.pack_points(substep, bullet.getContactPoints(-1, -1, -2, -2, self._client))
+            packed += pack_points(substep, bullet.getContactPoints(-1, -1, -2, -2, self._client))
         if len(packed) > len(self._contacts):
             self._contacts = np.zeros(2 * len(packed), CONTACT)
-        points = np.frombuffer(b"".join(packed), contacts.POINT)
+        points = np.frombuffer(b"".join(packed), POINT)
         count = contacts.collect_contacts(points, self._body_indices, self.stiffness, wanted, self._contacts)
         return self._contacts[:count]
 
