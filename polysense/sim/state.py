@@ -80,7 +80,11 @@ class State:
         relaxation: (bodies, bodies), for a < b: the share of a pair's stiffness that a held press has taken away.
         materials: (bodies,) `MATERIAL` records.
         conditions: The air, the light and any coating, now. It is replaced when they change.
+        contacts_may_dilate: Whether a contact that slips may also push its surfaces apart, as MuJoCo's do by default.
+            A sliding body then hops, and microphones leave its landings out.
     """
+
+    contacts_may_dilate = True
 
     def __init__(
         self,

@@ -33,6 +33,8 @@ class World(State, Actuator):
         signals: What the agent last said to the task beside its targets, each from -1 to 1.
     """
 
+    contacts_may_dilate = False  # PyBullet's do not, and MuJoCo's are corrected
+
     def __init__(
         self,
         scene: Scene,

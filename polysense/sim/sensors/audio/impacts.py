@@ -8,6 +8,7 @@ import numpy as np
 
 from polysense.core.arrays import Array, Record, inlined, kernel, lean
 from polysense.core.vectors import add_scaled, cross, dot, to_world
+from polysense.sim.sensors.audio.flicker import is_flicker, is_resting, track_contact
 from polysense.sim.sensors.audio.pairs import (
     combine_in_series,
     copy_sites,
@@ -36,6 +37,7 @@ def detect_impacts(contacts: Array, excitation: Excitation) -> None:
     update_pairs(contacts, excitation)
     pairs = excitation.pairs[: count_pair_rows(excitation.pairs)]
     closing_speeds, fastest_contacts = _find_closing_speeds(contacts, excitation, len(pairs))
+    tracked = 0
     for index, contact in enumerate(contacts):
         row = excitation.pair_rows[contact.a, contact.b]
         if fastest_contacts[contact.substep, row] != index:
@@ -47,13 +49,36 @@ def detect_impacts(contacts: Array, excitation: Excitation) -> None:
         if speed - 2 * speed_before < MIN_IMPACT_SPEED:
             continue
         impact_speed = speed - speed_before
+        tracked = _track_contacts(contacts, tracked, contact.substep, excitation)
+        time = excitation.clock[0] + contact.substep * excitation.substep_time
         # PyBullet renews one corner of a sliding face each substep, so the others keep dropping a hair's breadth.
         # Between bodies that already touch, an impact has to be more than that could make.
-        if pair.last_load > 0 and impact_speed < ROCKING_ACCELERATION * excitation.substep_time:
+        is_gentle = impact_speed < ROCKING_ACCELERATION * excitation.substep_time
+        if is_gentle and is_resting(contact, pair, time, excitation):
             continue
-        _start_pulse(contact, impact_speed, excitation)
+        if not (excitation.ignores_flicker and is_flicker(contact, pair, speed, time, excitation)):
+            _start_pulse(contact, impact_speed, excitation)
+    substeps = len(closing_speeds)
+    _track_contacts(contacts, tracked, substeps, excitation)
+    excitation.clock[0] += substeps * excitation.substep_time
     for row, pair in enumerate(pairs):
         pair.closing_speed = closing_speeds[-1, row]
+
+
+@lean
+def _track_contacts(contacts: Array, first: int, end_substep: int, excitation: Excitation) -> int:
+    """Track the contacts from `first` on that acted before a substep. Gives the index of the next."""
+    if not excitation.ignores_flicker:
+        return first
+    index = first
+    while index < len(contacts) and contacts[index].substep < end_substep:
+        contact = contacts[index]
+        if is_audible(contact, excitation.bodies):
+            pair = excitation.pairs[excitation.pair_rows[contact.a, contact.b]]
+            time = excitation.clock[0] + contact.substep * excitation.substep_time
+            track_contact(contact, pair, time, excitation)
+        index += 1
+    return index
 
 
 @kernel

@@ -10,6 +10,7 @@ from polysense.core.arrays import Array
 POINT = 0  # the row of a site that holds where a force acts
 DIRECTION = 1  # and the row that holds which way
 _SITES = (2, 2, 3)  # for bodies a and b, a `POINT` and a `DIRECTION` in that body's own frame
+_SURFACES = 3  # that a pair remembers: enough for the corner of a bin
 
 BODY = np.dtype(
     [
@@ -19,6 +20,11 @@ BODY = np.dtype(
         ("radius", "f8"),  # m: its radius of curvature in Hertzian contact; zero if it has no solid
         ("impedance", "f8"),  # Pa s/m: sqrt(density x contact modulus)
         ("centre", "f8", 3),  # m: its centre of mass in its own frame if it is free, and otherwise its origin
+        ("is_fixed", "?"),
+        ("chatter_speed", "f8"),  # m/s: the fastest landing that contact flicker could explain
+        ("chatter_end", "f8"),  # s until which that holds, if it stays in contact
+        ("last_touch", "f8"),  # s at which it last touched anything
+        ("last_dilation", "f8"),  # s at which a slipping contact last drove it off a surface
         ("awaits_modes", "?"),  # it can ring, but nothing has excited it yet
         ("nodes", "i8", 2),  # its range in the `ModalBank`; empty if it does not ring
         ("frequencies", "f8", MODES),  # rad/s: its natural frequencies
@@ -41,6 +47,10 @@ PAIR = np.dtype(
         ("normal", "f8", 3),  # from b into a
         ("last_slip_speed", "f8"),
         ("closing_speed", "f8"),  # m/s, of its fastest point in the last substep
+        ("touch_normals", "f8", (_SURFACES, 3)),  # of the surfaces that it has met on most lately; zero if unused
+        ("touch_times", "f8", _SURFACES),  # s at which it last did
+        ("touch_forces", "f8", _SURFACES),  # N at one point, when it last did
+        ("touch_starts", "f8", _SURFACES),  # s since which it has met on them, but for dropouts
         ("roughness_offset", "f8", 2),  # for each of the two surfaces: how far along the slope table it has slid
         ("ridge_phase", "f8", 2),  # likewise, in cycles
         ("last_ridge_frequency", "f8", 2),  # Hz
@@ -71,7 +81,11 @@ class Excitation(NamedTuple):
         pulses: `DRIVE` records of the impacts that have not ended.
         slopes: The slope table of a rough surface.
         substep_poses: The state's, (substeps + 1, bodies, 4, 4).
+        twists: The state's, (substeps + 1, bodies, 6).
         materials: The state's, (bodies,).
+        clock: (1,): when the next block begins, in seconds since the first did.
+        gravity: Its magnitude, in m/s².
+        ignores_flicker: Whether closings that are the engine's contact flicker are left out.
         substep_time: The physics step, in seconds.
         sample_time: The time between audio samples, in seconds.
         block_size: Samples in a block.
@@ -83,7 +97,11 @@ class Excitation(NamedTuple):
     pulses: Array
     slopes: Array
     substep_poses: Array
+    twists: Array
     materials: Array
+    clock: Array
+    gravity: float
+    ignores_flicker: bool
     substep_time: float
     sample_time: float
     block_size: int

@@ -35,6 +35,7 @@ class Vibrations:
         state: What is heard.
         rate: Audio samples a second.
         resonators: The indices of the bodies that may ring. The others only move as a whole.
+        ignore_flicker: False takes an engine's contact flicker for impacts, to show how much of it there is.
 
     Attributes:
         excitation: The arrays that give the forces.
@@ -42,7 +43,7 @@ class Vibrations:
         excited: The indices of the resonators that have been excited, in the order that they first were.
     """
 
-    def __init__(self, state: State, rate: float, resonators: Iterable[int]) -> None:
+    def __init__(self, state: State, rate: float, resonators: Iterable[int], ignore_flicker: bool = True) -> None:
         self._state = state
         self._rate = rate
         bodies = _describe_bodies(state.layout)
@@ -55,7 +56,11 @@ class Vibrations:
             pulses=np.zeros(MAX_PULSES, DRIVE),
             slopes=make_slope_table(),
             substep_poses=state.substep_poses,
+            twists=state.twists,
             materials=state.materials,
+            clock=np.zeros(1),
+            gravity=math.hypot(*state.layout.gravity),
+            ignores_flicker=ignore_flicker and state.contacts_may_dilate,
             substep_time=state.dt / state.substeps,
             sample_time=1 / rate,
             block_size=round(rate / state.rate),
@@ -165,6 +170,7 @@ def _describe_bodies(layout: Layout) -> Array:
     bodies = np.zeros(len(masses), BODY)
     bodies["mass"] = masses
     bodies["inverse_mass"] = 1 / masses
+    bodies["is_fixed"] = [body.mobility == "fixed" for body in layout.bodies]
     for index, solid in enumerate(layout.solids):
         if solid is None:
             continue

@@ -1,0 +1,125 @@
+"""Bodies that rest, slide, roll and fall in MuJoCo with its default contacts, and the impacts that are heard of them."""
+
+from typing import NamedTuple
+
+import mujoco
+import numpy as np
+
+from polysense.sim.sensors.audio.vibration import Vibrations
+from tests.hosts.scenes import build, watch
+
+GRAVITY = 9.81
+_ANGLES = np.arange(7) * 2 * np.pi / 7
+_PRISM = [(0.04 * np.cos(angle), 0.03 * np.sin(angle), z) for angle in _ANGLES for z in (-0.01, 0.01)]
+MESH = f'<asset><mesh name="prism" vertex="{" ".join(f"{each:.5f}" for each in np.ravel(_PRISM))}"/></asset>'
+# Each one's geom, and the height of its centre at rest. All are too low to tip over, whatever their friction.
+SHAPES = {
+    "box": ('type="box" size="0.04 0.03 0.01"', 0.01),
+    "sphere": ('type="sphere" size="0.02"', 0.02),
+    "capsule": ('type="capsule" size="0.01 0.04" euler="0 90 0"', 0.01),
+    "mesh": ('type="mesh" mesh="prism"', 0.01),
+    "roller": ('type="capsule" size="0.015 0.03" euler="90 0 0"', 0.015),
+    "puck": ('type="cylinder" size="0.035 0.012"', 0.012),
+    "book": ('type="box" size="0.1 0.07 0.015" euler="0 0 25"', 0.015),
+}
+FLOORS = {
+    "plane": '<geom name="floor" type="plane" size="1 1 0.1"/>',
+    "slab": '<geom name="floor" type="box" size="5 1 0.05" pos="3 0 -0.05"/>',
+}
+
+
+class Engine(NamedTuple):
+    cone: str = "pyramidal"
+    timestep: float = 0.002
+    friction: float = 1.0
+    floor: str = "plane"
+    substeps: int = 20
+    ignore_flicker: bool = True
+
+    def build(self, bodies, rest=""):
+        defaults = f'<default><geom friction="{self.friction}"/></default>'
+        option = f'cone="{self.cone}" timestep="{self.timestep}"'
+        return build(FLOORS[self.floor] + bodies, MESH + defaults + rest, option)
+
+
+class Impact(NamedTuple):
+    time: float
+    bodies: frozenset
+    impulse: float
+
+
+def free_body(shape, height=0.0, more=""):
+    geom, resting_height = SHAPES[shape]
+    return f'<body name="thing" pos="0 0 {resting_height + height}"><freejoint/><geom {geom} {more}/></body>'
+
+
+def listen(model, data, engine, seconds, before_period=None):
+    """Every impact, from a loop that takes a whole control period in each call."""
+    senses = watch(model, data, rate=1 / (engine.substeps * engine.timestep))
+    state = senses.state
+    vibrations = Vibrations(state, 20 / engine.timestep, (), engine.ignore_flicker)
+    impacts = []
+    for period in range(round(seconds / state.dt)):
+        if before_period:
+            before_period(period * state.dt)
+        mujoco.mj_step(model, data, nstep=engine.substeps)
+        senses.update()
+        for drive in vibrations.excite()[0]:
+            if drive["impulse"] > 0 and 0 <= drive["start"] < state.dt:
+                bodies = frozenset(state.layout.names[drive[side]] for side in "ab")
+                impacts.append(Impact(period * state.dt + drive["start"], bodies, drive["impulse"]))
+    senses.close()
+    return sorted(impacts)
+
+
+def _ramp_up(data, speed):
+    """Servo to a velocity, gently enough that nothing is struck."""
+
+    def set_control(time):
+        data.ctrl[0] = speed * min(time / 0.4, 1)
+
+    return set_control
+
+
+def coast(shape, speed, engine):
+    model, data = engine.build(free_body(shape))
+    data.qvel[0] = speed
+    return listen(model, data, engine, 1.0)
+
+
+def drag(shape, speed, engine):
+    """Pulled along on a long, damped cord."""
+    geom, height = SHAPES[shape]
+    bodies = f"""<body name="thing" pos="0 0 {height}"><freejoint/><geom {geom}/><site name="eye"/></body>
+    <site name="winch" pos="50 0 {height}"/>"""
+    mass = engine.build(bodies)[0].body("thing").mass[0]
+    rest = f"""<tendon><spatial name="cord"><site site="winch"/><site site="eye"/></spatial></tendon>
+    <actuator><velocity tendon="cord" gear="-1" kv="{100 * mass}"/></actuator>"""
+    model, data = engine.build(bodies, rest)
+    return listen(model, data, engine, 1.2, _ramp_up(data, speed + engine.friction * GRAVITY / 100))
+
+
+def push(shape, speed, engine):
+    """Pushed along by a wide paddle. The first 0.1 s, in which the paddle meets it, are left out."""
+    probe = '<geom name="probe" type="box" size="0.01 0.5 0.1" pos="-0.51 0 0"/>'
+    model, data = engine.build(free_body(shape) + probe)
+    mujoco.mj_forward(model, data)
+    gap = mujoco.mj_geomDistance(model, data, model.geom("probe").id, model.body("thing").geomadr[0], 1.0, None)
+    paddle = f"""<body name="paddle" pos="{gap - 0.51 + 1e-5} 0 0.101"><joint name="x" type="slide" axis="1 0 0"/>
+    <geom type="box" size="0.01 0.5 0.1" mass="5"/></body>"""
+    model, data = engine.build(free_body(shape) + paddle, '<actuator><velocity joint="x" kv="500"/></actuator>')
+    return [impact for impact in listen(model, data, engine, 1.2, _ramp_up(data, speed)) if impact.time > 0.1]
+
+
+def stroke(load, speed, engine):
+    """A fingertip that is pressed down with `load` newtons and drawn along."""
+    finger = """<body name="finger" pos="0 0 0.01"><joint name="x" type="slide" axis="1 0 0" armature="2"/>
+    <joint name="z" type="slide" axis="0 0 1" damping="2"/><geom type="sphere" size="0.01" mass="0.1"/></body>"""
+    model, data = engine.build(finger, '<actuator><velocity joint="x" kv="300"/><motor joint="z"/></actuator>')
+    set_speed = _ramp_up(data, speed + engine.friction * (load + 0.1 * GRAVITY) / 300)
+
+    def set_control(time):
+        set_speed(time)
+        data.ctrl[1] = -load * min(time / 0.1, 1)
+
+    return listen(model, data, engine, 1.2, set_control)
