@@ -180,7 +180,7 @@ class Shape:
         poisson = min(round(poisson, 2), 0.49)
         if wall:
             wall = _round_thickness(wall)
-        name = f"modes-2-{self.key}-{poisson}-{wall}"
+        name = f"modes-3-{self.key}-{poisson}-{wall}"
 
         def derive() -> dict[str, Array]:
             if wall:

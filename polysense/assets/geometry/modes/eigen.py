@@ -46,7 +46,7 @@ def assemble_matrix(elements: Array, dofs: Array) -> Any:
     return sparse.csc_matrix((elements.ravel(), (rows.ravel(), columns.ravel())))
 
 
-def solve_lowest_modes(stiffness: Any, mass: Any, nodes: Array, frequency_guess: float) -> Modes:
+def solve_lowest_modes(stiffness: Any, mass: Any, nodes: Array, frequency_guess: float, axes: Array) -> Modes:
     """Find a free body's lowest elastic modes, by shift-invert Lanczos iteration.
 
     Args:
@@ -54,6 +54,7 @@ def solve_lowest_modes(stiffness: Any, mass: Any, nodes: Array, frequency_guess:
         mass: The sparse mass matrix M.
         nodes: (n, 3) the nodes' positions.
         frequency_guess: Roughly the lowest natural angular frequency, which sets the shift.
+        axes: (3, 3) whose columns are the directions of those x, y and z, in the frame of `nodes`.
     """
     from scipy.sparse import linalg
 
@@ -73,13 +74,26 @@ def solve_lowest_modes(stiffness: Any, mass: Any, nodes: Array, frequency_guess:
         v0=np.random.default_rng(0).standard_normal(stiffness.shape[0]),
         tol=1e-7,
     )
-    # Lanczos may find only some of the rigid-body modes, since they share one eigenvalue: count them by size.
-    near_zero = eigenvalues < 1e-8 * eigenvalues.max()
-    rigid_count = min(int(near_zero.sum()), RIGID_BODY_MODES)
-    elastic = np.argsort(eigenvalues)[rigid_count : rigid_count + MODES]
+    # Lanczos may find only some of the rigid-body modes, since they share one eigenvalue. On a very slender body,
+    # rounding lifts that towards the elastic ones. So they are told by their shapes.
+    rigid_fractions = _compute_rigid_fractions(eigenvectors, mass, nodes @ axes)
+    rigid_count = min(round(rigid_fractions.sum()), RIGID_BODY_MODES)
+    elastic = np.sort(np.argsort(rigid_fractions)[: len(eigenvalues) - rigid_count])
+    elastic = elastic[np.argsort(eigenvalues[elastic])][:MODES]
     frequencies = np.sqrt(np.abs(eigenvalues[elastic]))
 
     cluster_size = int(np.ceil(len(nodes) / MAX_NODES))
     kept_nodes = cluster_points(nodes, cluster_size)[:, 0]
     shapes = eigenvectors[: nodes.size, elastic].reshape(len(nodes), 3, MODES)[kept_nodes]
-    return Modes(frequencies, nodes[kept_nodes], np.ascontiguousarray(shapes, dtype=np.float32))
+    return Modes(frequencies, nodes[kept_nodes], axes.astype(np.float32) @ np.ascontiguousarray(shapes, np.float32))
+
+
+def _compute_rigid_fractions(eigenvectors: Array, mass: Any, nodes: Array) -> Array:
+    """Find the fraction of each mass-normalised mode's kinetic energy that is rigid-body motion."""
+    motions = np.zeros((mass.shape[0], RIGID_BODY_MODES))
+    for index, axis in enumerate(np.eye(3)):
+        motions[: nodes.size, index] = np.tile(axis, len(nodes))
+        motions[: nodes.size, 3 + index] = np.cross(axis, nodes - nodes.mean(0)).ravel()
+    momenta = mass @ motions
+    overlaps = momenta.T @ eigenvectors
+    return (overlaps * np.linalg.solve(momenta.T @ motions, overlaps)).sum(0)

@@ -72,7 +72,7 @@ def compute_shell_modes(vertices: Array, faces: Array, poisson: float, thickness
     lumped_masses = np.bincount(faces.ravel(), np.repeat(areas, 3)) * thickness / 3
     rotary_inertias = np.full(len(edges), lumped_masses.mean() * thickness**2 / 36)
     mass = sparse.diags(np.concatenate([np.repeat(lumped_masses, 3), rotary_inertias])).tocsc()
-    return solve_lowest_modes(stiffness, mass, vertices, frequency_guess=5 * thickness / total_area)
+    return solve_lowest_modes(stiffness, mass, vertices, frequency_guess=5 * thickness / total_area, axes=np.eye(3))
 
 
 def _keep_largest_component(faces: Array, areas: Array) -> Array:

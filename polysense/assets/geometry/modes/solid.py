@@ -2,17 +2,21 @@
 
 Each element has Wilson's incompatible modes, so that it bends without shear locking even where the solid is one
 element thick, and is weighted by the fraction of it that the solid fills. Features finer than an element (about a
-tenth of the size) are smeared: a thin-walled object needs a wall thickness, and `compute_shell_modes`.
+tenth of the size) are smeared: a thin-walled object needs a wall thickness, and `compute_shell_modes`. Of
+several pieces that do not touch, only the largest rings.
 """
 
 import numpy as np
 
 from polysense.assets.geometry.modes.eigen import Modes, assemble_matrix, solve_lowest_modes
-from polysense.assets.geometry.remeshing import contains_points, make_grid
+from polysense.assets.geometry.modes.shell import compute_shell_modes
+from polysense.assets.geometry.remeshing import contains_points, drop_unused_vertices, face_areas, make_grid
 from polysense.core.arrays import Array
 from polysense.core.transforms import CORNERS, transform_points
 
 ELEMENTS = 700  # roughly, in the solid's volume
+MAX_ELEMENTS = 2100
+MIN_ELEMENTS = 30  # fewer cannot carry the modes that are kept
 MAX_VOXELS = 20_000  # in the whole box, filled or not
 SAMPLES = 3  # along each side of a voxel, to find its fill fraction
 NODAL_DOFS = 24  # of one element: x, y and z of its eight nodes
@@ -32,8 +36,7 @@ def compute_solid_modes(vertices: Array, faces: Array, poisson: float, volume: f
 
     mesh_to_box, extents = oriented_bounds(vertices)
     box_to_mesh = np.linalg.inv(mesh_to_box)
-    target_side = np.cbrt(max(volume / ELEMENTS, extents.prod() / MAX_VOXELS))
-    counts = np.maximum(np.round(extents / target_side), 1).astype(int)
+    counts = _count_voxels(extents, volume)
     sides = extents / counts
 
     samples = make_grid((sides / SAMPLES - extents) / 2, sides / SAMPLES, counts * SAMPLES)
@@ -42,7 +45,9 @@ def compute_solid_modes(vertices: Array, faces: Array, poisson: float, volume: f
     # Voxels that hang on by an edge or not at all would swing freely, so keep the largest connected component.
     components, _ = ndimage.label(fill > 0)
     largest = np.bincount(components.ravel(), fill.ravel()).argmax()
-    voxels = np.argwhere(components == largest)
+    voxels = np.argwhere((components == largest) & (fill > 0))
+    if len(voxels) < MIN_ELEMENTS:
+        return _compute_sparse_solid_modes(vertices, faces, poisson, volume)
 
     voxel_corners = (voxels[:, None] + CORNERS).reshape(-1, 3)
     node_indices, element_nodes = np.unique(voxel_corners, axis=0, return_inverse=True)
@@ -53,8 +58,35 @@ def compute_solid_modes(vertices: Array, faces: Array, poisson: float, volume: f
     stiffness = assemble_matrix(weights * element_stiffness, dofs)
     mass = assemble_matrix(weights * element_mass, dofs)
 
-    modes = solve_lowest_modes(stiffness, mass, nodes, frequency_guess=extents.min() / extents.max() ** 2)
-    return modes._replace(shapes=box_to_mesh[:3, :3].astype(np.float32) @ modes.shapes)
+    frequency_guess = extents.min() / extents.max() ** 2
+    return solve_lowest_modes(stiffness, mass, nodes, frequency_guess, axes=box_to_mesh[:3, :3])
+
+
+def _count_voxels(extents: Array, volume: float) -> Array:
+    """Choose the number of voxels along each side of the bounding box, (3,)."""
+    side = np.cbrt(max(volume / ELEMENTS, extents.prod() / MAX_VOXELS))
+    filled_fraction = volume / extents.prod()
+    while True:
+        counts = np.maximum(np.round(extents / side), 1).astype(int)
+        # A slab or a wire is one voxel thick however thin it is, so cubes of its volume would be far too many.
+        if counts.prod() * filled_fraction <= MAX_ELEMENTS and counts.prod() <= 2 * MAX_VOXELS:
+            return counts
+        side *= 1.1
+
+
+def _compute_sparse_solid_modes(vertices: Array, faces: Array, poisson: float, volume: float) -> Modes:
+    """For a solid that the voxels all but miss: the modes of its largest piece, or else of its walls as a shell."""
+    from scipy import sparse
+
+    edges = (faces.ravel(), np.roll(faces, 1, axis=1).ravel())
+    adjacency = sparse.csr_matrix((np.ones(faces.size), edges), shape=(len(vertices), len(vertices)))
+    face_pieces = sparse.csgraph.connected_components(adjacency, directed=False)[1][faces[:, 0]]
+    volumes = np.abs(np.bincount(face_pieces, np.linalg.det((vertices - vertices.mean(0))[faces]) / 6))
+    in_largest = face_pieces == volumes.argmax()
+    if not in_largest.all():
+        return compute_solid_modes(*drop_unused_vertices(vertices, faces[in_largest]), poisson, volumes.max())
+    mean_thickness = 2 * volume / face_areas(vertices, faces).sum()  # the mesh has both sides of each wall
+    return compute_shell_modes(vertices, faces, poisson, mean_thickness)
 
 
 def _compute_element_matrices(sides: Array, poisson: float) -> tuple[Array, Array]:
