@@ -1,4 +1,4 @@
-"""Bodies that rest, slide, roll and fall in MuJoCo with its default contacts, and the impacts that are heard of them."""
+"""Bodies that slide and roll in MuJoCo with its default contacts, and the impacts that are heard of them."""
 
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from polysense.sim.sensors.audio.vibration import Vibrations
 from tests.hosts.scenes import build, watch
 
 GRAVITY = 9.81
+_SMOOTHED = 'dyntype="filter" dynprm="0.05"'
 _ANGLES = np.arange(7) * 2 * np.pi / 7
 _PRISM = [(0.04 * np.cos(angle), 0.03 * np.sin(angle), z) for angle in _ANGLES for z in (-0.01, 0.01)]
 MESH = f'<asset><mesh name="prism" vertex="{" ".join(f"{each:.5f}" for each in np.ravel(_PRISM))}"/></asset>'
@@ -20,7 +21,7 @@ SHAPES = {
     "mesh": ('type="mesh" mesh="prism"', 0.01),
     "roller": ('type="capsule" size="0.015 0.03" euler="90 0 0"', 0.015),
     "puck": ('type="cylinder" size="0.035 0.012"', 0.012),
-    "book": ('type="box" size="0.1 0.07 0.015" euler="0 0 25"', 0.015),
+    "book": ('type="box" size="0.1 0.07 0.015" euler="0 0 90"', 0.015),
 }
 FLOORS = {
     "plane": '<geom name="floor" type="plane" size="1 1 0.1"/>',
@@ -48,6 +49,11 @@ class Impact(NamedTuple):
     impulse: float
 
 
+class Recording(NamedTuple):
+    impacts: list
+    rise: float  # m: the most that any body rose above where it began
+
+
 def free_body(shape, height=0.0, more=""):
     geom, resting_height = SHAPES[shape]
     return f'<body name="thing" pos="0 0 {resting_height + height}"><freejoint/><geom {geom} {more}/></body>'
@@ -59,17 +65,25 @@ def listen(model, data, engine, seconds, before_period=None):
     state = senses.state
     vibrations = Vibrations(state, 20 / engine.timestep, (), engine.ignore_flicker)
     impacts = []
+    first_heights = state.poses[:, 2, 3].copy()
+    rise = 0.0
     for period in range(round(seconds / state.dt)):
         if before_period:
             before_period(period * state.dt)
         mujoco.mj_step(model, data, nstep=engine.substeps)
         senses.update()
+        rise = max(rise, (state.substep_poses[:, :, 2, 3] - first_heights).max())
         for drive in vibrations.excite()[0]:
             if drive["impulse"] > 0 and 0 <= drive["start"] < state.dt:
                 bodies = frozenset(state.layout.names[drive[side]] for side in "ab")
                 impacts.append(Impact(period * state.dt + drive["start"], bodies, drive["impulse"]))
     senses.close()
-    return sorted(impacts)
+    return Recording(sorted(impacts), rise)
+
+
+def _servo(target, gain):
+    """A velocity servo whose command is smoothed, so that the steps between control periods do not jolt it."""
+    return f'<general {target} {_SMOOTHED} gainprm="{gain}" biastype="affine" biasprm="0 0 {-gain}"/>'
 
 
 def _ramp_up(data, speed):
@@ -94,28 +108,31 @@ def drag(shape, speed, engine):
     <site name="winch" pos="50 0 {height}"/>"""
     mass = engine.build(bodies)[0].body("thing").mass[0]
     rest = f"""<tendon><spatial name="cord"><site site="winch"/><site site="eye"/></spatial></tendon>
-    <actuator><velocity tendon="cord" gear="-1" kv="{100 * mass}"/></actuator>"""
+    <actuator>{_servo('tendon="cord" gear="-1"', 100 * mass)}</actuator>"""
     model, data = engine.build(bodies, rest)
     return listen(model, data, engine, 1.2, _ramp_up(data, speed + engine.friction * GRAVITY / 100))
 
 
 def push(shape, speed, engine):
-    """Pushed along by a wide paddle. The first 0.1 s, in which the paddle meets it, are left out."""
+    """Pushed along by a wide paddle, which starts 10 µm away. The first 0.1 s, in which they meet, are left out."""
     probe = '<geom name="probe" type="box" size="0.01 0.5 0.1" pos="-0.51 0 0"/>'
     model, data = engine.build(free_body(shape) + probe)
     mujoco.mj_forward(model, data)
     gap = mujoco.mj_geomDistance(model, data, model.geom("probe").id, model.body("thing").geomadr[0], 1.0, None)
-    paddle = f"""<body name="paddle" pos="{gap - 0.51 + 1e-5} 0 0.101"><joint name="x" type="slide" axis="1 0 0"/>
+    paddle = f"""<body name="paddle" pos="{gap - 0.51 - 1e-5} 0 0.101"><joint name="x" type="slide" axis="1 0 0"/>
     <geom type="box" size="0.01 0.5 0.1" mass="5"/></body>"""
-    model, data = engine.build(free_body(shape) + paddle, '<actuator><velocity joint="x" kv="500"/></actuator>')
-    return [impact for impact in listen(model, data, engine, 1.2, _ramp_up(data, speed)) if impact.time > 0.1]
+    servo = _servo('joint="x"', 500)
+    model, data = engine.build(free_body(shape) + paddle, f"<actuator>{servo}</actuator>")
+    impacts, rise = listen(model, data, engine, 1.2, _ramp_up(data, speed))
+    return Recording([impact for impact in impacts if impact.time > 0.1], rise)
 
 
 def stroke(load, speed, engine):
     """A fingertip that is pressed down with `load` newtons and drawn along."""
     finger = """<body name="finger" pos="0 0 0.01"><joint name="x" type="slide" axis="1 0 0" armature="2"/>
     <joint name="z" type="slide" axis="0 0 1" damping="2"/><geom type="sphere" size="0.01" mass="0.1"/></body>"""
-    model, data = engine.build(finger, '<actuator><velocity joint="x" kv="300"/><motor joint="z"/></actuator>')
+    servo = _servo('joint="x"', 300)
+    model, data = engine.build(finger, f'<actuator>{servo}<general joint="z" {_SMOOTHED}/></actuator>')
     set_speed = _ramp_up(data, speed + engine.friction * (load + 0.1 * GRAVITY) / 300)
 
     def set_control(time):

@@ -210,6 +210,9 @@ def _place_pickup(microphone: int, index: int, next_hop: int, paths: _Paths, exc
     pose = poses[index]
     pair = excitation.pairs[excitation.pair_rows[index, next_hop]]
     if pair.load > 0:
+        # The model leaves the polarity open. Between an object and a link it is along the force on the link.
+        if paths.pickups[microphone, pair.a].is_object and not paths.pickups[microphone, pair.b].is_object:
+            gain = -gain
         _set_pickup(pickup, to_local(pose, pair.position), rotate_inverse(pose, pair.normal), gain)
     elif pickup.is_object:
         # The path crosses a joint, such as a door's hinge, which is taken to be at the child's origin.

@@ -18,10 +18,11 @@ from polysense.sim.sensors.audio.pairs import CREEP_SPEED
 from polysense.sim.sensors.audio.records import Excitation
 from polysense.sim.state import velocity_at
 
-# The next four were chosen on boxes, spheres, capsules, meshes and fingers that slide in MuJoCo.
+# The next five were chosen on boxes, spheres, capsules, meshes and fingers that slide in MuJoCo.
 LANDING_FACTOR = 2.0  # a corner can land this much faster than friction x slip speed, since the body also rocks
 SETTLING_TIME = 0.06  # s that chatter outlasts a hop: three time constants of MuJoCo's default contact
 DECAY_TIME = 0.1  # s of gentler dilation over which a body's chatter speed falls by a factor of e
+MAX_DRIFT_SPEED = 0.05  # m/s: the fastest return to a surface that is flicker after the chatter has ended
 SAME_SURFACE_COSINE = 0.7  # two normals that are closer than this, about 45°, belong to one surface
 MAX_HOP_TIME = 0.5  # s, for where there is little gravity; assumed
 DROPOUT_SUBSTEPS = 4  # a contact that is back within this many has only dropped out; assumed
@@ -42,15 +43,13 @@ def track_contact(contact: Record, pair: Record, time: float, excitation: Excita
     """
     surface = _find_surface(pair, contact)
     if surface < 0:
-        surface = 0
-        for other in range(len(pair["touch_times"])):
-            if pair["touch_times"][other] < pair["touch_times"][surface]:
-                surface = other
+        surface = _find_stalest_surface(pair)
         pair["touch_starts"][surface] = time
     elif not _is_dropout(time - pair["touch_times"][surface], excitation):
         pair["touch_starts"][surface] = time
     pair["touch_times"][surface] = time
     pair["touch_forces"][surface] = contact["force"]
+    pair["drift_speeds"][surface] = 0.0
     for axis in range(3):
         pair["touch_normals"][surface, axis] = contact["normal"][axis]
 
@@ -66,6 +65,7 @@ def track_contact(contact: Record, pair: Record, time: float, excitation: Excita
     if lift_speed <= 0:
         return
     dilation_limit = np.sqrt(dot(slip, slip) * dot(contact["friction"], contact["friction"])) / contact["force"]
+    pair["drift_speeds"][surface] = min(LANDING_FACTOR * dilation_limit, MAX_DRIFT_SPEED)
     end = time + _compute_hop_time(min(lift_speed, dilation_limit), excitation.gravity) + SETTLING_TIME
     for index in (contact["a"], contact["b"]):
         body = excitation.bodies[index]
@@ -112,6 +112,10 @@ def is_flicker(contact: Record, pair: Record, speed: float, time: float, excitat
     surface = _find_surface(pair, contact)
     if surface < 0:
         return False
+    time_apart = time - pair["touch_times"][surface]
+    # Where no weight brings it back, as when a ball rolls on ahead of what pushes it, a body returns late and slowly.
+    if speed < pair["drift_speeds"][surface] and time_apart < MAX_HOP_TIME:
+        return True
     chatter_speed = 0.0
     inverse_mass = 0.0
     for index in (contact["a"], contact["b"]):
@@ -119,7 +123,6 @@ def is_flicker(contact: Record, pair: Record, speed: float, time: float, excitat
         if time <= _find_chatter_end(body, time, excitation):
             chatter_speed = max(chatter_speed, body.chatter_speed)
             inverse_mass += body.inverse_mass
-    time_apart = time - pair["touch_times"][surface]
     longest_hop = _compute_hop_time(chatter_speed, excitation.gravity)
     if time_apart > longest_hop + SETTLING_TIME:
         return False
@@ -150,6 +153,18 @@ def _find_surface(pair: Record, contact: Record) -> int:
         if dot(row(pair["touch_normals"], surface), contact["normal"]) > SAME_SURFACE_COSINE:
             return surface
     return -1
+
+
+@inlined
+def _find_stalest_surface(pair: Record) -> int:
+    """One that is unused, or else the one that was touched longest ago."""
+    stalest = 0
+    for surface in range(len(pair["touch_times"])):
+        if pair["touch_forces"][surface] == 0:
+            return surface
+        if pair["touch_times"][surface] < pair["touch_times"][stalest]:
+            stalest = surface
+    return stalest
 
 
 @inlined

@@ -50,6 +50,7 @@ PAIR = np.dtype(
         ("touch_normals", "f8", (_SURFACES, 3)),  # of the surfaces that it has met on most lately; zero if unused
         ("touch_times", "f8", _SURFACES),  # s at which it last did
         ("touch_forces", "f8", _SURFACES),  # N at one point, when it last did
+        ("drift_speeds", "f8", _SURFACES),  # m/s at which dilation may then have sent the two drifting apart
         ("touch_starts", "f8", _SURFACES),  # s since which it has met on them, but for dropouts
         ("roughness_offset", "f8", 2),  # for each of the two surfaces: how far along the slope table it has slid
         ("ridge_phase", "f8", 2),  # likewise, in cycles

@@ -24,7 +24,7 @@ FASTENING_LOAD = 30.0  # N: the contact load that stands for glue or a screw; as
 MIN_THICKNESS_RATIO = 0.01  # of its length: a thinner body counts as this thick in Hertzian contact; assumed
 PASSBAND = 0.95  # of the Nyquist frequency: modes above it are left out, as an anti-aliasing filter would
 # The lowest natural frequency of a free cube in rad/s, times its side over its shear wave speed. The mode is
-# torsional. `solid_modes` gives 2.85 at Poisson's ratio zero, and this leaves a margin below that.
+# torsional. `compute_solid_modes` gives 2.89 at Poisson's ratio zero, and this leaves a margin below that.
 CUBE_FUNDAMENTAL = 2.75
 
 

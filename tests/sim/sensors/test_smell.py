@@ -1,3 +1,7 @@
+"""Smell in our own worlds, against theory and recordings."""
+
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -16,7 +20,7 @@ def test_the_ground_doubles_what_lies_on_it_and_the_field_follows_its_source(eng
     world = smell.source_among(TABLE, at=(0, 0, 0.011), engine=engine)
     expected = 2 * smell.RATE / (4 * np.pi * smell.DIFFUSIVITY * 0.3)
     assert smell.ethanol(world, [(0.3, 0, 0)]) == pytest.approx(expected, rel=0.05)
-    ball = smell.replace(world.scene.placements[0], velocity=(0.15, 0, 0))
+    ball = replace(world.scene.placements[0], velocity=(0.15, 0, 0))
     world = smell.world_of(smell.STAND, ball, TABLE, engine=engine, gravity=0)
     run(world, 1.0, ())
     assert smell.ethanol(world, [(0.3, 0, 0)]) == pytest.approx(2 * expected, rel=0.05)
@@ -59,7 +63,7 @@ def test_a_plume_goes_round_a_wall_and_not_through_it():
     assert sealed[0] > 0 and not sealed[1:].any()
 
 
-def test_each_sensor_prefers_its_own_gas_and_answers_to_the_rest():
+def test_each_sensor_prefers_its_own_gas_and_is_cross_sensitive_to_the_rest():
     assert smell.steady_response() == pytest.approx(1)
     falls = 1 - np.array([smell.steady_response(background={gas: 5.0}) for gas in GASES[:8]])
     assert falls.argmax(0).tolist() == list(range(6)) and falls.min() > 0.005
@@ -75,7 +79,7 @@ def test_humidity_and_warmth_move_the_reading():
     assert (smell.steady_response(temperature=35) < 0.9).all()
 
 
-def test_methanol_is_told_from_ethanol_at_any_concentration():
+def test_methanol_is_distinguished_from_ethanol_at_any_concentration():
     def patterns(gas):
         found = np.array([smell.steady_response(background={gas: ppm}) ** -2 - 1 for ppm in (5, 50, 200)])
         return found / np.linalg.norm(found, axis=1, keepdims=True)
@@ -85,7 +89,8 @@ def test_methanol_is_told_from_ethanol_at_any_concentration():
 
 def test_sensors_settle_and_recover_in_about_ten_seconds():
     times, readings = smell.step_response()
-    clean, exposed = readings[times < 5].mean(0), readings[(times > 30) & (times < 35)].mean(0)
+    clean = readings[times < 5].mean(0)
+    exposed = readings[(times > 30) & (times < 35)].mean(0)
     share = (clean - readings) / (clean - exposed)
     assert times[(share > 0.95).argmax(0)] - 5 == pytest.approx(10, abs=2.5)
     assert times[((share < 0.05) & (times > 35)[:, None]).argmax(0)] - 35 == pytest.approx(10, abs=2.5)
@@ -97,12 +102,11 @@ def test_units_differ_and_drift():
     assert (runs[:, -250:].mean(1) - runs[:, :250].mean(1)).std() > 0.003
 
 
+@pytest.mark.slow
 def test_signatures_follow_the_trials_that_were_not_fitted(engine, real_data):
-    simulated, fitted, judged = (
-        smell.simulated_responses(engine=engine),
-        smell.real_responses((1, 2)),
-        smell.real_responses((3, 4)),
-    )
+    simulated = smell.simulated_responses(engine=engine)
+    fitted = smell.real_responses((1, 2))
+    judged = smell.real_responses((3, 4))
     ours = smell.rms(simulated.mean(1)[:, None] - judged)
     assert ours < 1.15 * smell.rms(np.nanmean(fitted, 1)[:, None] - judged)  # about as good as the real trials
     assert ours < 0.7 * smell.rms(np.nanmean(fitted, (0, 1)) - judged)  # and not just the mean of all objects

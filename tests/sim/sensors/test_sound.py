@@ -1,5 +1,8 @@
+"""Sound in our own worlds, against theory and recordings."""
+
 import numpy as np
 import pytest
+import trimesh
 
 from polysense import Air, AirMicrophones, Mount, Placement, pose
 from polysense.assets.objects.star_nose.families import FAMILIES
@@ -8,31 +11,35 @@ from validation import recordings, sound, theory
 from validation.bench import STAND, TABLE, ball, block, ideal, run, world_of
 from validation.episodes import hand, play
 
-BEAM = theory.free_beam(0.3, 0.006, 200e9, 7850)
+BEAM = theory.free_beam(0.3, 0.006, 200e9, 7850)  # Hz
+BLOCK = 882  # samples in a control period
 
 
-def test_a_bar_rings_at_beam_theorys_pitches_and_an_octave_higher_at_half_the_size(engine):
+def test_a_bar_rings_at_beam_theorys_frequencies_and_an_octave_higher_at_half_the_size(engine):
     full, half = (sound.pitches(sound.strike(sound.bar(scale), engine), 3) for scale in (1, 0.5))
     assert full == pytest.approx(BEAM, rel=0.03)
     assert half == pytest.approx(2 * full, rel=0.003)
 
 
 def test_a_bar_that_lies_askew_in_its_file_has_the_same_modes():
-    mesh = sound.trimesh.creation.box(sound.BAR).apply_transform(turned := pose(rpy=(0.4, 0.7, 1.1)))
-    thing = sound.loaded(mesh)
-    modes = thing.shape.modes(0.29)
-    assert modes.frequencies[[0, 1, 3]] * np.sqrt(200e9 / 7850) / thing.scale / (2 * np.pi) == pytest.approx(
-        BEAM, rel=0.03
-    )
-    first = modes.shapes[..., 0]
-    assert ((first @ turned[:3, 2]) ** 2).sum() > 0.99 * (first**2).sum()
+    rotation = pose(rpy=(0.4, 0.7, 1.1))
+    bar = sound.loaded(trimesh.creation.box(sound.BAR).apply_transform(rotation))
+    modes = bar.shape.modes(0.29)
+    hertz = modes.frequencies * np.sqrt(200e9 / 7850) / bar.scale / (2 * np.pi)
+    assert hertz[[0, 1, 3]] == pytest.approx(BEAM, rel=0.03)
+    first_shape = modes.shapes[..., 0]
+    assert ((first_shape @ rotation[:3, 2]) ** 2).sum() > 0.99 * (first_shape**2).sum()
 
 
-def test_a_blow_shakes_a_bar_as_hard_as_its_momentum_says(engine):
+def test_an_impact_shakes_a_bar_as_hard_as_its_momentum_says(engine):
     heard = sound.strike(sound.bar(), engine, along=0.5, speed=0.2)
     # A free beam's first mode, of unit modal mass, is 2 / sqrt(m) at the ends and 0.608 of that in the middle.
-    mass, pellet, pitch = (np.prod(sound.BAR) * 7850, 4 / 3 * np.pi * sound.PELLET**3 * 7850, 2 * np.pi * BEAM[0])
-    amplitude, decay = pitch * 1.5 * pellet * 0.2 * 0.608 * 4 / mass, (5 + 3e-8 * pitch**2) / 2
+    bar_mass = np.prod(sound.BAR) * 7850
+    pellet_mass = 4 / 3 * np.pi * sound.PELLET**3 * 7850
+    angular_frequency = 2 * np.pi * BEAM[0]
+    impulse = 1.5 * pellet_mass * 0.2
+    amplitude = angular_frequency * impulse * 0.608 * 4 / bar_mass
+    decay = (5 + 3e-8 * angular_frequency**2) / 2
     peak = amplitude * sound.RATE / (2 * decay) * (1 - np.exp(-0.95 * decay))
     assert sound.level_at(heard, BEAM[0]) == pytest.approx(peak, rel=0.1)
 
@@ -63,15 +70,15 @@ def test_a_mode_struck_at_its_node_stays_quiet(engine):
 
 def test_a_grasp_damps_the_ring(engine):
     free, light, firm = (sound.band_decays(sound.gripped_strike(engine, grip))[1] for grip in (0, 2, 8))
-    pitch = 2 * np.pi * theory.free_beam(0.12, 0.006, 72e9, 2700)[0]
-    assert free == pytest.approx((6 + 1e-7 * pitch**2) / 2, rel=0.1)
+    angular_frequency = 2 * np.pi * theory.free_beam(0.12, 0.006, 72e9, 2700)[0]
+    assert free == pytest.approx((6 + 1e-7 * angular_frequency**2) / 2, rel=0.1)
     assert 1.3 * free < light < firm / 1.3
 
 
 @pytest.mark.parametrize(("speed", "spacing"), [(0.03, 0.001), (0.1, 0.002), (0.25, 0.0005)])
 def test_ridges_give_a_tone_at_speed_over_spacing(engine, speed, spacing):
-    hertz, sizes = sound.spectrum(sound.slide(engine, speed, ridge_height=2e-4, ridge_spacing=spacing)[0])
-    assert hertz[sizes.argmax()] == pytest.approx(speed / spacing, rel=0.03)
+    hertz, magnitudes = sound.spectrum(sound.slide(engine, speed, ridge_height=2e-4, ridge_spacing=spacing)[0])
+    assert hertz[magnitudes.argmax()] == pytest.approx(speed / spacing, rel=0.03)
 
 
 @pytest.mark.parametrize("speed", [0.02, 0.2])
@@ -96,13 +103,13 @@ def test_a_block_that_topples_is_heard_though_it_never_left_the_table(engine):
 
 
 def assert_no_clicks(heard):
-    bends = np.diff(heard, 2) ** 2
-    at_joins = bends[880::882].mean() + bends[881::882].mean()
-    assert at_joins / 2 < max(3 * bends.mean(), 1e-8 * heard.var())  # no rougher than the rest, or 80 dB down
+    curvature = np.diff(heard, 2) ** 2
+    at_joins = (curvature[BLOCK - 2 :: BLOCK].mean() + curvature[BLOCK - 1 :: BLOCK].mean()) / 2
+    assert at_joins < max(3 * curvature.mean(), 1e-8 * heard.var())  # no rougher than the rest, or 80 dB down
 
 
 def test_ringing_and_motors_do_not_click(engine):
-    assert_no_clicks(sound.strike(sound.bar(), engine, pellet="plastic")[5 * 882 :])
+    assert_no_clicks(sound.strike(sound.bar(), engine, pellet="plastic")[5 * BLOCK :])
     assert_no_clicks(play(hand(engine=engine, streams=["sound"], noise=False), steps=50)[0]["sound"].ravel())
 
 
@@ -123,7 +130,7 @@ def test_a_dropped_block_makes_one_impact_when_it_lands(engine):
     assert np.flatnonzero(impacts).tolist() == [int(np.sqrt(2 * 0.02 / 9.81) / world.dt)]
 
 
-def test_wood_dies_away_faster_than_ceramic_as_in_real_knocks(engine, real_data):
+def test_wood_dies_away_faster_than_ceramic_as_in_real_impacts(engine, real_data):
     for knocks in (recordings.knocks, lambda material: sound.simulated_knocks(engine, material)):
         ceramic, wood = (sound.median_decays(knocks(material)) for material in ("ceramic", "wood"))
         assert (wood > ceramic).all() and (np.diff(ceramic) > 0).all()
@@ -138,6 +145,5 @@ def test_sound_in_air_comes_later_and_fainter_from_farther(engine):
 
 def test_the_room_is_as_loud_as_it_is_set():
     world = world_of(STAND, Placement(ball(0.01), fixed=True), air=Air(noise=60))
-    assert run(world, 2.0, (), ideal(AirMicrophones((Mount("stand"),)), world))[0].std() == pytest.approx(
-        0.02, rel=0.05
-    )
+    pressure = run(world, 2.0, (), ideal(AirMicrophones((Mount("stand"),)), world))[0]
+    assert pressure.std() == pytest.approx(0.02, rel=0.05)
