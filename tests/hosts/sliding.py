@@ -114,7 +114,7 @@ def drag(shape, speed, engine):
 
 
 def push(shape, speed, engine):
-    """Pushed along by a wide paddle, which starts 10 µm away. The first 0.1 s, in which they meet, are left out."""
+    """Pushed along by a wide paddle, which starts 10 µm away. The time in which they meet is left out."""
     probe = '<geom name="probe" type="box" size="0.01 0.5 0.1" pos="-0.51 0 0"/>'
     model, data = engine.build(free_body(shape) + probe)
     mujoco.mj_forward(model, data)
@@ -124,7 +124,8 @@ def push(shape, speed, engine):
     servo = _servo('joint="x"', 500)
     model, data = engine.build(free_body(shape) + paddle, f"<actuator>{servo}</actuator>")
     impacts, rise = listen(model, data, engine, 1.2, _ramp_up(data, speed))
-    return Recording([impact for impact in impacts if impact.time > 0.1], rise)
+    met_by = engine.substeps * engine.timestep + 0.05  # it is first told to move after one control period
+    return Recording([impact for impact in impacts if impact.time > max(met_by, 0.1)], rise)
 
 
 def stroke(load, speed, engine):

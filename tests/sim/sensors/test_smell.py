@@ -26,7 +26,7 @@ def test_the_ground_doubles_what_lies_on_it_and_the_field_follows_its_source(eng
     assert smell.ethanol(world, [(0.3, 0, 0)]) == pytest.approx(2 * expected, rel=0.05)
 
 
-@pytest.mark.parametrize("downwind", [1.0, 3.0])
+@pytest.mark.parametrize("downwind", [1.0, pytest.param(3.0, marks=pytest.mark.slow)])
 def test_a_plume_is_gaussian_on_average_and_intermittent_in_a_trace(downwind):
     _, traces, gaussian = smell.plume_profile(downwind)
     assert traces.mean(0) == pytest.approx(gaussian, rel=0.15)

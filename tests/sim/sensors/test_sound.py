@@ -44,6 +44,7 @@ def test_an_impact_shakes_a_bar_as_hard_as_its_momentum_says(engine):
     assert sound.level_at(heard, BEAM[0]) == pytest.approx(peak, rel=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("both_sides", [False, True])
 def test_a_thin_tube_rings_at_its_oval_mode(engine, both_sides):
     expected = theory.ring_mode(*sound.TUBE.values(), 200e9, 7850, 0.29)
