@@ -12,6 +12,11 @@ MAX_RESTART = 2.0  # s for a new process to start, and to open the device
 # The arm brakes from 0.785 rad/s at 8 rad/s². The others stop at once, and then their simulated servos settle.
 BRAKING_TIMES = {"ur5": 0.785 / 8, "allegro": 0.1, "nao": 0.1}
 STEP = 0.02  # s between the emulators' steps, which is how finely rest is timed
+# These differ from others only in how the processes meet their end, so one rig is enough.
+ARM_ONLY = ("group", "fork", "guard-sigterm", "guard-frozen", "drives-sigterm", "drives-sigkill", "unplug-exit")
+CASES = [
+    (rig, key, broken) for rig in RIGS for key, broken in list_cases(rig) if "ur5" in RIGS[rig] or key not in ARM_ONLY
+]
 
 
 @pytest.fixture(scope="module")
@@ -21,12 +26,7 @@ def bench(request):
         yield bench
 
 
-@pytest.mark.parametrize(
-    ("bench", "key", "broken"),
-    [(rig, *case) for rig in RIGS for case in list_cases(rig)],
-    indirect=["bench"],
-    scope="module",
-)
+@pytest.mark.parametrize(("bench", "key", "broken"), CASES, indirect=["bench"], scope="module")
 def test_every_motor_stops(bench, key, broken):
     scenario = SCENARIOS[key]
     outcome = bench.run(scenario, broken)

@@ -48,7 +48,7 @@ print(json.dumps({{name: [len(each), float(np.min(each)), float(np.max(each))] f
     found = json.loads(python(script, env=os.environ | hand.variables))
     direct = play(gym.make(HAND, objects=["orange"], engine="mujoco"), 0)[0]
     assert set(found) == set(direct) - (set() if sound_card.has_pulseaudio() else {"sound"})
-    assert all(count > 300 for count, *_ in found.values())
+    assert all(count > 300 for count, *_ in found.values()), found
     # Other grasps of other oranges, so alike only in size.
     assert 0.3 < found["touch"][2] / direct["touch"].max() < 3 and found["smell"][1] < 0.3
     assert found["joints"][2] == pytest.approx(direct["joints"].max(), rel=0.3) and found["camera"][2] > 200

@@ -190,11 +190,13 @@ class RigEmulator:
         due = start
         while not self._is_stopping and time.monotonic() < start + seconds:
             due = max(due + period, time.monotonic() - MAX_LAG)
+            # A step takes a varying time, so it is done ahead unless it must wait for the motors' newest commands.
+            ready = None if self._motors else next(self._snapshots)
             self._serve_until(due)
             while not self._orders.empty():
                 name, state = self._orders.get()
                 self.emulators[name].set_state(state)
-            snapshot = next(self._snapshots)._replace(clock=1 + (due - start) * (1 + self._drift))
+            snapshot = (ready or next(self._snapshots))._replace(clock=1 + (due - start) * (1 + self._drift))
             self._publish(snapshot)
             if watch:
                 watch(snapshot)
