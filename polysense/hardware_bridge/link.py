@@ -58,6 +58,7 @@ class Link:
         buffers: By output, its newest samples, oldest first.
         changed: Guards `buffers`, and is notified of each sample and each failure.
         checks: By output, a function that converts a value for its stream or raises `ValueError`.
+        max_ages: By output, the seconds beyond the device's `latency` after which a sample is stale.
         counts: How many samples were `garbled` or `lost`, and how often the device was `opened`.
         problem: What last went wrong, until samples come again.
         fatal: An error that trying again cannot mend, such as a missing library.
@@ -72,6 +73,7 @@ class Link:
         self.buffers: dict[str, deque[BufferedSample]] = {}
         self.changed = threading.Condition()
         self.checks: dict[str, Callable[[Array], Array]] = {}
+        self.max_ages: dict[str, float] = {}
         self.counts: Counter[str] = Counter()
         self.problem: str | None = None
         self.fatal: PolysenseError | None = None
@@ -257,10 +259,14 @@ class Poller:
                     rejection = link.problem
                     continue
                 stored.append((output, sample))
+                # A backlog that never clears, or a clock that has slipped, is mended by opening the device again.
+                if now - sample.time - device.latency > link.max_ages.get(output, math.inf):
+                    link.problem = "its samples are stale when they arrive"
+                    continue
             self._deadline = now + self._patience
         self.handle_samples(stored, rejection)
         if now > self._deadline:
-            raise DeviceError(rejection or f"it said nothing for {self._patience:g} s")
+            raise DeviceError(link.problem if samples else f"it said nothing for {self._patience:g} s")
 
     def handle_open(self) -> None:
         """A hook that is called just after the device has opened."""

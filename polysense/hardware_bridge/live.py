@@ -32,7 +32,9 @@ class LiveSource(Source):
         self._control_rate = control_rate
         self._block_size = spec.block(control_rate)
         self._period = max(link.device.period(output) or 0, 1 / spec.rate)
+        self._max_age = MAX_AUDIO_BACKLOG if self._block_size > 1 else STALE_PERIODS * self._period + STALE_MARGIN
         link.checks[output] = self._convert
+        link.max_ages[output] = self._max_age
 
     def __reduce__(self) -> tuple:
         return self._link.device.source, (self.spec.name, self.spec, self._control_rate)
@@ -112,8 +114,7 @@ class LiveSource(Source):
             self._next_due = (math.floor(time * self.spec.rate + 1e-6) + 1) / self.spec.rate - 1e-6
             taken = sample.time - self._clock.origin
             self._last = Reading(sample.value, max(taken, self._last.time + 1e-6) if self._last.valid else taken)
-        max_age = STALE_PERIODS * self._period + STALE_MARGIN + self._link.device.latency
-        if self._clock.origin + time - self._last_taken > max_age:
+        if self._clock.origin + time - self._last_taken > self._max_age + self._link.device.latency:
             return missing_reading(self._last, False)
         return self._last
 
@@ -127,7 +128,7 @@ class LiveSource(Source):
                     queued.clear()
             queued.append(chunk)
             self._last_number = chunk.number
-        oldest = time - MAX_AUDIO_BACKLOG - self._link.device.latency if time else -3 / self._control_rate
+        oldest = time - self._max_age - self._link.device.latency if time else -3 / self._control_rate
         while queued and queued[0].time < self._clock.origin + oldest:
             queued.popleft()
         if not time or sum(len(chunk.value) for chunk in queued) < self._block_size:

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from collections import deque
 from types import SimpleNamespace
 
 import numpy as np
@@ -69,6 +70,19 @@ def test_a_queued_sample_keeps_its_age_and_a_clock_of_nan_is_an_error():
     clock.now += 0.225
     assert poller.step() and device.link.age("value") == pytest.approx(0.215)
     assert not poller.step() and device.link.newest("value").value == 2
+
+
+def test_a_device_whose_clock_has_slipped_is_opened_again_and_is_then_fresh():
+    device = ScriptedDevice()
+    clock = use_fake_clock(device)
+    device.source("touch", StreamSpec("touch", (1,), "float32", "", 50, 0, 1), 50)
+    poller = Poller(device.link)
+    poller.step()
+    for step in range(100):
+        clock.now += 0.02 + 0.3 * (step == 10)  # it counts samples, and 0.3 s of them are lost
+        device.replies = deque([[Sample("value", [1], 0.02 * step)]])
+        poller.step()
+    assert device.calls == ["open", "close", "open"] and device.link.age("value") == pytest.approx(0, abs=1e-6)
 
 
 def test_buffers_are_bounded_in_samples_and_in_bytes():

@@ -51,7 +51,7 @@ class NiCardEmulator(Emulator):
         self._host = host
         self._port = 0
         self._input_count = math.prod(spec.shape)
-        self._dt = 1 / spec.rate
+        self._last_clock: float | None = None
         self._scan_rate = 0.0
         self._channel_count = 0
         self._scans: deque[Array] = deque()
@@ -113,6 +113,7 @@ class NiCardEmulator(Emulator):
             self._scans.clear()
             self._is_running = is_running
             self._has_overrun = False
+            self._last_clock = None
             self._changed.notify_all()
 
     def _read(self, request: Any) -> dict[str, Any]:
@@ -130,13 +131,15 @@ class NiCardEmulator(Emulator):
         self._has_overrun |= self.state == "stall" and self._is_running
 
     def publish(self, snapshot: Snapshot) -> None:
-        """Buffer one period of scans."""
+        """Buffer the scans since the last sample. A card's clock runs on even if the simulation has fallen behind."""
         if not self._is_running or self.streams[0] not in snapshot.new:
             return
         volts = RESTING_VOLTS + drivers.NiCard.volts * snapshot.observation[self.streams[0]].ravel()
         scan = np.round(volts / RESOLUTION) * RESOLUTION
         with self._changed:
-            count, self._scans_owed = divmod(self._scans_owed + self._scan_rate * self._dt + 1e-9, 1)
+            elapsed = 0.0 if self._last_clock is None else snapshot.clock - self._last_clock
+            self._last_clock = snapshot.clock
+            count, self._scans_owed = divmod(self._scans_owed + self._scan_rate * elapsed + 1e-6, 1)
             self._has_overrun |= len(self._scans) > BUFFER_TIME * self._scan_rate
             if not self._has_overrun:
                 self._scans.extend([scan] * int(count))

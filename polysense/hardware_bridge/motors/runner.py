@@ -86,6 +86,7 @@ class DriveRunner(Poller):
             elif isinstance(message, Resume) and not self._is_ending:
                 self._drive.fastest = message.max_velocity  # type: ignore[assignment]
                 self._stale = message.stale
+                self.link.max_ages["joints"] = message.stale
                 self._refusal = None
             elif isinstance(message, ChangeSettings):
                 vars(self._drive).update(pickle.loads(message.settings))
