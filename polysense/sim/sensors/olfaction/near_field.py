@@ -81,7 +81,7 @@ def fit_near_field(
 
     lower, upper = find_node_range(lattice, np.array([centre - outer_radius, centre + outer_radius]))
     indices = np.mgrid[lower[0] : upper[0], lower[1] : upper[1], lower[2] : upper[2]].reshape(3, -1)
-    nodes = np.ravel_multi_index(tuple(indices), tuple(lattice.counts))
+    nodes = np.asarray(np.ravel_multi_index(tuple(indices), tuple(lattice.counts)))
     return near._replace(background=_compute_mean_excess(near, source, pose, lattice, nodes, lattice_field))
 
 

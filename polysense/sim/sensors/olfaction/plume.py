@@ -108,7 +108,7 @@ def _make_weather(domain: Domain, lifetime: float) -> Array:
     wind = domain.wind
     speed = np.linalg.norm(wind)
     sideways = np.cross((0, 0, 1) if wind[:2].any() else (1, 0, 0), wind)
-    sideways /= np.linalg.norm(sideways)
+    sideways = sideways / np.linalg.norm(sideways)
     gust_sd = air.turbulence * speed
     turbulent_diffusivity = gust_sd**2 * air.gust_time
 

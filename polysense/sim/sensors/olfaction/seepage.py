@@ -63,7 +63,7 @@ class Seepage:
         self._lattice = _fit_lattice(domain)
         _, step, counts = self._lattice
         self._strides = np.array([counts[1] * counts[2], counts[2], 1])
-        indices = np.indices(counts).reshape(3, -1).T
+        indices = np.indices(counts.tolist()).reshape(3, -1).T
         self._is_inner = ((indices > 0) & (indices < counts - 1)).all(1)
         self._potential = indices * step @ np.add(domain.wind, (0, 0, air.draught))  # p, at first of a uniform flow
         self._sdfs, self._sdf_values = pack_sdfs(domain.state.layout, domain.objects)
