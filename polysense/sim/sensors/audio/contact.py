@@ -6,7 +6,7 @@ a whole, which is how tones below the first mode are heard.
 """
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from typing_extensions import override
@@ -77,9 +77,12 @@ class ContactMicrophones(Sensor):
         paths = _make_paths(mounts, world.layout.parents, objects)
         gearboxes = find_gearboxes(world, self.motor_noise)
 
+        # numba takes several microseconds longer to dispatch on named tuples, so they cross into it as plain ones.
+        fields = (tuple(excitation), tuple(paths), tuple(gearboxes))
+
         def probe() -> Array:
             block = np.empty((excitation.block_size, len(mounts)), np.float32)
-            if not _try_block(world.contacts, excitation, vibrations.bank, paths, gearboxes, block):
+            if not _try_block(world.contacts, fields, tuple(vibrations.bank), block):
                 vibrations.load_excited_modes()
                 _render_block(excitation, vibrations.bank, paths, gearboxes, block)
             return block
@@ -107,17 +110,17 @@ def _make_paths(mounts: Array, parents: Array, objects: list[int]) -> _Paths:
 
 
 @kernel
-def _try_block(
-    contacts: Array, excitation: Excitation, bank: ModalBank, paths: _Paths, gearboxes: Gearboxes, block: Array
-) -> bool:
+def _try_block(contacts: Array, fields: Any, bank_fields: Any, block: Array) -> bool:
     """Detect impacts and render the block, unless some body's modes are needed first. Gives whether it did.
 
     It is one call because crossing into a kernel costs more than some of these steps do.
     """
+    excitation_fields, path_fields, gearbox_fields = fields
+    excitation = Excitation(*excitation_fields)
     detect_impacts(contacts, excitation)
     if find_body_awaiting_modes(excitation) >= 0:
         return False
-    _render_block(excitation, bank, paths, gearboxes, block)
+    _render_block(excitation, ModalBank(*bank_fields), _Paths(*path_fields), Gearboxes(*gearbox_fields), block)
     return True
 
 
