@@ -4,20 +4,23 @@ BIN := .venv/bin
 REAL := --real "$(POLYSENSE_REAL_DATA)"
 COMPILE := $(BIN)/uv pip compile -q pyproject.toml --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: demo test wheel lint bench evidence pins
+.PHONY: demo test test-all test-installs lint bench bench-hosts evidence pins
 
 demo: .venv/ready
 	$(BIN)/polysense demo
 
 test: .venv/dev
-	$(BIN)/pytest -q -n 2 --dist worksteal
+	$(BIN)/pytest -q -n 2 --dist worksteal -m "not slow and not realtime and not install"
 
-# As a stranger would: in a new environment, away from the checkout, with empty caches.
-wheel: .venv/ready
-	rm -rf dist && $(BIN)/pip wheel -q --no-deps -w dist .
-	away=$$(mktemp -d) && trap 'rm -rf "$$away"' EXIT && cd "$$away" && $(PYTHON) -m venv env \
-		&& env/bin/pip install -q -c "$(CURDIR)/requirements.txt" "$(CURDIR)"/dist/*.whl \
-		&& POLYSENSE_CACHE=cache env/bin/polysense demo && test -s demo/episode-2.html
+# Tests of the wall clock run alone, since a busy machine would fail them.
+test-all: test
+	$(BIN)/pytest -q -n 2 --dist worksteal -m "slow and not realtime and not install"
+	$(BIN)/pytest -q -m realtime
+	$(MAKE) test-installs
+
+# The wheel, in new environments that already hold each host. It needs python3.13 on the path, or named in PYTHON313.
+test-installs: .venv/dev
+	$(BIN)/pytest -q -n 2 --dist worksteal -m install tests/install
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -27,6 +30,9 @@ lint: .venv/dev
 
 bench: .venv/dev .venv-peers/ready
 	$(BIN)/python -m benchmarks --peer-python .venv-peers/bin/python
+
+bench-hosts: .venv-hosts/ready
+	.venv-hosts/bin/python -m benchmarks.hosts
 
 # It takes over an hour, and needs the real recordings that docs/validation.md lists.
 evidence: .venv/dev
@@ -43,8 +49,7 @@ evidence: .venv/dev
 	$(BIN)/polysense reproduce capsule $(REAL) --out build/capsule
 	$(BIN)/polysense reproduce shapes $(REAL) --backbone timm/inception_v3.tv_in1k --out build/shapes
 
-pins: .venv/ready
-	$(BIN)/pip install -q uv
+pins: .venv/dev
 	$(COMPILE) --all-extras -o requirements-dev.txt
 	$(COMPILE) -c requirements-dev.txt -o requirements.txt
 
@@ -62,4 +67,9 @@ pins: .venv/ready
 .venv-peers/ready: benchmarks/peers.txt
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/pip install -q -r $<
+	touch $@
+
+.venv-hosts/ready: pyproject.toml
+	$(PYTHON) -m venv .venv-hosts
+	.venv-hosts/bin/pip install -q gymnasium-robotics==1.4.2 robosuite==1.5.2 mujoco==3.9.0 numpy==1.26.4 -e .
 	touch $@
