@@ -1,3 +1,5 @@
+"""`python -m polysense`, which is the `polysense` command."""
+
 import sys
 
 from polysense.cli import main

@@ -143,6 +143,11 @@ class LearnedPolicy:
             np.savez(file, header=header, **self.arrays)  # type: ignore[arg-type]
 
     def __call__(self, inputs: Array) -> Array:
+        """The action that the policy takes.
+
+        Args:
+            inputs: (features,): the encoded observation, before normalisation.
+        """
         arrays = self.arrays
         if inputs.shape != arrays["mean"].shape:
             environment = self.header["environment"]

@@ -276,7 +276,12 @@ class RealMotors(Actuator):
 
     @abstractmethod
     def fit(self, robot: Any, dt: float) -> None:
-        """Take the rig's joints, limits and control period, or refuse them."""
+        """Take the rig's joints, limits and control period, or refuse them.
+
+        Args:
+            robot: The rig's `Robot`.
+            dt: The control period, in seconds.
+        """
 
     @abstractmethod
     def reset(self) -> None:
@@ -284,14 +289,19 @@ class RealMotors(Actuator):
 
     @abstractmethod
     def measured(self) -> Array:
-        """Where the driven joints are."""
+        """Where the driven joints are, (joints,), in rad or m."""
 
     @abstractmethod
     def halt(self, cause: str | None = None) -> None:
-        """Stop. With a cause, they are also disarmed."""
+        """Stop.
+
+        Args:
+            cause: Why, if something went wrong. They are then also disarmed.
+        """
 
     @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Stop, and let go of the devices."""
 
 
 def missing_reading(last: Reading, is_block: bool) -> Reading:

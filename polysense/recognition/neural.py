@@ -213,6 +213,11 @@ class NumpyLinear(NamedTuple):
     bias: Array
 
     def __call__(self, values: Array) -> Array:
+        """The layer's outputs, (..., outputs).
+
+        Args:
+            values: (..., inputs).
+        """
         return values @ self.weight.T + self.bias
 
 

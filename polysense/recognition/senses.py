@@ -67,6 +67,11 @@ class OnlineClassifier:
         self._total = np.zeros(len(self._classes))
 
     def __call__(self, row: Array) -> Claims:
+        """The classes that are claimed once one more sample has come.
+
+        Args:
+            row: That sample's features.
+        """
         probabilities = self._stream(row) if self._stream else self._update_average(row)
         if self._threshold is None:
             return frozenset([self._classes[probabilities.argmax()]])

@@ -79,7 +79,7 @@ def test_every_sensor_reads_what_physics_says():
     model, data, host = press(cube="fruit")
     pad = fingertip(host)
     overhead = ps.Camera((0.015, 0, 0.5), (0.015, 0, 0), up=(0, 1, 0), width=33, height=33, fov=5)
-    strip = ps.Strip(("finger",), (0.02, 0.02), tuple(map(tuple, ps.pose((0, 0, -0.01), (np.pi, 0, 0)))))
+    strip = ps.Strip(("finger",), (0.02, 0.02), ps.pose((0, 0, -0.01), (np.pi, 0, 0)))
     sensors = {
         "skin": ps.Skin([pad]),
         "shear": ps.Skin([pad], "shear"),

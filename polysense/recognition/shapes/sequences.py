@@ -140,6 +140,11 @@ class SlidingWindow:
         self._scores: Any = 0.0
 
     def __call__(self, sample: Array) -> Array:
+        """Each class's probability, (classes,), over the window that ends with one more sample.
+
+        Args:
+            sample: (switches,), each 0 or 1.
+        """
         classifier = self._classifier
         self._recent.append(classifier._check_sequence([sample])[0])
         if len(self._expiring) == self._length:

@@ -97,6 +97,11 @@ class SenseHealth:
         return self
 
     def __call__(self, samples: Samples) -> Health:
+        """How healthy each sense looks in each sample.
+
+        Args:
+            samples: By sense, as `samples_of` gives them.
+        """
         count = count_samples(samples)
         if "smell" in samples:
             gas = self._check_gas(samples["smell"])

@@ -5,6 +5,7 @@ its RMS surface velocity and the radiation efficiency is (ka)^4 / (1 + (ka)^4). 
 clicks, as a dipole. Sound arrives r / c late, so a moving source is Doppler shifted. The room adds steady noise.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -58,7 +59,7 @@ class AirMicrophones(Sensor):
         rate: Samples a second.
     """
 
-    mounts: tuple[Mount, ...]
+    mounts: Sequence[Mount]
     motor_noise: float = 0.002
     full_scale: float = 20.0
     echo: float = 0.0

@@ -5,6 +5,7 @@ contacts, each of which transmits a fixed share at every frequency, with no dela
 a whole, which is how tones below the first mode are heard.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -54,7 +55,7 @@ class ContactMicrophones(Sensor):
         rate: Samples a second.
     """
 
-    mounts: tuple[Mount, ...]
+    mounts: Sequence[Mount]
     motor_noise: float = 0.015
     full_scale: float = 200.0
     rate: float | None = field(default=44_100.0, kw_only=True)

@@ -1,5 +1,6 @@
 """An electronic nose: an array of resistive gas sensors."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -48,8 +49,8 @@ class GasSensors(Sensor):
         InputError: If there is neither one mount nor one for each element.
     """
 
-    mounts: tuple[Mount, ...]
-    elements: tuple[GasElement, ...] = STAR_NOSE_ELEMENTS
+    mounts: Sequence[Mount]
+    elements: Sequence[GasElement] = STAR_NOSE_ELEMENTS
     transducer: Transducer = field(default=STAR_NOSE_TRANSDUCER, kw_only=True)
 
     def __post_init__(self) -> None:
@@ -80,7 +81,7 @@ class GasSensors(Sensor):
         return probe
 
 
-def response_laws(elements: tuple[GasElement, ...]) -> Array:
+def response_laws(elements: Sequence[GasElement]) -> Array:
     """Make a `RESPONSE_LAW` record for each element.
 
     Args:

@@ -1,5 +1,6 @@
 """Joint encoders."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -23,7 +24,7 @@ class Encoders(Sensor):
         joints: The joints' names. By default every joint, in order.
     """
 
-    joints: tuple[str, ...] | None = None
+    joints: Sequence[str] | None = None
 
     def _resolve_joints(self, articulation: Articulation) -> list[int]:
         if isinstance(self.joints, str):

@@ -5,7 +5,7 @@
 This is the capsule paper's Eq. 7, but for a top that fits in 16 bits. The dark level keeps noise from being clipped.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -38,12 +38,12 @@ class Strip(NamedTuple):
     Attributes:
         links: The links' names, from the knuckle to the tip.
         size: A pad's length along the finger and its width, in metres.
-        frame: (4, 4) as nested tuples: a pad's centre in its link's frame, with x along the finger, facing +z.
+        frame: (4, 4): a pad's centre in its link's frame, with x along the finger, facing +z.
     """
 
     links: tuple[str, ...]
     size: tuple[float, float]
-    frame: tuple[tuple[float, ...], ...]
+    frame: Array | tuple[tuple[float, ...], ...]
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class SkinImages(Sensor):
         dark: The dark level, in kPa.
     """
 
-    strips: tuple[Strip, ...]
+    strips: Sequence[Strip]
     resolution: int = 180
     bare: float = 0.002
     jitter: float = 5e-5
@@ -73,6 +73,7 @@ class SkinImages(Sensor):
     dark: float = 4.0
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "strips", tuple(map(_make_hashable, self.strips)))
         if len({(len(strip.links), strip.size) for strip in self.strips}) != 1:
             raise InputError("skin images need at least one strip, and the same pads on each")
         lowest = MIN_ROWS_PER_PAD * len(self.strips[0].links)
@@ -149,6 +150,11 @@ def _shift_images(images: Array, shifts: Array) -> None:
             destination = images[i, y, max(across, 0) :]
             for x in range(width - abs(across)):
                 destination[x] = source[x]
+
+
+def _make_hashable(strip: Strip) -> Strip:
+    links, (length, width), frame = strip
+    return Strip(tuple(links), (length, width), tuple(map(tuple, np.asarray(frame).tolist())))
 
 
 @lru_cache(maxsize=64)

@@ -1,6 +1,7 @@
 """A tactile skin: arrays of taxels under an elastic layer."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -44,7 +45,7 @@ class Skin(Sensor):
             with its own taxels in it.
     """
 
-    patches: tuple[Patch, ...]
+    patches: Sequence[Patch]
     output: Literal["pressure", "shear", "slip"] = "pressure"
     thickness: float = 0.002
     material: Material = MATERIALS["silicone"]
