@@ -157,7 +157,7 @@ def _check_array(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Array:
     return array
 
 
-def _check_contacts(contacts: Contacts, bodies: int) -> tuple[Array, ...]:
+def _check_contacts(contacts: Contacts, bodies: int) -> tuple[Array, Array, Array, Array, Array]:
     """Kernels trust their indices, so a host's are checked here."""
     count = len(np.atleast_1d(contacts.pairs))
     pairs = _check_array("contact pairs", contacts.pairs, (count, 2)).astype(np.int64)

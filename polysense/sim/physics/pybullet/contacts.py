@@ -73,4 +73,4 @@ def update_link_stiffness(stiffness: Array, wanted: Array, current: Array, chang
         changed[a] = abs(spring - current[a]) > STIFFNESS_TOLERANCE * spring
         if changed[a]:
             current[a] = spring
-    return changed.any()
+    return bool(changed.any())

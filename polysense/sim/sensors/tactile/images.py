@@ -8,7 +8,7 @@ This is the capsule paper's Eq. 7, but for a top that fits in 16 bits. The dark 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from typing_extensions import override
@@ -43,7 +43,7 @@ class Strip(NamedTuple):
 
     links: tuple[str, ...]
     size: tuple[float, float]
-    frame: Array | tuple[tuple[float, ...], ...]
+    frame: Any
 
 
 @dataclass(frozen=True)
