@@ -151,18 +151,20 @@ def test_the_trajectory_and_all_that_the_host_reads_are_the_same_bit_for_bit():
     def play(is_watched):
         client = zoo()
         client.createMultiBody(0, client.createCollisionShape(p.GEOM_MESH, vertices=np.eye(3) / 9, indices=[0, 1, 2]))
-        add_box(client, (0.02, 0.02, 0.02), (0, 1, 0.03), useMaximalCoordinates=True)
+        visual = client.createVisualShape(p.GEOM_SPHERE, radius=0.2)  # so that the box has to be probed
+        add_box(client, (0.02, 0.02, 0.02), (0, 1, 0.03), baseVisualShapeIndex=visual, useMaximalCoordinates=True)
         seen = []
         for step in range(200):
             result = client.stepSimulation()
             if is_watched and step == 50:  # in mid-flight, with contacts cached
                 senses = watch(client)
+                assert "rays" in senses.host.report and "probe" in senses.host.report
             if is_watched and step > 50:
                 senses.update() if step % 70 else senses.reset()
             links = [client.getLinkState(body, link, 1) for body, link in list_links(client) if link >= 0]
             bases = [client.getBasePositionAndOrientation(body) for body in range(6)]
             seen.append((result, links, bases, client.getContactPoints()))
-        return seen
+        return seen, client.createCollisionShape(p.GEOM_SPHERE)
 
     assert play(True) == play(False)
 

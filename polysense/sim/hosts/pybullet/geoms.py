@@ -28,9 +28,10 @@ _TERRAIN = (
     f"the exact surface of {{}}, which PyBullet does not give back: its top is sampled by {probing.TERRAIN_SAMPLES} x "
     f"{probing.TERRAIN_SAMPLES} rays"
 )
-_PROBED = "the exact collision shape of {}, which PyBullet does not give back: its convex hull is measured by rays"
+_PROBED = "the exact collision shape of {}, which PyBullet does not give back: convex hulls are measured by a probe"
 _PLANE = "the normal of the plane {}, which PyBullet does not give back: it is taken to be z"
 _BOXED = "the collision shape of {}, which PyBullet does not give back in maximal coordinates: it is taken to be flat"
+_FRAME = "the link frame of {}, which PyBullet does not give back in maximal coordinates: its inertial frame is used"
 _MAXIMAL = (
     "the collision shapes and link frame of {}, which PyBullet does not give back in maximal coordinates: the visual "
     "shapes stand in for them"
@@ -39,7 +40,6 @@ _UNREAD_COLLIDER = (
     "the collision mesh file of {}, which could not be read as Bullet did: one convex hull stands in for it"
 )
 _UNREAD_VISUAL = "the visual mesh of {}, which has no file that can be read: the collision shapes are drawn"
-_TEXTURE = "the texture of {}, which PyBullet does not give back"
 
 
 class LinkGeometry(NamedTuple):
@@ -115,8 +115,6 @@ def _read_visual(shape: ShapeData, omissions: list[str]) -> list[Geom]:
     pose = make_pose(shape.position, shape.orientation)
     colour = _read_colour(shape)
     if primitive := _make_primitive(shape, pose):
-        if shape.texture >= 0:
-            omissions.append(_TEXTURE)
         return [replace(primitive, collides=False, colour=colour)] if max(primitive.size) > 0 else []
     if shape.type != bullet.GEOM_MESH:
         return []
@@ -168,7 +166,7 @@ def _probe_colliders(client: int, link: LinkRecord, pose: Array, omissions: list
         omissions.append(_PLANE)
         return [Geom("plane", (ENDLESS_PLANE, ENDLESS_PLANE))]
     omissions.append(_PROBED)
-    return [Geom("hull", mesh=probing.probe_hull(client, link, pose))]
+    return [Geom("hull", mesh=hull) for hull in probing.probe_hulls(client, link, pose)]
 
 
 def _find_margin(outer_margin: float, shapes: Sequence[ShapeData]) -> float:
@@ -206,6 +204,7 @@ def _infer_rigid_colliders(
         if not is_fixed:  # only a fixed body can be concave
             colliders = [replace(geom, kind="hull") if geom.mesh else geom for geom in colliders]
         return colliders, inertial_frame
+    omissions.append(_FRAME)
     if is_fixed and GROUND_WIDTH <= (upper - lower)[:2].min() < _ENDLESS:
         omissions.append(_BOXED)
         half_extents = (upper - centre - link.dynamics.margin).round(probing.DECIMALS)

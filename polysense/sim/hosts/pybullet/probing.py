@@ -1,4 +1,4 @@
-"""Measuring with rays the collision shapes that PyBullet will not describe. A ray test changes nothing in a client."""
+"""Measuring the collision shapes that PyBullet will not describe, by queries that leave a client as it was."""
 
 from collections.abc import Sequence
 
@@ -10,11 +10,13 @@ from polysense.core.arrays import Array
 from polysense.core.transforms import CORNERS, transform_points
 from polysense.sim.hosts.geoms import PLANE_THICKNESS, Mesh, close_height_field, convex_hull
 from polysense.sim.hosts.pybullet.records import BASE, UNKNOWN_FILE, BodyRecord, LinkRecord, make_pose
-from polysense.sim.pybullet_library import bullet
+from polysense.sim.pybullet_library import STDOUT, bullet, silence_output
 
 TERRAIN_SAMPLES = 128  # rays along each side of a terrain
 _FINGERPRINT_SAMPLES = 6  # likewise, to notice that it has changed
-_HULL_RINGS = 24  # of the sphere from which rays are cast at a convex shape
+_HULL_RINGS = 16  # of the sphere of places from which a convex shape's closest points are found
+_PROBE_DISTANCE = 4.0  # from a shape's centre to those places, in radii of its bounding box
+_POSITION_ON_B = 6  # its place in what `getClosestPoints` gives
 _BATCH = 1024  # rays in one call, which is within every platform's limit
 _MOST_HITS = 32  # along one ray, among which the link's is looked for
 _EMPTY = 0.004  # m: the bounding box of a link that has no collision shape is smaller
@@ -88,21 +90,34 @@ def probe_terrain(client: int, link: LinkRecord) -> Mesh | None:
     return close_height_field(points, points[..., 2].min() - PLANE_THICKNESS)
 
 
-def probe_hull(client: int, link: LinkRecord, pose: Array) -> Mesh:
-    """The convex hull of a link's collision shapes, margins included. It is their bounding box if no ray meets them.
+def probe_hulls(client: int, link: LinkRecord, pose: Array) -> list[Mesh]:
+    """The convex hulls of a link's collision shapes, margins included, from their closest points to a probe.
+
+    Rays would miss corners, and any link whose collision mask is empty. The probe is never in the world, and its id is
+    given back.
 
     Args:
         client: The client's id.
         link: The link.
-        pose: (4, 4): the frame, in the world, to give the hull in.
+        pose: (4, 4): the frame, in the world, to give the hulls in.
     """
     bounds = read_bounds(client, link, pose)
     centre = bounds.mean(0)
-    half_extents = bounds[1] - centre
-    starts = centre + primitives.sphere_points(_HULL_RINGS) * (np.sqrt(3) * half_extents + _CLEARANCE)
-    hits = _cast_rays(client, link, pose, starts, 2 * centre - starts)
-    hits = hits[~np.isnan(hits[:, 0])]
-    return convex_hull(hits if len(hits) >= len(CORNERS) else bounds[0] + 2 * CORNERS * half_extents)
+    reach = _PROBE_DISTANCE * np.linalg.norm(bounds[1] - centre)
+    places = transform_points(pose, centre + reach * primitives.sphere_points(_HULL_RINGS))
+    probe = bullet.createCollisionShape(bullet.GEOM_SPHERE, radius=_CLEARANCE, physicsClientId=client)
+    query = {"linkIndexB": link.link, "collisionShapeA": probe, "physicsClientId": client}
+    points = []  # for each place: one on each of the link's shapes, in a fixed order, or on each of a mesh's triangles
+    try:
+        for place in places.tolist():
+            found = bullet.getClosestPoints(-1, link.body, 2 * reach, collisionShapePositionA=place, **query)
+            points.append([point[_POSITION_ON_B] for point in found])
+    finally:
+        with silence_output(STDOUT):
+            bullet.removeCollisionShape(probe, physicsClientId=client)
+    is_one_on_each_shape = all(len(each) == len(link.visuals) for each in points)
+    pieces = list(np.swapaxes(points, 0, 1)) if is_one_on_each_shape else [np.concatenate(points)]
+    return [convex_hull(transform_points(np.linalg.inv(pose), piece).round(DECIMALS)) for piece in pieces]
 
 
 def _sample_heights(client: int, link: LinkRecord, samples: int) -> Array:

@@ -96,7 +96,6 @@ class ShapeData(NamedTuple):
         position: In metres: in the inertial frame for a collision shape, and in the link frame for a visual one.
         orientation: Likewise.
         rgba: A visual shape's colour.
-        texture: A visual shape's texture id, or -1.
     """
 
     type: int
@@ -105,7 +104,6 @@ class ShapeData(NamedTuple):
     position: Vector
     orientation: Quaternion
     rgba: tuple[float, float, float, float] = (0.7, 0.7, 0.7, 1.0)
-    texture: int = -1
 
 
 class LinkRecord(NamedTuple):
@@ -219,7 +217,7 @@ def _read_body(client: int, body: int) -> BodyRecord:
     if body_type == RIGID_BODY and name == "link0":
         name = ""
     visuals: dict[int, list[ShapeData]] = {}
-    for _, link, *fields in bullet.getVisualShapeData(body, bullet.VISUAL_SHAPE_DATA_TEXTURE_UNIQUE_IDS, client):
+    for _, link, *fields in bullet.getVisualShapeData(body, physicsClientId=client):
         visuals.setdefault(link, []).append(ShapeData(*fields))
     joints = bullet.getNumJoints(body, client)
     indices = range(BASE, joints if body_type == MULTIBODY else 0)
