@@ -4,7 +4,9 @@ import dataclasses
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
 from polysense import agents
@@ -18,7 +20,7 @@ from polysense.envs.env import RigEnv
 
 
 def record(
-    env: RigEnv,
+    env: gym.Env[Any, Any],
     out: str | PathLike[str],
     label: str,
     *,
@@ -32,7 +34,8 @@ def record(
     """Add episodes of a real object to a dataset. Each step goes to disk as it happens.
 
     Args:
-        env: An environment with at least one source that is not simulated.
+        env: An environment with at least one source that is not simulated. Or one with `AddSenses`, which needs a
+            `policy` and stores each episode as it ends.
         out: The dataset's folder, which is made if need be.
         label: What the real object is.
         instance: Which one of them it is. This decides the split.
@@ -49,13 +52,19 @@ def record(
         InputError: There is no label, or every stream is simulated.
         DeviceError: A device cannot be reached, or the motors were stopped. Earlier trials are kept.
     """
-    env = env.unwrapped  # type: ignore[assignment]
     folder = Path(out).expanduser().resolve()
+    check_range("the number of trials", trials, 1)
+    if env.has_wrapper_attr("senses"):
+        with env.get_wrapper_attr("record")(folder, label, instance=instance, day=day, split=split):
+            _run_hosted_trials(env, folder, label, trials, policy, ready)
+        return open_dataset(folder)
+    env = env.unwrapped
+    if not isinstance(env, RigEnv):
+        raise InputError(f"{type(env).__name__} has no senses to record; wrap it in AddSenses")
     if not str(label).strip():
         raise InputError("a recording needs a label")
     if not env.sources:
         raise InputError("every stream is simulated, so there is nothing to record: give sources, or use generate")
-    check_range("the number of trials", trials, 1)
     limits.STORED_STEPS.check("each trial", env.steps or 0)
     labels = {"label": str(label).strip(), "instance": str(instance), "day": day_of(day)}
     if split:
@@ -84,6 +93,28 @@ def record(
             finally:
                 journal.bind_all(folder)
     return open_dataset(folder)
+
+
+def _run_hosted_trials(
+    env: gym.Env[Any, Any],
+    folder: Path,
+    label: str,
+    trials: int,
+    policy: agents.Policy | None,
+    ready: Callable[[int], object],
+) -> None:
+    if policy is None:
+        raise InputError("an environment with AddSenses has no scripted agent, so record needs a policy")
+    first = max(layout.stored_episodes(folder), default=-1) + 1
+    for trial in range(trials):
+        ready(trial)
+        seed = seeding.derive("trial", label, first + trial) % 2**32  # some hosts seed NumPy's legacy generator
+        observation, _ = env.reset(seed=seed)
+        agent = agents.scripted(env, seed, policy)
+        is_over = False
+        while not is_over:
+            observation, _, terminated, truncated, _ = env.step(agent.act(observation))
+            is_over = terminated or truncated
 
 
 def _record_trial(env: RigEnv, folder: Path, row: dict, is_acting: bool, policy: agents.Policy | None) -> None:

@@ -139,6 +139,24 @@ def test_samples_are_not_dropped_under_a_wrapper_that_repeats_actions():
     assert len(play(ps.AddSenses(Repeated(RebuiltPress()), SENSORS, rate=25), 0)) == 21
 
 
+def test_the_period_is_found_on_an_environment_within_another():
+    class Maze(gym.Env):
+        def __init__(self):
+            self.walker = gym.make("Ant-v5").unwrapped
+
+    assert ps.attach(Maze()).control_period == 0.05
+
+
+def test_record_takes_it_as_it_takes_a_rig(tmp_path):
+    env = gym.wrappers.TimeLimit(RebuiltPress(), 4)
+    env = ps.AddSenses(env, SENSORS)
+    dataset = ps.record(env, tmp_path, "cube", trials=2, day="2026-03-01", policy=lambda observation: [-0.5])
+    assert [episode.actions.tolist() for episode in dataset] == [[[-0.5]] * 4] * 2
+    assert dataset.table["day"].to_pylist() == ["2026-03-01"] * 2
+    with pytest.raises(ps.InputError, match="needs a policy"):
+        ps.record(env, tmp_path, "cube")
+
+
 def test_mistakes_are_named():
     with pytest.raises(ps.InputError, match="already has observation"):
         ps.AddSenses(RebuiltPress(), {"observation": ps.Encoders()})

@@ -14,6 +14,7 @@ from polysense.core.arrays import Array
 from polysense.core.errors import InputError, PolysenseError, pick
 from polysense.core.streams import StreamSpec
 from polysense.datasets import layout
+from polysense.datasets.days import day_of
 from polysense.datasets.recorder import Recorder
 from polysense.datasets.writing import open_for_writing
 from polysense.sim.state import State
@@ -118,6 +119,7 @@ def open_episode_writer(
     specs: Mapping[str, StreamSpec],
     label: str,
     instance: str | int,
+    day: str | None,
     split: str | None,
 ) -> Iterator[EpisodeWriter]:
     """Hold a dataset for writing. An episode that is under way is stored on leaving, even by an exception.
@@ -128,12 +130,14 @@ def open_episode_writer(
         specs: By stream: what one sample is.
         label: What the episodes are of.
         instance: Which one of its kind that is.
+        day: The date, as YYYY-MM-DD. By default it is today.
         split: By default the one that the label and the instance decide.
     """
     label = str(label).strip()
     if not label:
         raise InputError("a recording needs a label")
     split = pick("split", split, seeding.SPLITS) if split else seeding.split_of(label, str(instance))
+    labels = {"label": label, "instance": str(instance), "day": day_of(day), "split": split}
     manifest = dict(settings)
     origins = manifest.pop("origins")
     manifest["streams"] = {
@@ -141,7 +145,7 @@ def open_episode_writer(
     }
     folder = Path(out).expanduser().resolve()
     with open_for_writing(folder, manifest):
-        writer = EpisodeWriter(folder, specs, {"label": label, "instance": str(instance), "split": split})
+        writer = EpisodeWriter(folder, specs, labels)
         try:
             yield writer
         finally:

@@ -218,7 +218,13 @@ class Senses:
 
     @contextmanager
     def record(
-        self, out: str | PathLike[str], label: str, *, instance: str | int = 0, split: str | None = None
+        self,
+        out: str | PathLike[str],
+        label: str,
+        *,
+        instance: str | int = 0,
+        day: str | None = None,
+        split: str | None = None,
     ) -> Iterator[None]:
         """Add what happens within a `with` block to a dataset. An episode begins now, and another at each reset.
 
@@ -226,12 +232,13 @@ class Senses:
             out: A new folder, or one that holds a dataset of the same sensors.
             label: What the episodes are of.
             instance: Which one of its kind that is. The label and the instance decide the split.
+            day: The date of the recording, as YYYY-MM-DD. By default it is today.
             split: `"train"`, `"validation"` or `"test"`, to choose it.
         """
         if self._writer:
             raise PolysenseError("these senses are already being recorded")
         settings = {"actions": None, **self.describe()}
-        with open_episode_writer(out, settings, self.specs, label, instance, split) as writer:
+        with open_episode_writer(out, settings, self.specs, label, instance, day, split) as writer:
             self._writer = writer
             try:
                 self.reset()

@@ -132,7 +132,13 @@ class AddSenses(gym.Wrapper[dict[str, Any], Any, Any, Any], gym.utils.RecordCons
 
     @contextmanager
     def record(
-        self, out: str | PathLike[str], label: str, *, instance: str | int = 0, split: str | None = None
+        self,
+        out: str | PathLike[str],
+        label: str,
+        *,
+        instance: str | int = 0,
+        day: str | None = None,
+        split: str | None = None,
     ) -> Iterator[None]:
         """Add each episode that is reset within a `with` block to a dataset, with its actions and rewards.
 
@@ -142,13 +148,14 @@ class AddSenses(gym.Wrapper[dict[str, Any], Any, Any, Any], gym.utils.RecordCons
             out: A new folder, or one that holds a dataset of the same environment and sensors.
             label: What the episodes are of.
             instance: Which one of its kind that is. The label and the instance decide the split.
+            day: The date of the recording, as YYYY-MM-DD. By default it is today.
             split: `"train"`, `"validation"` or `"test"`, to choose it.
         """
         if self._writer:
             raise PolysenseError("this environment is already being recorded")
         own_specs = {name: _describe_space(name, space, self.senses.rate) for name, space in self._own_spaces.items()}
         settings = {"actions": dataclasses.asdict(_describe_actions(self.action_space)), **self.senses.describe()}
-        with open_episode_writer(out, settings, self.specs | own_specs, label, instance, split) as writer:
+        with open_episode_writer(out, settings, self.specs | own_specs, label, instance, day, split) as writer:
             self._writer = writer
             try:
                 yield

@@ -7,6 +7,7 @@ environment's attributes are searched, nearest first, for an engine's own object
 import sys
 from collections.abc import Callable, Mapping
 from functools import reduce
+from itertools import accumulate
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -48,6 +49,12 @@ def locate_simulation(environment: object) -> Callable[[], Any]:
         InputError: There is none, or there are several and none is nearest.
     """
     root = getattr(environment, "unwrapped", environment)
+    path = _find_path(root)
+    return lambda: reduce(getattr, path, root)
+
+
+def _find_path(root: object) -> tuple[str, ...]:
+    """The names of the attributes that lead from an unwrapped environment to its simulation."""
     level: list[tuple[tuple[str, ...], object]] = [((), root)]
     seen = {id(root)}
     for _ in range(MAX_DEPTH):
@@ -64,8 +71,7 @@ def locate_simulation(environment: object) -> Callable[[], Any]:
                 f"{type(root).__name__} holds several simulations, at {places}; attach the one that it steps"
             )
         if paths:
-            path = paths[0] if len(paths) == 1 else ("data",)
-            return lambda: reduce(getattr, path, root)
+            return paths[0] if len(paths) == 1 else ("data",)
     raise InputError(
         f"found no MuJoCo data or PyBullet client in {type(root).__name__}. If it makes one at its first reset, reset "
         "it first; or attach(model, data) or the client itself; or, for another engine, write a Host"
@@ -77,10 +83,10 @@ def find_control_period(environment: object) -> float | None:
 
     Args:
         environment: One of Gymnasium's kind, which has `dt`; or of dm_control's or robosuite's, which have
-            `control_timestep`. Either may be on the environment or on its `sim`.
+            `control_timestep`. Either may be on anything between the environment and its simulation.
     """
     root = getattr(environment, "unwrapped", environment)
-    for holder in (root, getattr(root, "sim", None), getattr(root, "env", None), getattr(root, "robot_env", None)):
+    for holder in accumulate(_find_path(root)[:-1], getattr, initial=root):
         for name in ("control_timestep", "dt"):
             period = getattr(holder, name, None)
             if period is not None:

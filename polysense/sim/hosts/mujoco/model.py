@@ -166,6 +166,8 @@ def _list_omissions(model: Any) -> list[str]:
     omissions = []
     if model.nflex:
         omissions.append(f"{model.nflex} deformable flex object(s) and their contacts")
+    if model.nskin:
+        omissions.append(f"{model.nskin} skinned mesh(es) from cameras")
     if ball_joints := np.count_nonzero(model.jnt_type == _JOINTS.mjJNT_BALL):
         omissions.append(f"{ball_joints} ball joint(s) from encoders and currents")
     if np.any(getattr(model, "geom_surfacevel", 0)):  # which older versions do not have
