@@ -302,7 +302,7 @@ def measure_stops(repeats: int = 3) -> str:
     later_moves = sum(outcome.later_moves for each in outcomes.values() for outcome in each)
     stopped_first = sum(np.isfinite(outcome.latency) and not outcome.later_moves for outcome in reconnections)
     summary = (
-        f"Each cell is the worst of at least {repeats} runs. {later_moves} commands to move followed a stop. "
+        f"Each cell is the worst run, of {repeats} for each fault. Commands to move after a stop: {later_moves}. "
         f"An unplugged device got a stop, and nothing else, in {stopped_first} of {len(reconnections)} runs, "
         f"within {1000 * max(outcome.latency for outcome in reconnections):.0f} ms of being plugged in again."
     )
