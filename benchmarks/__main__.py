@@ -1,32 +1,24 @@
-"""Print the tables in `docs/speed.md`."""
+"""Time polysense beside its peers, and write the tables of docs/speed.md. Run it on an idle machine."""
 
-import argparse
-from itertools import chain
+from argparse import ArgumentParser
 
-from benchmarks import commands, environments, recognisers, senses, sizes
+from benchmarks import commands, environments, recognisers, senses, sizes, storage
+from validation.figures import run_measurements
 
-PEERS = ("Work", "polysense", "Peers", "Ratio")
-TABLES = {
-    "senses": (
-        PEERS,
-        lambda: chain(senses.camera(299, 299), senses.camera(1280, 960), senses.skin(), senses.plume(), senses.sound()),
-    ),
-    "hand": (PEERS, lambda: environments.touch_smell(options.peer_python) if options.peer_python else ()),
-    "environments": (PEERS, environments.others),
-    "start": (("Import to first step", *environments.ENGINES), commands.starts),
-    "workers": (("`generate TouchSmell-v0`", "One worker", "Two", "Ratio"), commands.workers),
-    "commands": (("Command", "Small", "Ten times as large"), commands.others),
-    "sizes": (("Work", "Small", "Ten times as large"), sizes.rows),
-    "storage": (PEERS, sizes.storage),
-    "recognisers": (PEERS, recognisers.beside_peers),
-    "models": (("Fitting; a prediction", "110 samples", "1,100"), recognisers.models),
+MEASUREMENTS = {
+    "senses": senses.time_senses,
+    "hand": environments.time_hand,
+    "environments": environments.time_other_environments,
+    "start": commands.time_startup,
+    "commands": commands.time_commands,
+    "workers": commands.time_workers,
+    "sizes": sizes.time_sizes,
+    "storage": storage.time_storage,
+    "recognisers": recognisers.time_recognisers,
+    "models": recognisers.time_models,
 }
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("tables", nargs="*", default=TABLES, help=f"some of {', '.join(TABLES)} (default: all)")
-parser.add_argument("--peer-python", help="a Python with benchmarks/peers.txt; without it, the hand is left out")
-options = parser.parse_args()
-for headings, rows in map(TABLES.__getitem__, options.tables):
-    print("\n|", " | ".join(headings), "|\n" + "|---" * len(headings) + "|")
-    for row in rows():
-        print("|", " | ".join(row), "|", flush=True)
+if __name__ == "__main__":
+    parser = ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--peer-python", help="a Python with benchmarks/peers.txt; without it, the hand is left out")
+    run_measurements(parser, MEASUREMENTS)

@@ -1,18 +1,10 @@
-"""Draw the pictures in `docs/validation.md`, and print the figures that it quotes."""
+"""Check each sense beside theory and recordings. Redraw the docs' images and write the tables of docs/validation.md."""
 
-import sys
-from pathlib import Path
+from argparse import ArgumentParser
 
-import matplotlib.pyplot as plt
+from validation.charts import SHEETS
+from validation.figures import run_measurements
 
-from validation import charts
-
-plt.rcParams.update({"font.size": 9, "axes.titlesize": 10, "axes.spines.top": False, "axes.spines.right": False})
-for name in sys.argv[1:] or charts.SHEETS:
-    (rows, columns), panels = charts.SHEETS[name]
-    figure, axes = plt.subplots(rows, columns, figsize=(4 * columns, 3 * rows), layout="constrained", squeeze=False)
-    for draw, ax in zip(panels, axes.ravel(), strict=True):
-        print(f"{getattr(draw, '__name__', name)}: {draw(ax)}", flush=True)
-        if ax.get_legend_handles_labels()[0]:
-            ax.legend(fontsize=7, frameon=False)
-    figure.savefig(Path(__file__).parents[1] / "docs" / "images" / f"{name}.png", dpi=85)
+if __name__ == "__main__":
+    parser = ArgumentParser(prog="python -m validation", description=__doc__)
+    run_measurements(parser, {sheet.name: sheet.measure for sheet in SHEETS})

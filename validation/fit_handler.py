@@ -2,11 +2,12 @@
 
 It prints values for `Habits`, and how well each choice of axes for the pads' numbers does. All shapes share them,
 and series 4 is not used. Three things count: that the handling statistics match the person's; that what is learnt
-from the simulation carries over to the person; and that the shapes can be told apart, as the person's can.
+from the simulation carries over to the person; and that the shapes can be classified, as the person's can.
 """
 
-import sys
+from argparse import ArgumentParser
 from dataclasses import asdict
+from functools import partial
 from itertools import permutations
 
 import numpy as np
@@ -15,14 +16,24 @@ from polysense.agents.shapes import Habits, Handler
 from polysense.assets.geometry.sides import PADS
 from polysense.assets.objects.shapes.printed_shapes import PAPER_SHAPES
 from polysense.core.errors import PolysenseError
-from polysense.core.processes import count_cores, map_in_parallel
+from polysense.core.processes import count_cores
+from polysense.experiments.jobs import run_all
 from polysense.experiments.shapes.recordings import read_series, summarise_handling
 from polysense.experiments.shapes.simulation import simulate_pads
 from polysense.experiments.shapes.transfer import MIRRORS, compute_summaries, fit_summary_classifier
 from polysense.recognition import StateBayes
 from validation import recordings
 
-GENERATIONS, TRIALS, KEPT, SECONDS, WINDOW = 14, 14, 5, 90, 320
+GENERATIONS = 14
+POPULATION = 14
+ELITES = 5  # the best trials of a generation, which the next is drawn round
+TRIAL_DURATION = 90  # s of each shape
+FINAL_DURATION = 300  # s of each shape, with the habits that were found
+WINDOW = 320  # samples: 8 s
+FITTED_SERIES = (1, 2, 3)
+TOLERATED_MISMATCH = 0.1  # in the logarithms of the handling statistics; a closer match earns nothing
+TRANSFER_WEIGHT = 1.5  # beside 1 for the mismatch and for the accuracy within simulation
+# The bounds of the search, in the units of the fields of `Habits`.
 RANGES = {
     "regrasp_time": (0.25, 0.45),
     "stroking_time": (0.4, 1.4),
@@ -48,50 +59,73 @@ RANGES = {
 LOW, HIGH = np.array(list(RANGES.values())).T
 
 
-def simulated(point, seconds, seed):
-    habits = Habits(**dict(zip(RANGES, (LOW + point * (HIGH - LOW)).round(4).tolist(), strict=True)))
-    policy = type("Trial", (Handler,), {"habits": habits})
-    return habits, [simulate_pads(shape, seconds, seed, policy=policy) for shape in PAPER_SHAPES]
+def _make_habits(point: np.ndarray) -> Habits:
+    """The habits at a point of the unit cube."""
+    values = (LOW + point * (HIGH - LOW)).round(4).tolist()
+    return Habits(**dict(zip(RANGES, values, strict=True)))
 
 
-def carried_over(pads, real):
-    model = fit_summary_classifier(pads, WINDOW)
-    return np.mean([(model.predict(compute_summaries(each, WINDOW, 40)) == i).mean() for i, each in enumerate(real)])
+def _simulate_shapes(habits: Habits, seconds: float, seed: int) -> list[np.ndarray]:
+    """Each shape's (samples, 24) pads."""
+    policy = type("TrialHandler", (Handler,), {"habits": habits})
+    return [simulate_pads(shape, seconds, seed, policy=policy) for shape in PAPER_SHAPES]
 
 
-def told_apart(pads):
-    cut = len(pads[0]) * 6 // 10
-    model = StateBayes().fit([each[:cut][:, MIRRORS].reshape(-1, len(PADS)) for each in pads], range(len(pads)))
-    return np.mean([(model.window_scores(each[cut:], WINDOW).argmax(1) == i).mean() for i, each in enumerate(pads)])
+def _score_transfer(simulated: list[np.ndarray], real: list[np.ndarray]) -> float:
+    """The accuracy on the person's pads of a classifier that was trained on simulated ones."""
+    model = fit_summary_classifier(simulated, WINDOW)
+    correct = [model.predict(compute_summaries(pads, WINDOW, 40)) == label for label, pads in enumerate(real)]
+    return np.mean([windows.mean() for windows in correct])
 
 
-def main(workers):
-    series = read_series(recordings.folder() / "shape-pads")
-    real = [np.concatenate(each) for each in zip(*(series[number] for number in (1, 2, 3)), strict=True)]
+def _score_classification(simulated: list[np.ndarray]) -> float:
+    """The accuracy of naive Bayes on the last 40% of each series, when trained on the rest and its mirror images."""
+    split = len(simulated[0]) * 6 // 10
+    training = [pads[:split][:, MIRRORS].reshape(-1, len(PADS)) for pads in simulated]
+    model = StateBayes().fit(training, range(len(simulated)))
+    correct = [model.window_scores(pads[split:], WINDOW).argmax(1) == label for label, pads in enumerate(simulated)]
+    return np.mean([windows.mean() for windows in correct])
 
-    def scores(trial):
-        try:
-            pads = simulated(trial[0], SECONDS, trial[1])[1]
-        except PolysenseError:
-            return 1.0, 0.0, 0.0
-        error = np.linalg.norm(np.log(np.divide(summarise_handling(pads), summarise_handling(real))))
-        return error, carried_over(pads, real), told_apart(pads)
 
-    # The cross-entropy method, since each trial is noisy.
-    rng, middle, spread = np.random.default_rng(0), np.full(len(RANGES), 0.5), np.full(len(RANGES), 0.25)
-    for generation in range(GENERATIONS):
-        points = rng.normal(middle, spread, (TRIALS, len(RANGES))).clip(0, 1)
-        found = dict(map_in_parallel(scores, [(point, 5000 + generation) for point in points], workers))
-        error, carried, told = np.array([found[i] for i in range(TRIALS)]).T
-        best = np.argsort(np.maximum(error, 0.1) - 1.5 * carried - told)[:KEPT]
-        middle, spread = points[best].mean(0), 0.75 * spread + 0.25 * points[best].std(0, ddof=1)
-        print(generation, *(f"{each[best].mean():.2f}" for each in (error, carried, told)), flush=True)
-    habits, pads = simulated(middle, 300, 6000)
-    print(asdict(habits), summarise_handling(pads), summarise_handling(real), sep="\n")
+def _score_trial(point: np.ndarray, seconds: float, seed: int, real: list[np.ndarray]) -> tuple[float, float, float]:
+    """The mismatch of the handling statistics, and the two accuracies."""
+    try:
+        simulated = _simulate_shapes(_make_habits(point), seconds, seed)
+    except PolysenseError:  # the shapes were dropped
+        return 1.0, 0.0, 0.0
+    mismatch = np.linalg.norm(np.log(np.divide(summarise_handling(simulated), summarise_handling(real))))
+    return mismatch, _score_transfer(simulated, real), _score_classification(simulated)
+
+
+def main() -> None:
+    """Search by the cross-entropy method, since each trial is noisy."""
+    parser = ArgumentParser(prog="python -m validation.fit_handler", description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="try two short trials, to see that it runs")
+    quick = parser.parse_args().quick
+    series = read_series(recordings.find_path("shape-pads"))
+    real = [np.concatenate(parts) for parts in zip(*(series[number] for number in FITTED_SERIES), strict=True)]
+
+    rng = np.random.default_rng(0)
+    mean = np.full(len(RANGES), 0.5)
+    spread = np.full(len(RANGES), 0.25)
+    duration = 25 if quick else TRIAL_DURATION
+    for generation in range(1 if quick else GENERATIONS):
+        points = rng.normal(mean, spread, (2 if quick else POPULATION, len(RANGES))).clip(0, 1)
+        jobs = {i: partial(_score_trial, point, duration, 5000 + generation, real) for i, point in enumerate(points)}
+        scores = np.array(list(run_all(f"Generation {generation}", jobs, count_cores()).values()))
+        mismatch, transfer, accuracy = scores.T
+        elites = np.argsort(np.maximum(mismatch, TOLERATED_MISMATCH) - TRANSFER_WEIGHT * transfer - accuracy)[:ELITES]
+        mean = points[elites].mean(axis=0)
+        spread = 0.75 * spread + 0.25 * points[elites].std(axis=0, ddof=1)
+        print("mismatch {:.2f}, transfer {:.2f}, accuracy {:.2f}".format(*scores[elites].mean(axis=0)), flush=True)
+
+    habits = _make_habits(mean)
+    simulated = _simulate_shapes(habits, duration if quick else FINAL_DURATION, 6000)
+    print(asdict(habits), summarise_handling(simulated), summarise_handling(real), sep="\n")
     for axes in permutations(range(3)):
-        numbers = (PADS[:, None][..., axes] == PADS).all(2).argmax(1)
-        print(f"axes {axes}: {carried_over(pads, [each[:, numbers] for each in real]):.3f}")
+        pad_order = (PADS[:, None][..., axes] == PADS).all(axis=2).argmax(axis=1)
+        print(f"axes {axes}: {_score_transfer(simulated, [pads[:, pad_order] for pads in real]):.3f}")
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else count_cores())
+    main()

@@ -1,11 +1,12 @@
 """Fit the gas sensors and the eleven objects' emissions to trials 1 and 2 of Liu et al.'s recordings.
 
-Run `python -m validation.fit_odours`; it rewrites `polysense/assets/star_nose.json`. Sixty-six means cannot fix
-every figure, so each is drawn towards an assumption: which gases an object may give off, and that each sensor
-is most sensitive to the gas that the paper names for it. The recordings' columns are taken in the paper's order.
+Run `python -m validation.fit_odours`; it rewrites `odours.json`, beside those objects' code. Sixty-six means cannot fix
+every figure, so each is drawn towards a prior: which gases an object may give off, and that each sensor is most
+sensitive to the gas that the paper names for it. The recordings' columns are taken in the paper's order.
 """
 
 import json
+from argparse import ArgumentParser
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,84 +20,134 @@ from polysense.sim.sensors.olfaction import GasElement
 from polysense.sim.sensors.olfaction.atmosphere import Atmosphere
 from polysense.sim.sensors.olfaction.nose import respond, response_laws
 from polysense.sim.sensors.olfaction.sources import saturation
-from validation import recordings
-from validation.smell import held_over, trial_spread
+from validation.smell import held_over, real_responses, rms, trial_spread
 
 TRIALS = (1, 2)
-_BODY = ("ammonia", "acetone", "ethanol", "carbon_monoxide", "methane", "hydrogen_sulphide", "water")
-_DUST = ("acetone", "ethanol", "methanol", "ammonia", "carbon_monoxide", "methane")
-MAY_GIVE_OFF = dict.fromkeys(families.FAMILIES, _DUST) | dict.fromkeys(
-    ("clothes", "mouse", "hair", "leg", "arm"), _BODY
-)
-MAY_GIVE_OFF["orange"] = ("limonene", "ethanol", "methanol", "water")
-MAY_GIVE_OFF["towel"] = (*_DUST, "water")
-# The assumptions: ppm at the palm, sensitivity for each ppm of a sensor's own gas, and the share of that for others.
-USUAL_PPM, USUAL_WATER, OWN, CROSS = 0.3, 2000.0, 0.5, 0.12
-LIKE = {("ethanol", "methanol"): 0.3, ("carbon_monoxide", "methanol"): 0.6, ("acetone", "limonene"): 0.7}
-DAMP = 15  # a change of 1 / DAMP in a humidity effect counts as a factor of e
-HUMIDITY = np.array([-0.18] * 4 + [0.4, -0.18])  # the fifth sensor's resistance rises near living things
-PULL = 0.012  # error in -ln(R/R0) that weighs as much as a factor of e from an assumption
+SENSORS = 6  # sensor i is most sensitive to gas i
+OBJECTS = list(families.FAMILIES)
+INSTANCES = range(100, 112)  # validation uses others
+
+# The priors, all assumed.
+_BODY_GASES = ("ammonia", "acetone", "ethanol", "carbon_monoxide", "methane", "hydrogen_sulphide", "water")
+_DUST_GASES = ("acetone", "ethanol", "methanol", "ammonia", "carbon_monoxide", "methane")
+MAY_GIVE_OFF = {
+    **dict.fromkeys(OBJECTS, _DUST_GASES),
+    **dict.fromkeys(("clothes", "mouse", "hair", "leg", "arm"), _BODY_GASES),
+    "orange": ("limonene", "ethanol", "methanol", "water"),
+    "towel": (*_DUST_GASES, "water"),
+}
+PRIOR_PPM = 0.3  # of each gas at the palm
+PRIOR_WATER_PPM = 2000.0
+PRIOR_SENSITIVITY = 0.5  # for each ppm of a sensor's own gas
+PRIOR_CROSS_SENSITIVITY = 0.12  # the share of that for other gases
+SIMILAR_GASES = {("ethanol", "methanol"): 0.3, ("carbon_monoxide", "methanol"): 0.6, ("acetone", "limonene"): 0.7}
+PRIOR_HUMIDITY = np.array([-0.18] * 4 + [0.4, -0.18])  # the fifth sensor's resistance rises near living things
+HUMIDITY_SCALE = 15  # a change of 1 / this in a humidity effect counts as a factor of e
+PRIOR_WEIGHT = 0.012  # the error in -ln(R/R0) that weighs as much as a factor of e from a prior
+
+_IS_EMITTED = np.array([[gas in MAY_GIVE_OFF[name] for gas in GASES] for name in OBJECTS])
+
+
+def _pack_priors() -> np.ndarray:
+    """The parameters: log ppm, logits of the cross sensitivities, log sensitivities, and scaled humidity effects."""
+    ppm = np.full(_IS_EMITTED.shape, PRIOR_PPM)
+    ppm[:, WATER] = PRIOR_WATER_PPM
+    cross = [
+        [SIMILAR_GASES.get((own, gas), PRIOR_CROSS_SENSITIVITY) for gas in GASES[:WATER]] for own in GASES[:SENSORS]
+    ]
+    log_sensitivities = np.full(SENSORS, np.log(PRIOR_SENSITIVITY))
+    parts = [np.log(ppm[_IS_EMITTED]), special.logit(cross).ravel(), log_sensitivities, PRIOR_HUMIDITY * HUMIDITY_SCALE]
+    return np.concatenate(parts)
+
+
+def _unpack(parameters: np.ndarray) -> tuple[np.ndarray, tuple[GasElement, ...]]:
+    """The (objects, gases) ppm at the palm, and the sensors."""
+    sections = np.cumsum([_IS_EMITTED.sum(), SENSORS * WATER, SENSORS])
+    log_ppm, cross_logits, log_sensitivities, humidity = np.split(parameters, sections)
+    ppm = np.zeros(_IS_EMITTED.shape)
+    ppm[_IS_EMITTED] = np.exp(log_ppm)
+    shares = np.where(np.eye(SENSORS, WATER), 1, special.expit(cross_logits.reshape(SENSORS, WATER)))
+    sensitivities = shares * np.exp(log_sensitivities)[:, None]
+    elements = [
+        GasElement(GASES[i], dict(zip(GASES[:WATER], row, strict=True)), humidity=humidity[i] / HUMIDITY_SCALE)
+        for i, row in enumerate(sensitivities)
+    ]
+    return ppm, tuple(elements)
+
+
+def _compute_signatures(ppm: np.ndarray, elements: tuple[GasElement, ...]) -> np.ndarray:
+    """(mixtures, sensors) -ln(R/R0) for (mixtures, gases) ppm, in the default air."""
+    air = Air()
+    laws = response_laws(elements)
+    weather = (air.humidity, air.temperature, saturation(air))
+    return -np.log([respond(laws, np.tile(mixture, (SENSORS, 1)), *weather) for mixture in ppm])
+
+
+def _measure_unit_ppm(name: str, instances: range) -> list[np.ndarray]:
+    """(gases,) ppm at the palm in a hold, for each instance, if it gave off 1 µmol/(m² s) of every gas."""
+    concentrations = []
+    for seed, instance in enumerate(instances):
+        thing = replace(families.FAMILIES[name].make(instance), odour=dict.fromkeys(GASES, 1.0))
+        world, _ = held_over(thing, seed)
+        palm = world.poses[[world.scene.robot.index("palm")], :3, 3]
+        concentrations.append(Atmosphere(world).concentrations(palm)[0])
+    return concentrations
+
+
+def _fit_spread(ppm: np.ndarray, elements: tuple[GasElement, ...], variation: np.ndarray, real: np.ndarray) -> float:
+    """The log-normal SD of emissions that gives the real spread between trials.
+
+    `variation` is (objects, instances, gases): the factor on the ppm that each instance's shape and hold already give.
+    """
+
+    def excess_spread(spread: float) -> float:
+        rng = np.random.default_rng(0)
+        factors = np.tile(variation, (1, 20, 1))
+        factors *= rng.lognormal(0, spread, (*factors.shape[:2], 1)) * rng.lognormal(0, spread, factors.shape)
+        simulated = np.array([_compute_signatures(mixtures, elements) for mixtures in ppm[:, None] * factors])
+        return trial_spread(simulated, TRIALS) - trial_spread(real, TRIALS)
+
+    return optimize.brentq(excess_spread, 0, 2)
+
+
+def _round(value: float) -> float:
+    return float(f"{value:.3g}")
 
 
 def main() -> None:
-    names, air = list(families.FAMILIES), Air()
-    real = np.array([[recordings.odour_response(name, trial) for trial in TRIALS] for name in names])
-    allowed = np.array([[gas in MAY_GIVE_OFF[name] for gas in GASES] for name in names])
-    cross = special.logit([[LIKE.get((own, gas), CROSS) for gas in GASES[:WATER]] for own in GASES[:6]])
-    usual = np.log(np.where(np.arange(len(GASES)) == WATER, USUAL_WATER, USUAL_PPM)) * np.ones((len(names), 1))
-    assumed = np.concatenate([usual[allowed], cross.ravel(), np.full(6, np.log(OWN)), HUMIDITY * DAMP])
+    """Fit the signatures by regularised least squares, and then turn concentrations into emission rates."""
+    parser = ArgumentParser(prog="python -m validation.fit_odours", description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="hold two instances of each object, and only print")
+    quick = parser.parse_args().quick
+    real = real_responses(TRIALS)
+    real_means = np.nanmean(real, axis=1)
+    priors = _pack_priors()
 
-    def unpack(values: np.ndarray) -> tuple[np.ndarray, tuple[GasElement, ...]]:
-        amounts, shares, own, damp = np.split(values, np.cumsum([allowed.sum(), cross.size, 6]))
-        ppm = np.zeros(allowed.shape)
-        ppm[allowed] = np.exp(amounts)
-        rows = np.where(np.eye(6, WATER), 1, special.expit(shares.reshape(6, -1))) * np.exp(own)[:, None]
-        return ppm, tuple(
-            GasElement(GASES[i], dict(zip(GASES, rows[i], strict=False)), humidity=damp[i] / DAMP) for i in range(6)
-        )
+    def compute_residuals(parameters: np.ndarray) -> np.ndarray:
+        errors = _compute_signatures(*_unpack(parameters)) - real_means
+        return np.concatenate([errors.ravel(), PRIOR_WEIGHT * (parameters - priors)])
 
-    def responses(ppm: np.ndarray, elements: tuple[GasElement, ...]) -> np.ndarray:
-        laws, weather = response_laws(elements), (air.humidity, air.temperature, saturation(air))
-        return -np.log([respond(laws, np.tile(each, (6, 1)), *weather) for each in ppm])
-
-    def errors(values: np.ndarray) -> np.ndarray:
-        return np.concatenate([(responses(*unpack(values)) - np.nanmean(real, 1)).ravel(), PULL * (values - assumed)])
-
-    ppm, elements = unpack(optimize.least_squares(errors, assumed).x)
-    reach = np.array([_ppm_for_unit_emission(name) for name in names])  # (objects, instances, gases)
-    typical = np.exp(np.log(reach).mean(1))
-
-    def too_wide(spread: float) -> float:
-        rng = np.random.default_rng(0)
-        varied = np.tile(reach / typical[:, None], (1, 20, 1))
-        varied *= rng.lognormal(0, spread, (*varied.shape[:2], 1)) * rng.lognormal(0, spread, varied.shape)
-        simulated = np.array([responses(ppm[i] * varied[i], elements) for i in range(len(names))])
-        return trial_spread(simulated, TRIALS) - trial_spread(real, TRIALS)
-
-    def short(value: float) -> float:
-        return float(f"{value:.3g}")
-
+    ppm, elements = _unpack(optimize.least_squares(compute_residuals, priors).x)
+    unit_ppm = np.array([_measure_unit_ppm(name, INSTANCES[:2] if quick else INSTANCES) for name in OBJECTS])
+    typical_unit_ppm = np.exp(np.log(unit_ppm).mean(axis=1))
     fitted = {
         "credit": "Fitted by validation/fit_odours.py to the recordings of Liu et al. (2022), github.com/wjcbob/BOT",
-        "spread": short(optimize.brentq(too_wide, 0, 2)),
-        "elements": {
-            e.name: {"humidity": short(e.humidity), "sensitivity": {g: short(k) for g, k in e.sensitivity.items()}}
-            for e in elements
-        },
-        "odours": {
-            name: {g: short(rate) for g, rate in zip(GASES, ppm[i] / typical[i], strict=True) if rate}
-            for i, name in enumerate(names)
-        },
+        "spread": _round(_fit_spread(ppm, elements, unit_ppm / typical_unit_ppm[:, None], real)),
+        "elements": {},
+        "odours": {},
     }
-    (Path(families.__file__).parent / "odours.json").write_text(json.dumps(fitted, indent=1) + "\n")
-    print("RMS error on the fitted trials:", np.sqrt(np.mean((responses(ppm, elements) - np.nanmean(real, 1)) ** 2)))
+    for element in elements:
+        sensitivity = {gas: _round(value) for gas, value in element.sensitivity.items()}
+        fitted["elements"][element.name] = {"humidity": _round(element.humidity), "sensitivity": sensitivity}
+    for name, rates in zip(OBJECTS, ppm / typical_unit_ppm, strict=True):
+        fitted["odours"][name] = {gas: _round(rate) for gas, rate in zip(GASES, rates, strict=True) if rate}
 
-
-def _ppm_for_unit_emission(name: str) -> list[np.ndarray]:
-    """What reaches the palm in a hold, for each of some instances that give off 1 µmol/(m² s) of every gas."""
-    things = [replace(families.FAMILIES[name].make(i), odour=dict.fromkeys(GASES, 1.0)) for i in range(100, 112)]
-    worlds = (held_over(thing, seed)[0] for seed, thing in enumerate(things))
-    return [Atmosphere(w).concentrations(w.poses[[w.scene.robot.index("palm")], :3, 3])[0] for w in worlds]
+    text = json.dumps(fitted, indent=1) + "\n"
+    if quick:
+        print(text)
+    else:
+        (Path(families.__file__).parent / "odours.json").write_text(text)
+    print("RMS error on the fitted trials:", rms(_compute_signatures(ppm, elements) - real_means))
 
 
 if __name__ == "__main__":

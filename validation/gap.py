@@ -1,4 +1,4 @@
-"""The gap reports in `docs/gap/`, before and after calibration: `python -m validation.gap [NAME ...]`.
+"""Measure the sim-to-real gap before and after calibration, for docs/sim-to-real.md and the reports in docs/gap/.
 
 Each stream is fitted to some of the real recordings, and validated on the others. A simulated trial copies the real
 protocol, and is stored as an import is.
@@ -7,196 +7,277 @@ protocol, and is stored as an import is.
 import shutil
 import sys
 import tempfile
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path, PurePath
+from typing import NamedTuple
 
 import numpy as np
 
 import polysense
 from polysense import Air, AirMicrophones, Mount, Placement, Profile, StreamSpec, calibrate_material, calibrate_sensor
 from polysense.assets.objects.star_nose.families import FAMILIES
-from polysense.core.processes import count_cores, map_in_parallel
+from polysense.core.processes import count_cores
 from polysense.core.signals.transducer import Instrument
+from polysense.datasets.dataset import Dataset
+from polysense.datasets.episode import Episode
 from polysense.datasets.generation.job import make_env
 from polysense.datasets.importing import write_takes
 from polysense.datasets.importing.series import Series
 from polysense.envs.star_nose.touch_smell import touch_smell
+from polysense.experiments.jobs import run_all
 from polysense.experiments.star_nose.recordings import SAME_EXPOSURE
 from polysense.sim.sensors.sensor import SimulatedSource
 from polysense.sim2real.calibration import tune_setting
-from validation import bench, recordings, sound
-from validation.smell import held_over
+from polysense.sim2real.validation import Gap
+from validation import bench, recordings, smell, sound
+from validation.figures import ROOT, Figures, Place, format_table, run_measurements
 
-DOCS = Path(__file__).parents[1] / "docs" / "gap"
-KNOCKED = {
+REPORTS = ROOT / "docs" / "gap"
+SIMULATED_TRIALS = 24
+NEAR_CANDIDATES = [1e-4, 2.5e-4, 5e-4, 1e-3, 2e-3]  # m from the skin at which a pad comes on
+ODOUR_SAMPLES = (25, 50, 33)  # at the logger's 1/6 Hz: 150 s of clean air, 300 s of the object, 200 s of clean air
+# By the recordings' label: our material, and a guess at the object's size in m.
+KNOCKED_OBJECTS = {
     "Ceramic": ("ceramic", (0.16, 0.1, 0.006)),
     "Marble": ("stone", (0.3, 0.2, 0.015)),
     "Wood": ("wood", (0.4, 0.2, 0.02)),
 }
 
 
-def stored(folder, stream, trials, origin="simulated", **how):
-    """From pairs of a label and its values."""
-    rows = [
-        (PurePath(str(i)), {stream: Series(values, **how)}, {"label": label, "fingerprint": f"{folder.name}{i}"})
-        for i, (label, values) in enumerate(trials)
-    ]
-    return write_takes(folder, rows, origin=origin)
+class Comparison(NamedTuple):
+    """One stream, ready to be validated.
+
+    Attributes:
+        real: Its real recordings. `validate` leaves out any that the profile was fitted to.
+        profile: What calibration found.
+        simulate: Writes simulated trials into a folder, with a given profile, and returns them.
+    """
+
+    real: Dataset
+    profile: Profile
+    simulate: Callable[[Path, Profile], Dataset]
 
 
-def number(episode):
-    return int("".join(filter(str.isdigit, PurePath(episode.meta["file"]).stem.rpartition("_")[2])))
+def _store_trials(
+    folder: Path, stream: str, trials: Iterable[tuple[str, np.ndarray]], origin: str = "simulated", **series: object
+) -> Dataset:
+    """Write pairs of a label and its values as a dataset. `series` are the other fields of `Series`."""
+    takes = []
+    for number, (label, values) in enumerate(trials):
+        meta = {"label": label, "fingerprint": f"{folder.name}{number}"}
+        takes.append((PurePath(str(number)), {stream: Series(values, **series)}, meta))
+    return write_takes(folder, takes, origin=origin)
 
 
-def pads(scratch):
+def _read_trial_number(episode: Episode) -> int:
+    """The number at the end of an imported file's name."""
+    ending = PurePath(episode.meta["file"]).stem.rpartition("_")[2]
+    return int("".join(filter(str.isdigit, ending)))
+
+
+def _generate_with(profile: Profile, name: str, out: Path, episodes: int, **arguments: object) -> Dataset:
+    path = out.with_suffix(".json")
+    profile.save(path)
+    return polysense.generate(name, out, episodes, profile=path, **arguments)
+
+
+def _prepare_pads(scratch: Path, quick: bool) -> Comparison:
     """Series 1 to 3 are fitted. Series 4 is cut into minutes, since six recordings are too few to split."""
-    real, name = polysense.import_files(recordings.folder() / "shape-pads", scratch / "real"), "ShapeHandling-v0"
-    settings = {"engine": "mujoco", "duration": 60}
+    name = "ShapeHandling-v0"
+    duration = 10 if quick else 60
+    real = polysense.import_files(recordings.find_path("shape-pads"), scratch / "real")
 
-    def make(sensors):
-        return make_env(name, {**settings, "streams": ["pads", "orientation", "joints"], "sensors": sensors})
+    def make_with(sensors: dict) -> object:
+        return make_env(name, {"duration": duration, "streams": ["pads", "orientation", "joints"], "sensors": sensors})
 
-    def simulate(out, profile):
-        profile.save(path := scratch / "profile.json")
-        return polysense.generate(name, out, 24, seed=3, streams=["pads"], profile=path, **settings)
+    def simulate(out: Path, profile: Profile) -> Dataset:
+        return _generate_with(profile, name, out, SIMULATED_TRIALS, seed=3, streams=["pads"], duration=duration)
 
-    profile = tune_setting(
-        [each for each in real if number(each) < 4], "pads", "near", [1e-4, 2.5e-4, 5e-4, 1e-3, 2e-3], make
-    )
+    fitted = [episode for episode in real if _read_trial_number(episode) < 4]
+    profile = tune_setting(fitted, "pads", "near", NEAR_CANDIDATES, make_with)
     minutes = [
-        (each.label, part) for each in real if number(each) == 4 for part in np.array_split(each["pads"].values, 5)
+        (episode.label, minute)
+        for episode in real
+        if _read_trial_number(episode) == 4
+        for minute in np.array_split(episode["pads"].values, 5)
     ]
-    return (
-        stored(scratch / "held", "pads", minutes, "real", rate=40, kind="switches", unit="touched"),
-        profile,
-        simulate,
-    )
+    held_out = _store_trials(scratch / "held", "pads", minutes, "real", rate=40, kind="switches", unit="touched")
+    return Comparison(held_out, profile, simulate)
 
 
-def odour(scratch):
-    """Trials 1 and 2 are fitted. A trial is 150 s of clean air, 300 s of the object, and 200 s of clean air."""
+def _import_odours(scratch: Path) -> Dataset:
+    """Two trials that are one exposure read twice become one instance, so that no split parts them."""
+    folder = recordings.find_path("star-nose", "odor")
     lines = ["file,label,instance"]
-    for path in sorted((folder := recordings.folder() / "star-nose" / "odor").glob("*.csv")):
+    for path in sorted(folder.glob("*.csv")):
         label, trial = path.stem.replace("head", "hair").split("_")
-        first = next((a for (a, b), names in SAME_EXPOSURE.items() if label in names and b == int(trial)), trial)
-        lines.append(f"{path.name},{label},{first}")
-    (scratch / "labels.csv").write_text("\n".join(lines))
-    real = polysense.import_files(
-        folder, scratch / "real", streams={"smell": None}, baseline=10, labels_from=scratch / "labels.csv"
-    )
-    steady = [(name, np.exp(-held_over(family.make(i), i)[1])) for name, family in FAMILIES.items() for i in range(4)]
-    spec, fitted = StreamSpec("smell", (6,), "float32", "R/R0", 1 / 6, 0, 10), [e for e in real if number(e) < 3]
-    clock = max((each["smell"].times for each in fitted), key=len)[:108]  # the logger's, which is uneven
-
-    def simulate(out, profile):
-        flaws, rng = profile.sensor("smell", touch_smell().sensors["smell"]).transducer, np.random.default_rng(0)
-        read = [
-            Instrument(flaws, spec, rng)(np.repeat([np.ones(6), each, np.ones(6)], [25, 50, 33], 0))
-            for _, each in steady
-        ]
-        trials = [(name, each / np.median(each[:10], 0)) for (name, _), each in zip(steady, read, strict=True)]
-        return stored(out, "smell", trials, times=clock, kind="gas", unit="R/R0")
-
-    return real, calibrate_sensor(fitted, "smell", pulses=True), simulate
+        first_trials = {second: first for (first, second), labels in SAME_EXPOSURE.items() if label in labels}
+        lines.append(f"{path.name},{label},{first_trials.get(int(trial), trial)}")
+    table = scratch / "labels.csv"
+    table.write_text("\n".join(lines))
+    return polysense.import_files(folder, scratch / "real", streams={"smell": None}, baseline=10, labels_from=table)
 
 
-def force_cells(scratch):
-    """The first two presses of each object are fitted. The files have no times; their 5,000 samples are thinned to the
-    500 of a simulated touch. They are one array pressed by hand, so only their noise should match."""
-    given = {"streams": {"touch": "volts"}, "zero": 300, "scale": 1 / 0.015, "unit": "kPa"}
-    whole = polysense.import_files(recordings.folder() / "star-nose" / "tactile", scratch / "whole", **given)
-    real = stored(
-        scratch / "real",
-        "touch",
-        [(each.label, each["touch"].values[::10]) for each in whole],
-        "real",
-        kind="pressure",
-        unit="kPa",
-    )
+def _prepare_odour(scratch: Path, quick: bool) -> Comparison:
+    """Trials 1 and 2 are fitted."""
+    real = _import_odours(scratch)
+    fitted = [episode for episode in real if _read_trial_number(episode) < 3]
+    spec = StreamSpec("smell", (6,), "float32", "R/R0", 1 / 6, 0, 10)
+    times = max((episode["smell"].times for episode in fitted), key=len)[: sum(ODOUR_SAMPLES)]  # these are uneven
+    steady_ratios = [
+        (label, np.exp(-smell.held_over(family.make(instance), instance)[1]))
+        for label, family in FAMILIES.items()
+        for instance in range(2 if quick else 4)
+    ]
 
-    def simulate(out, profile):
-        profile.save(path := scratch / "profile.json")
+    def simulate(out: Path, profile: Profile) -> Dataset:
+        transducer = profile.sensor("smell", touch_smell().sensors["smell"]).transducer
+        rng = np.random.default_rng(0)
+        trials = []
+        for label, ratio in steady_ratios:
+            ideal = np.repeat([np.ones(6), ratio, np.ones(6)], ODOUR_SAMPLES, axis=0)
+            readings = Instrument(transducer, spec, rng)(ideal)
+            trials.append((label, readings / np.median(readings[:10], axis=0)))
+        return _store_trials(out, "smell", trials, times=times, kind="gas", unit="R/R0")
+
+    return Comparison(real, calibrate_sensor(fitted, "smell", pulses=True), simulate)
+
+
+def _prepare_taxels(scratch: Path, quick: bool) -> Comparison:
+    """The first two of each object's five presses are fitted.
+
+    The files have no times; their 5,000 samples are thinned to the 500 of a simulated touch. They are one array pressed
+    by hand, so only their noise should match.
+    """
+    conversion = {"streams": {"touch": "volts"}, "zero": 300, "scale": 1 / 0.015, "unit": "kPa"}
+    whole = polysense.import_files(recordings.find_path("star-nose", "tactile"), scratch / "whole", **conversion)
+    thinned = [(episode.label, episode["touch"].values[::10]) for episode in whole]
+    real = _store_trials(scratch / "real", "touch", thinned, "real", kind="pressure", unit="kPa")
+    fitted = [episode for number, episode in enumerate(real) if number % 5 < 2]
+
+    def simulate(out: Path, profile: Profile) -> Dataset:
+        episodes = 6 if quick else SIMULATED_TRIALS
         objects = ["orange", "stone", "towel"]
-        return polysense.generate(
-            "TouchSmell-v0", out, 24, streams=["touch"], engine="mujoco", objects=objects, profile=path
-        )
+        return _generate_with(profile, "TouchSmell-v0", out, episodes, streams=["touch"], objects=objects)
 
-    return real, calibrate_sensor([each for i, each in enumerate(real) if i % 5 < 2], "touch"), simulate
+    return Comparison(real, calibrate_sensor(fitted, "touch"), simulate)
 
 
-def imu(scratch):
+def _prepare_gyroscope(scratch: Path, quick: bool) -> Comparison:
     """A gyroscope at rest: recording 2 is fitted, and recording 7 is cut into pieces. The motion is not simulated."""
-    how = {"rate": recordings.IMU_RATE, "unit": "rad/s"}
-    fitted = stored(scratch / "fitted", "gyro", [("still", recordings.still_gyroscope(2))], "real", **how)
+    series = {"rate": recordings.IMU_RATE, "unit": "rad/s"}
+    fitted = _store_trials(scratch / "fitted", "gyro", [("still", recordings.still_gyroscope(2))], "real", **series)
     pieces = np.array_split(recordings.still_gyroscope(7), 12)
+    held_out = _store_trials(scratch / "held", "gyro", [("still", piece) for piece in pieces], "real", **series)
     spec = StreamSpec("gyro", (3,), "float32", "rad/s", recordings.IMU_RATE, -35, 35)
 
-    def simulate(out, profile):
-        flaws = profile.sensor("gyro", polysense.Gyroscope("palm")).transducer
-        return stored(
-            out,
-            "gyro",
-            [("still", Instrument(flaws, spec, np.random.default_rng(i))(0 * pieces[0])) for i in range(24)],
-            **how,
-        )
+    def simulate(out: Path, profile: Profile) -> Dataset:
+        transducer = profile.sensor("gyro", polysense.Gyroscope("palm")).transducer
+        trials = [
+            ("still", Instrument(transducer, spec, np.random.default_rng(seed))(np.zeros_like(pieces[0])))
+            for seed in range(6 if quick else SIMULATED_TRIALS)
+        ]
+        return _store_trials(out, "gyro", trials, **series)
 
-    profile = calibrate_sensor(fitted, "gyro", rest=0.0)
-    return stored(scratch / "held", "gyro", [("still", each) for each in pieces], "real", **how), profile, simulate
+    return Comparison(held_out, calibrate_sensor(fitted, "gyro", rest=0.0), simulate)
 
 
-def knocks(scratch):
-    """Half of each material's are fitted. Sizes are guesses, and every knock is scaled to a peak of one."""
-    whole = polysense.import_files(recordings.folder() / "knocks", scratch / "whole")
-    how = {"rate": 44_100, "kind": "audio", "unit": "peak"}
-    real = stored(
-        scratch / "real",
-        "sound",
-        [(each.label, (v := each["sound"].values) / np.abs(v).max()) for each in whole],
-        "real",
-        **how,
-    )
-    profile = calibrate_sensor(real[::2], "sound", echo=True)
-    for label, (material, _) in KNOCKED.items():
-        profile = calibrate_material(
-            [each for each in real[::2] if each.label == label], material, "sound", profile=profile
-        )
-
-    def knock(label, seed, profile):
-        rng, (material, size) = np.random.default_rng(seed), KNOCKED[label]
-        thing = profile.applied(replace(bench.block(size, material), scale=rng.uniform(0.85, 1.15)))
-        pellet = sound.pellet_at(thing, rng.uniform(0.3, 0.9), 0.5, "plastic", after=rng.uniform(0.3, 0.7))
-        world = bench.world_of(bench.STAND, Placement(thing), pellet, gravity=0, seed=seed, air=Air(noise=-100))
-        ear = profile.sensor("sound", AirMicrophones((Mount("stand", (0, 0, 0.25)),)))
-        source = SimulatedSource(ear, ear.spec("sound", bench.STAND, 44_100), world, noise=False)
-        heard = np.concatenate(bench.run(world, 1.0, (), lambda: source.read(world.time).value)[0])
-        return Instrument(ear.transducer, source.spec, rng)(heard / np.abs(heard).max())
-
-    def simulate(out, profile):
-        return stored(out, "sound", [(label, knock(label, i, profile)) for label in KNOCKED for i in range(12)], **how)
-
-    return real, profile, simulate
+def _normalise_peak(samples: np.ndarray) -> np.ndarray:
+    return samples / np.abs(samples).max()
 
 
-def reported(case):
-    name = case.__name__
+def _simulate_knock(label: str, seed: int, profile: Profile) -> np.ndarray:
+    """A second of sound, 25 cm above a plate of about the guessed size that a pellet strikes."""
+    rng = np.random.default_rng(seed)
+    material, size = KNOCKED_OBJECTS[label]
+    plate = profile.applied(replace(bench.block(size, material), scale=rng.uniform(0.85, 1.15)))
+    pellet = sound.pellet_at(plate, rng.uniform(0.3, 0.9), 0.5, "plastic", after=rng.uniform(0.3, 0.7))
+    world = bench.world_of(bench.STAND, Placement(plate), pellet, gravity=0, seed=seed, air=Air(noise=-100))
+    microphone = profile.sensor("sound", AirMicrophones((Mount("stand", (0, 0, 0.25)),)))
+    source = SimulatedSource(microphone, microphone.spec("sound", bench.STAND, sound.RATE), world, noise=False)
+    (blocks,) = bench.run(world, 1.0, (), lambda: source.read(world.time).value)
+    return Instrument(microphone.transducer, source.spec, rng)(_normalise_peak(np.concatenate(blocks)))
+
+
+def _prepare_knocks(scratch: Path, quick: bool) -> Comparison:
+    """Half of each material's are fitted. Every knock is scaled to a peak of one."""
+    series = {"rate": sound.RATE, "kind": "audio", "unit": "peak"}
+    whole = polysense.import_files(recordings.find_path("knocks"), scratch / "whole")
+    normalised = [(episode.label, _normalise_peak(episode["sound"].values)) for episode in whole]
+    real = _store_trials(scratch / "real", "sound", normalised, "real", **series)
+    fitted = real[::2]
+    calibrated = calibrate_sensor(fitted, "sound", echo=True)
+    for label, (material, _) in KNOCKED_OBJECTS.items():
+        episodes = [episode for episode in fitted if episode.label == label]
+        calibrated = calibrate_material(episodes, material, "sound", profile=calibrated)
+
+    def simulate(out: Path, profile: Profile) -> Dataset:
+        seeds = range(2 if quick else 12)
+        trials = [(label, _simulate_knock(label, seed, profile)) for label in KNOCKED_OBJECTS for seed in seeds]
+        return _store_trials(out, "sound", trials, **series)
+
+    return Comparison(real, calibrated, simulate)
+
+
+# By the reports' file names: the row's label, and what prepares it.
+STREAMS = {
+    "pads": ("Pads", _prepare_pads),
+    "odour": ("Odour", _prepare_odour),
+    "force-cells": ("Taxels", _prepare_taxels),
+    "imu": ("Gyroscope at rest", _prepare_gyroscope),
+    "knocks": ("Knocks", _prepare_knocks),
+}
+
+
+def _validate_stream(name: str, quick: bool) -> dict[str, Gap]:
+    """The gap `before` and `after` calibration. Unless the run is quick, both reports are kept."""
+    _, prepare = STREAMS[name]
+    gaps = {}
     with tempfile.TemporaryDirectory() as folder:
-        real, profile, simulate = case(scratch := Path(folder))
-        lines = [f"{name}: {profile.sensors} {profile.materials}"]
-        for stage, own in (("before", Profile()), ("after", profile)):
-            (gap,) = polysense.validate(
-                simulate(scratch / stage, own), real, scratch / "page", profile=profile
-            ).values()
-            shutil.copyfile(scratch / "page" / "report.html", DOCS / f"{name.replace('_', '-')}-{stage}.html")
-            families = ", ".join(f"{each.family} {each.accuracy:.0f}" for each in gap.causes)
-            lines.append(
-                f"  {stage}: accuracy {gap.accuracy}, baseline {gap.baseline}; {families}; {gap.causes[0].evidence}"
-            )
-            lines.append(f"    { ({way: str(each) for way, each in gap.transfers.items()}) }, chance {gap.chance}")
-    return "\n".join(lines)
+        scratch = Path(folder)
+        real, calibrated, simulate = prepare(scratch, quick)
+        print(f"{name}: {calibrated.sensors} {calibrated.materials}", file=sys.stderr)
+        for stage, profile in (("before", Profile()), ("after", calibrated)):
+            simulated = simulate(scratch / stage, profile)
+            (gaps[stage],) = polysense.validate(simulated, real, scratch / "page", profile=calibrated).values()
+            causes = ", ".join(f"{cause.family} {cause.accuracy:.0f}%" for cause in gaps[stage].causes)
+            print(f"{name}, {stage}: {causes}. {gaps[stage].causes[0].evidence}", file=sys.stderr)
+            if not quick:
+                shutil.copyfile(scratch / "page" / "report.html", REPORTS / f"{name}-{stage}.html")
+    return gaps
+
+
+def _format_row(name: str, gaps: dict[str, Gap]) -> list[str]:
+    label, _ = STREAMS[name]
+    links = ", ".join(f"[{gap.accuracy.value:.0f}](gap/{name}-{stage}.html)" for stage, gap in gaps.items())
+    after = gaps["after"]
+    transfer_cells = ["", "", ""]
+    if after.transfers:
+        transfer_cells = [
+            ", ".join(f"{gap.transfers['simulated, tested on real'].value:.0f}" for gap in gaps.values()),
+            f"{after.transfers['real, tested on other real'].value:.0f}",
+            f"{after.chance:.0f}",
+        ]
+    return [label, links, f"{after.baseline.value:.0f}", *transfer_cells]
+
+
+def measure_gaps(options: Namespace) -> Figures:
+    """Calibrate and validate every stream.
+
+    Args:
+        options: With `quick`, there are fewer and shorter simulated trials, and no report is kept.
+
+    Returns:
+        The table.
+    """
+    jobs = {name: partial(_validate_stream, name, options.quick) for name in STREAMS}
+    rows = [_format_row(name, gaps) for name, gaps in run_all("Validating", jobs, count_cores()).items()]
+    header = ["Stream", "Discriminator accuracy", "Real-versus-real baseline", "Simulated to real", "Real to real", "Chance"]
+    return {Place("docs/sim-to-real.md", "gap"): format_table(header, rows)}
 
 
 if __name__ == "__main__":
-    DOCS.mkdir(exist_ok=True)
-    cases = [each for each in (pads, odour, force_cells, imu, knocks) if each.__name__ in sys.argv or not sys.argv[1:]]
-    for _, text in map_in_parallel(reported, cases, count_cores()):
-        print(text, flush=True)
+    run_measurements(ArgumentParser(prog="python -m validation.gap", description=__doc__), {"gap": measure_gaps})

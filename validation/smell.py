@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from polysense import Air, GasSensors, Mount, Object, Placement, World, pose
 from polysense.assets.gases import GASES
@@ -11,139 +12,247 @@ from polysense.experiments.star_nose.recordings import SAME_EXPOSURE
 from polysense.sim.sensors.olfaction.atmosphere import Atmosphere
 from polysense.sim.sensors.sensor import SimulatedSource
 from validation import recordings
-from validation.bench import STAND, TABLE, ball, block, ideal, run, world_of
+from validation.bench import STAND, TABLE, ball, block, ideal, run, skip_steps, world_of
 from validation.episodes import hand, play
 
-ETHANOL, DIFFUSIVITY = GASES.index("ethanol"), 1.2e-5
-RADIUS, FLUX = 0.01, 10.0  # the source: m, and µmol/(m² s)
-RATE = FLUX * 4 * np.pi * RADIUS**2 * 0.02405  # ppm m³/s: a mole of gas fills 24.05 litres at 20 °C
+ETHANOL = GASES.index("ethanol")
+DIFFUSIVITY = 1.2e-5  # m²/s, of ethanol in air
+MOLAR_VOLUME = 0.02405  # m³/mol, of an ideal gas at 20 °C
+RADIUS = 0.01  # m, of the source
+FLUX = 10.0  # µmol/(m² s) from its surface
+RATE = FLUX * 4 * np.pi * RADIUS**2 * MOLAR_VOLUME  # its emission rate Q, in ppm m³/s
+HOLD_STEPS = 230  # by when the scripted hand holds its object
 NOSE = GasSensors((Mount("stand"),))
+
+Vector = tuple[float, float, float]
 
 
 def source_among(
-    *others: Placement, at: tuple[float, float, float] = (0, 0, 0), engine: str = "mujoco", seed: int = 0, **air
+    *others: Placement, at: Vector = (0, 0, 0), engine: str = "mujoco", seed: int = 0, **air: object
 ) -> World:
-    """A small floating ball that gives off ethanol."""
+    """A world with a small floating ball that gives off ethanol.
+
+    Args:
+        *others: Its other objects.
+        at: The ball's position, in m.
+        engine: The physics engine's name.
+        seed: Of the wind.
+        **air: Fields of `Air`.
+    """
     source = Placement(ball(RADIUS, odour={"ethanol": FLUX}), pose(at))
     return world_of(STAND, source, *others, engine=engine, gravity=0, seed=seed, air=Air(**air))
 
 
-def ethanol(world: World, points: object) -> np.ndarray:
+def ethanol(world: World, points: ArrayLike) -> np.ndarray:
+    """The concentration of ethanol now, as (points,) ppm.
+
+    Args:
+        world: From `source_among`.
+        points: (points, 3) m.
+    """
     return Atmosphere(world).concentrations(np.array(points, dtype=float))[:, ETHANOL]
 
 
-def wall(extents: tuple[float, float, float], at: tuple[float, float, float]) -> Placement:
+def _sample_ethanol(world: World, points: ArrayLike, samples: int, interval: int) -> np.ndarray:
+    """(samples, points) ppm, taken every `interval` steps."""
+    atmosphere = Atmosphere(world)
+    positions = np.array(points, dtype=float)
+    concentrations = np.empty((samples, len(positions)))
+    for sample in range(samples):
+        skip_steps(world, interval)
+        concentrations[sample] = atmosphere.concentrations(positions)[:, ETHANOL]
+    return concentrations
+
+
+def mean_ethanol(world: World, points: ArrayLike, samples: int = 100) -> np.ndarray:
+    """The concentration of ethanol averaged over time, as (points,) ppm.
+
+    Args:
+        world: From `source_among`. Its clock advances.
+        points: (points, 3) m.
+        samples: How many moments, half a second apart.
+    """
+    return _sample_ethanol(world, points, samples, 25).mean(axis=0)
+
+
+def wall(extents: Vector, at: Vector) -> Placement:
+    """A fixed box, which gas cannot pass.
+
+    Args:
+        extents: Its sides, in m.
+        at: Its centre, in m.
+    """
     return Placement(block(extents), pose(at), fixed=True)
 
 
 def hut(sealed: bool) -> list[Placement]:
-    """Thin walls and a roof round the origin, 0.4 m across. If not sealed, it is open towards -x."""
+    """The table, and on it thin walls and a roof round the origin, 0.4 m across.
+
+    Args:
+        sealed: If False, it is open towards -x.
+    """
     sides = [wall((0.42, 0.01, 0.3), (0, y, 0.15)) for y in (-0.2, 0.2)]
     ends = [wall((0.01, 0.42, 0.3), (x, 0, 0.15)) for x in ((-0.2, 0.2) if sealed else (0.2,))]
-    return [TABLE, *sides, *ends, wall((0.42, 0.42, 0.01), (0, 0, 0.3))]
+    roof = wall((0.42, 0.42, 0.01), (0, 0, 0.3))
+    return [TABLE, *sides, *ends, roof]
 
 
 def still_air(lattice: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Distances, simulated ppm and Q / (4 pi D r). Two far pebbles make the lattice solver take over."""
-    pebbles = [wall((0.01, 0.01, 0.01), (side * 0.3,) * 3) for side in (-1, 1)] if lattice else []
+    """Compare steady diffusion with a point source's Q / (4 pi D r).
+
+    Args:
+        lattice: Add two far pebbles, which make the lattice solver take over.
+
+    Returns:
+        Distances in m, and the simulated and the exact ppm at each.
+    """
+    pebbles = [wall((0.01, 0.01, 0.01), (corner, corner, corner)) for corner in (-0.3, 0.3)] if lattice else []
     distances = np.geomspace(0.1 if lattice else 0.02, 1.0, 12)
-    found = ethanol(source_among(*pebbles), np.outer(distances, (0.8, -0.6, 0)))
-    return distances, found, RATE / (4 * np.pi * DIFFUSIVITY * distances)
+    simulated = ethanol(source_among(*pebbles), np.outer(distances, (0.8, -0.6, 0)))
+    return distances, simulated, RATE / (4 * np.pi * DIFFUSIVITY * distances)
 
 
 def plume_profile(downwind: float, seconds: float = 6000.0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Offsets across a 1 m/s wind, ppm over time at each, and the Gaussian plume with Taylor's spread."""
-    speed, gust, lasting, height = 1.0, 0.2, 1.0, 0.5
-    world = source_among(TABLE, at=(0, 0, height), wind=(speed, 0, 0), turbulence=gust / speed, gust_time=lasting)
+    """Compare a plume in a 1 m/s wind with the Gaussian plume that has Taylor's spread.
+
+    Args:
+        downwind: The distance from the source, in m.
+        seconds: For how long it is sampled, at 10 Hz.
+
+    Returns:
+        (7,) offsets across the wind in m, the simulated (samples, 7) ppm, and the theory's (7,) mean ppm.
+    """
+    speed = 1.0  # m/s
+    gust_speed = 0.2  # m/s, the SD across the wind
+    gust_time = 1.0  # s, its correlation time
+    height = 0.5  # m
+    air = {"wind": (speed, 0, 0), "turbulence": gust_speed / speed, "gust_time": gust_time}
+    world = source_among(TABLE, at=(0, 0, height), **air)
+
     age = downwind / speed
-    variance = 2 * (gust * lasting) ** 2 * (age / lasting - 1 + np.exp(-age / lasting))
+    variance = 2 * (gust_speed * gust_time) ** 2 * (age / gust_time - 1 + np.exp(-age / gust_time))
     offsets = np.linspace(-1.5, 1.5, 7) * np.sqrt(variance)
-    points, air, traces = np.array([(downwind, y, height) for y in offsets]), Atmosphere(world), []
-    for _ in range(round(seconds * 10)):
-        world._tick += 5  # nothing solid moves, so only the clock need run
-        traces.append(air.concentrations(points)[:, ETHANOL])
-    mirrored = 1 + np.exp(-((2 * height) ** 2) / (2 * variance))
-    return (
-        offsets,
-        np.array(traces),
-        RATE / (2 * np.pi * speed * variance) * np.exp(-(offsets**2) / (2 * variance)) * mirrored,
-    )
+    ground_reflection = 1 + np.exp(-((2 * height) ** 2) / (2 * variance))
+    gaussian = RATE / (2 * np.pi * speed * variance) * np.exp(-(offsets**2) / (2 * variance)) * ground_reflection
+    traces = _sample_ethanol(world, [(downwind, y, height) for y in offsets], round(seconds * 10), 5)
+    return offsets, traces, gaussian
 
 
 def plume_flux(*obstacles: Placement) -> float:
-    """The gas that the wind carries through a plane 3 m downwind, as a share of what is given off."""
+    """The gas that a 1 m/s wind carries through a plane 3 m downwind, as a share of what is given off.
+
+    Args:
+        *obstacles: Fixed objects in the wind's way.
+    """
     world = source_among(TABLE, *obstacles, at=(0, 0, 0.2), wind=(1.0, 0, 0), turbulence=0.1)
-    step, air, total = 0.04, Atmosphere(world), []
-    y, z = np.mgrid[-1.6:1.6:step, step / 2 : 1.6 : step]
-    for _ in range(120):
-        world._tick += 37
-        total.append(
-            air.concentrations(np.column_stack([np.full(y.size, 3.0), y.ravel(), z.ravel()]))[:, ETHANOL].sum()
-        )
-    return float(np.mean(total) * step**2 / RATE)
+    spacing = 0.04  # m
+    y, z = np.mgrid[-1.6:1.6:spacing, spacing / 2 : 1.6 : spacing]
+    plane = np.column_stack([np.full(y.size, 3.0), y.ravel(), z.ravel()])
+    concentrations = _sample_ethanol(world, plane, 120, 37).mean(axis=0)
+    return float(concentrations.sum() * spacing**2 / RATE)
 
 
 def diffusion_flux(*obstacles: Placement) -> float:
-    """The gas that diffuses out through a dome round an open hut, as a share of what is given off."""
+    """The gas that diffuses out through a dome, as a share of what is given off.
+
+    Args:
+        *obstacles: The table and anything on it within 0.44 m of the origin, such as an open `hut`.
+    """
     world = source_among(*obstacles, at=(0, 0, 0.1))
-    up, turn = np.meshgrid((np.arange(40) + 0.5) / 40, np.arange(80) * np.pi / 40)
-    ways = np.stack([np.sqrt(1 - up**2) * np.cos(turn), np.sqrt(1 - up**2) * np.sin(turn), up], -1).reshape(-1, 3)
-    inner, outer = 0.44, 0.5
+    z, azimuth = np.meshgrid((np.arange(40) + 0.5) / 40, np.arange(80) * np.pi / 40)  # patches of equal area
+    horizontal = np.sqrt(1 - z**2)
+    directions = np.stack([horizontal * np.cos(azimuth), horizontal * np.sin(azimuth), z], axis=-1).reshape(-1, 3)
+    inner_radius = 0.44  # m
+    outer_radius = 0.5
+    points = np.concatenate([inner_radius * directions, outer_radius * directions])
+    inner_mean, outer_mean = ethanol(world, points).reshape(2, -1).mean(axis=1)
     # Between concentric domes, the mean concentration falls as Q / (2 pi D r), whatever its pattern.
-    means = ethanol(world, np.concatenate([inner * ways, outer * ways])).reshape(2, -1).mean(1)
-    return float((means[0] - means[1]) * 2 * np.pi * DIFFUSIVITY / (1 / inner - 1 / outer) / RATE)
-
-
-def mean_ethanol(world: World, points: object, samples: int = 100) -> np.ndarray:
-    air, total = Atmosphere(world), 0.0
-    for _ in range(samples):
-        world._tick += 25
-        total += air.concentrations(np.array(points, dtype=float))[:, ETHANOL]
-    return total / samples
+    flux = (inner_mean - outer_mean) * 2 * np.pi * DIFFUSIVITY / (1 / inner_radius - 1 / outer_radius)
+    return float(flux / RATE)
 
 
 def steady_response(**air: object) -> np.ndarray:
-    """The six ideal sensors' R/R0 in uniform air."""
+    """The six ideal sensors' R/R0 in uniform air.
+
+    Args:
+        **air: Fields of `Air`, such as `background` and `humidity`.
+    """
     return ideal(NOSE, world_of(STAND, air=Air(**air)))()
 
 
 def step_response(seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
-    """Times and R/R0 of the real sensors, with 50 ppm of ethanol from 5 s to 35 s."""
+    """Give the sensors, with their transducers, 50 ppm of ethanol from 5 s to 35 s.
+
+    Args:
+        seed: Of their noise.
+
+    Returns:
+        (steps,) seconds up to 65, and (steps, 6) R/R0.
+    """
     world = world_of(STAND, seed=seed)
-    source, clean, readings = (
-        SimulatedSource(NOSE, NOSE.spec("smell", STAND, world.rate), world),
-        world.conditions,
-        [],
-    )
+    source = SimulatedSource(NOSE, NOSE.spec("smell", STAND, world.rate), world)
+    readings = []
     for seconds, air in ((5, Air()), (30, Air(background={"ethanol": 50})), (30, Air())):
-        world.set_conditions(replace(clean, air=air))
+        world.set_conditions(replace(world.conditions, air=air))
         readings += run(world, seconds, (), lambda: source.read(world.time).value)
-    return np.arange(1, 65 * world.rate + 1) / world.rate, np.concatenate(readings)
+    ratios = np.concatenate(readings)
+    return np.arange(1, len(ratios) + 1) / world.rate, ratios
 
 
 def held_over(thing: Object, seed: int, engine: str = "mujoco") -> tuple[World, np.ndarray]:
-    """The world, and the steady -ln(R/R0), once the scripted hand holds an object."""
+    """Have the scripted hand hold an object.
+
+    Args:
+        thing: The object.
+        seed: Of the episode.
+        engine: The physics engine's name.
+
+    Returns:
+        The world at that moment, and the ideal sensors' (6,) -ln(R/R0).
+    """
     env = hand(objects=[thing], streams=["touch", "joints", "smell"], engine=engine, noise=False)
-    smelt = play(env, seed, 230)[0]["smell"][-1]
-    return env.unwrapped.world, -np.log(smelt)
+    ratios = play(env, seed, HOLD_STEPS).observations["smell"][-1]
+    return env.unwrapped.world, -np.log(ratios)
 
 
 def simulated_responses(instances: int = 12, engine: str = "mujoco") -> np.ndarray:
-    """(objects, instances, sensors), for instances that the fit did not see."""
-    return np.array(
-        [[held_over(family.make(i), i, engine)[1] for i in range(instances)] for family in FAMILIES.values()]
-    )
+    """Simulated odour signatures, as (objects, instances, 6) -ln(R/R0).
+
+    Args:
+        instances: How many of each object. The fit saw none of the first 100.
+        engine: The physics engine's name.
+    """
+    signatures = [
+        [held_over(family.make(instance), instance, engine)[1] for instance in range(instances)]
+        for family in FAMILIES.values()
+    ]
+    return np.array(signatures)
 
 
 def real_responses(trials: tuple[int, int]) -> np.ndarray:
+    """Recorded odour signatures, as (objects, 2, 6) -ln(R/R0).
+
+    Args:
+        trials: (1, 2), which were fitted, or (3, 4).
+    """
     return np.array([[recordings.odour_response(name, trial) for trial in trials] for name in FAMILIES])
 
 
 def trial_spread(responses: np.ndarray, trials: tuple[int, int]) -> float:
-    """The pooled SD between trials, over the objects whose two real `trials` are separate exposures."""
+    """The pooled SD between trials.
+
+    Args:
+        responses: (objects, trials, 6) signatures.
+        trials: A pair of real trials. Objects for which those are one exposure read twice are left out.
+    """
     separate = [name not in SAME_EXPOSURE[trials] for name in FAMILIES]
     return float(np.sqrt(np.var(responses[separate], axis=1, ddof=1).mean()))
 
 
 def rms(differences: np.ndarray) -> float:
+    """The root mean square.
+
+    Args:
+        differences: Of any shape. NaNs are left out.
+    """
     return float(np.sqrt(np.nanmean(differences**2)))

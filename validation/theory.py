@@ -3,51 +3,125 @@
 import numpy as np
 from scipy import optimize, special
 
+FREE_BEAM_ROOTS = np.array([4.730, 7.853, 10.996])  # of cos(x) cosh(x) = 1
+
 
 def hertz_radius(force: float, radius: float, modulus: float) -> float:
+    """Hertz's contact radius, in m, of a sphere on a half-space.
+
+    Args:
+        force: In N.
+        radius: The sphere's, in m.
+        modulus: The pair's effective modulus, in Pa.
+    """
     return (3 * force * radius / (4 * modulus)) ** (1 / 3)
 
 
 def layer_contact(
-    a: float, radius: float, thickness: float, youngs: float, poisson: float, sphere: float
+    contact_radius: float, radius: float, thickness: float, youngs: float, poisson: float, sphere_modulus: float
 ) -> tuple[float, float]:
-    """Force, and the layer's own indentation, when a sphere of contact modulus `sphere` leaves a print of radius
-    `a` on a layer bonded to a rigid base. Exact linear elasticity: pressure is a series in (1 - r² / a²), and
-    displacement follows from the layer's Hankel transform."""
-    orders, rings = np.arange(7) + 0.5, np.sin(np.linspace(0, np.pi / 2, 24))
-    k = (np.arange(20_000) + 0.5) * 0.02  # wavenumber x a
-    u, kappa = np.minimum(k * thickness / a, 30), 3 - 4 * poisson
-    layer = (2 * kappa * np.sinh(2 * u) - 4 * u) / (2 * kappa * np.cosh(2 * u) + 1 + kappa**2 + 4 * u**2)
-    layer *= (1 - poisson**2) / youngs
-    spectra = np.array([2**n * special.gamma(n + 1) * special.jv(n + 1, k) / k ** (n + 1) for n in orders])
-    sinks = 2 * a * 0.02 * special.j0(np.outer(rings, k)) @ (spectra * (layer + 1 / sphere)).T
-    weights = np.linalg.lstsq(sinks[0] - sinks, (rings * a) ** 2 / (2 * radius), rcond=1e-9)[0]
-    return float(weights @ (np.pi * a**2 / (orders + 1))), float(2 * a * 0.02 * (weights @ spectra) @ layer)
+    """Solve for a sphere on an elastic layer that is bonded to a rigid base, in exact linear elasticity.
+
+    Pressure is a series in (1 - r² / a²), and displacement follows from the layer's Hankel transform.
+
+    Args:
+        contact_radius: The contact patch's radius a, in m.
+        radius: The sphere's, in m.
+        thickness: The layer's, in m.
+        youngs: The layer's Young's modulus, in Pa.
+        poisson: Its Poisson's ratio.
+        sphere_modulus: The sphere's E / (1 - nu²), in Pa.
+
+    Returns:
+        The force in N, and the layer's own indentation in m.
+    """
+    orders = np.arange(7) + 0.5
+    rings = np.sin(np.linspace(0, np.pi / 2, 24))  # r / a of the collocation points
+    step = 0.02
+    wavenumbers = (np.arange(20_000) + 0.5) * step  # times a
+
+    depth = np.minimum(wavenumbers * thickness / contact_radius, 30)  # beyond that the layer is a half-space
+    kappa = 3 - 4 * poisson
+    numerator = 2 * kappa * np.sinh(2 * depth) - 4 * depth
+    denominator = 2 * kappa * np.cosh(2 * depth) + 1 + kappa**2 + 4 * depth**2
+    compliance = numerator / denominator * ((1 - poisson**2) / youngs)
+
+    spectra = np.array(
+        [2**n * special.gamma(n + 1) * special.jv(n + 1, wavenumbers) / wavenumbers ** (n + 1) for n in orders]
+    )
+    scale = 2 * contact_radius * step
+    displacements = scale * special.j0(np.outer(rings, wavenumbers)) @ (spectra * (compliance + 1 / sphere_modulus)).T
+    gaps = (rings * contact_radius) ** 2 / (2 * radius)
+    weights = np.linalg.lstsq(displacements[0] - displacements, gaps, rcond=1e-9)[0]
+    force = weights @ (np.pi * contact_radius**2 / (orders + 1))
+    indentation = scale * (weights @ spectra) @ compliance
+    return float(force), float(indentation)
 
 
 def layer_radius(force: float, radius: float, *layer_and_sphere: float) -> float:
-    return optimize.brentq(lambda a: layer_contact(a, radius, *layer_and_sphere)[0] - force, 1e-5, radius, rtol=1e-3)
+    """The contact radius, in m, at which `layer_contact` gives a force.
+
+    Args:
+        force: In N.
+        radius: The sphere's, in m.
+        *layer_and_sphere: The other arguments of `layer_contact`, from `thickness` on.
+    """
+
+    def excess_force(contact_radius: float) -> float:
+        return layer_contact(contact_radius, radius, *layer_and_sphere)[0] - force
+
+    return optimize.brentq(excess_force, 1e-5, radius, rtol=1e-3)
 
 
 def free_beam(length: float, thickness: float, youngs: float, density: float) -> np.ndarray:
-    """Euler and Bernoulli's first three bending frequencies, in Hz."""
-    return (
-        np.array([4.730, 7.853, 10.996]) ** 2 / (2 * np.pi * length**2) * thickness * np.sqrt(youngs / (12 * density))
-    )
+    """The first three bending frequencies, in Hz, of a free Euler-Bernoulli beam of rectangular section.
+
+    Args:
+        length: In m.
+        thickness: In the direction of bending, in m.
+        youngs: Young's modulus, in Pa.
+        density: In kg/m³.
+    """
+    return FREE_BEAM_ROOTS**2 / (2 * np.pi * length**2) * thickness * np.sqrt(youngs / (12 * density))
 
 
 def ring_mode(radius: float, thickness: float, youngs: float, density: float, poisson: float) -> float:
-    """A long thin tube's oval mode, in Hz."""
+    """The natural frequency, in Hz, of a long thin tube's oval mode.
+
+    Args:
+        radius: To the middle of the wall, in m.
+        thickness: The wall's, in m.
+        youngs: Young's modulus, in Pa.
+        density: In kg/m³.
+        poisson: Poisson's ratio.
+    """
     return 6 / np.sqrt(5) * thickness / (2 * np.pi * radius**2) * np.sqrt(youngs / (12 * density * (1 - poisson**2)))
 
 
 def allan_deviation(samples: np.ndarray, spans: np.ndarray) -> np.ndarray:
-    """Overlapping Allan deviation at each span of samples, pooled over the columns."""
+    """The overlapping Allan deviation, pooled over the channels.
+
+    Args:
+        samples: (samples, channels), evenly spaced.
+        spans: Averaging times, as numbers of samples.
+
+    Returns:
+        (spans,) in the samples' unit.
+    """
     sums = np.cumsum(samples, axis=0, dtype=float)
-    return np.array([np.sqrt(np.mean((sums[2 * m :] - 2 * sums[m:-m] + sums[: -2 * m]) ** 2) / 2) / m for m in spans])
+    deviations = []
+    for span in spans:
+        second_differences = sums[2 * span :] - 2 * sums[span:-span] + sums[: -2 * span]
+        deviations.append(np.sqrt(np.mean(second_differences**2) / 2) / span)
+    return np.array(deviations)
 
 
-def markov_allan_variance(taus: np.ndarray, lasting: float) -> np.ndarray:
-    """Of a first-order Markov process with unit variance and this correlation time."""
-    x = taus / lasting
+def markov_allan_variance(taus: np.ndarray, correlation_time: float) -> np.ndarray:
+    """The Allan variance of a first-order Gauss-Markov process with unit variance.
+
+    Args:
+        taus: Averaging times, in s.
+        correlation_time: In s.
+    """
+    x = taus / correlation_time
     return (2 * x - 3 + 4 * np.exp(-x) - np.exp(-2 * x)) / x**2

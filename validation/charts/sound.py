@@ -1,111 +1,170 @@
+"""The sheet of sound."""
+
 import numpy as np
+from matplotlib.axes import Axes
 
 from validation import recordings, sound, theory
-from validation.charts.common import ENGINES, worst
+from validation.charts.common import (
+    DEFAULT_ENGINE,
+    MARKERS,
+    Check,
+    Sheet,
+    check_error,
+    compute_worst_error,
+    format_by_engine,
+    format_percent,
+)
+from validation.figures import ENGINES, Place
 
-BEAM = theory.free_beam(0.3, 0.006, 200e9, 7850)
+# Textbook values, and not the simulator's own record.
+STEEL_YOUNGS = 200e9  # Pa
+STEEL_DENSITY = 7850  # kg/m³
+STEEL_POISSON = 0.29
+SPEED_OF_SOUND = 343  # m/s
+BEAM_NODES = ((0.776,), (0.5, 0.868))  # of a free beam's first two modes, as shares of its length from the middle on
+
+BEAM = theory.free_beam(sound.BAR[0], sound.BAR[2], STEEL_YOUNGS, STEEL_DENSITY)  # Hz
+SAMPLES_PER_MS = sound.RATE / 1000
 
 
-def _spectrum(ax, heard, label, top, **how):
-    hertz, sizes = sound.spectrum(heard)
-    shown = (hertz > 20) & (hertz < top)
-    ax.plot(hertz[shown], 20 * np.log10(sizes[shown] / len(heard)), lw=0.8, label=label, **how)
+def _plot_spectrum(ax: Axes, samples: np.ndarray, label: str, max_frequency: float) -> None:
+    frequencies, magnitudes = sound.spectrum(samples)
+    shown = (frequencies > 20) & (frequencies < max_frequency)
+    ax.plot(frequencies[shown], 20 * np.log10(magnitudes[shown] / len(samples)), lw=0.8, label=label)
     ax.set(xlabel="Hz", ylabel="dB re 1 m/s²")
 
 
-def bar(ax):
-    errors = []
-    for engine in ENGINES:
-        full, half = (sound.strike(sound.bar(scale), engine) for scale in (1, 0.5))
-        errors += [worst(sound.pitches(full, 3), BEAM), worst(sound.pitches(half, 3), 2 * sound.pitches(full, 3))]
-    for i, (heard, label) in enumerate(((full, "300 mm"), (half, "150 mm"))):
-        _spectrum(ax, heard, label, 4200)
-        ax.plot((i + 1) * BEAM, [6] * 3, "v", color=f"C{i}")
+def _draw_bar(ax: Axes) -> list[Check]:
+    sounds = {(engine, scale): sound.strike(sound.bar(scale), engine) for engine in ENGINES for scale in (1, 0.5)}
+    frequencies = {key: sound.pitches(samples, 3) for key, samples in sounds.items()}
+    for i, scale in enumerate((1, 0.5)):
+        _plot_spectrum(ax, sounds[DEFAULT_ENGINE, scale], f"{1000 * scale * sound.BAR[0]:.0f} mm", 4200)
+        ax.plot(BEAM / scale, [6] * 3, "v", color=f"C{i}")
     ax.set(title="A steel bar (marks: beam theory)", xlim=(0, 5400))
-    return errors
+
+    errors = {engine: compute_worst_error(frequencies[engine, 1], BEAM) for engine in ENGINES}
+    scaling = {engine: compute_worst_error(frequencies[engine, 0.5], 2 * frequencies[engine, 1]) for engine in ENGINES}
+    headline = f"A struck bar's natural frequencies are within {format_percent(max(errors.values()))} of beam theory."
+    name = "A struck bar's first three bending frequencies against beam theory"
+    return [
+        check_error(name, errors, 0.03)._replace(headline=headline),
+        check_error("A bar of half the size against twice those frequencies", scaling),
+    ]
 
 
-def tube(ax):
-    expected, errors = theory.ring_mode(*sound.TUBE.values(), 200e9, 7850, 0.29), []
-    for both, label in ((False, "one sheet"), (True, "both sides drawn")):
-        heard = [sound.strike(sound.tube(both), engine, along=0.5) for engine in ENGINES]
-        _spectrum(ax, heard[0], label, 2000)
-        errors.append(worst([sound.pitches(each, 1) for each in heard], expected))
+def _draw_tube(ax: Axes) -> list[Check]:
+    expected = theory.ring_mode(*sound.TUBE.values(), STEEL_YOUNGS, STEEL_DENSITY, STEEL_POISSON)
+    checks = []
+    for both_sides, label in ((False, "one sheet"), (True, "both sides")):
+        sounds = {engine: sound.strike(sound.tube(both_sides), engine, along=0.5) for engine in ENGINES}
+        _plot_spectrum(ax, sounds[DEFAULT_ENGINE], f"{label} drawn", 2000)
+        errors = {engine: compute_worst_error(sound.pitches(sounds[engine], 1), expected) for engine in ENGINES}
+        checks.append(check_error(f"A thin tube's oval mode against ring theory, with {label} drawn", errors, 0.25))
     ax.axvline(expected, color="k", lw=0.6)
     ax.set(title="A thin tube (line: ring theory)")
-    return errors
+    return checks
 
 
-def impacts(ax):
+def _draw_impacts(ax: Axes) -> None:
     for i, pellet in enumerate(("rubber", "plastic", "steel")):
-        for engine, marker in ENGINES.items():
-            heard = [sound.strike(sound.bar(), engine, speed=speed, pellet=pellet) for speed in (0.05, 0.15, 0.4)]
-            points = [sound.brightness(each) for each in heard], [each.std() for each in heard]
-            ax.semilogy(
-                *points, marker + "-", color=f"C{i}", mfc="none", lw=0.7, label=pellet if marker == "o" else None
-            )
+        for engine, marker in MARKERS.items():
+            sounds = [sound.strike(sound.bar(), engine, speed=speed, pellet=pellet) for speed in (0.05, 0.15, 0.4)]
+            centroids = [sound.brightness(samples) for samples in sounds]
+            levels = [samples.std() for samples in sounds]
+            label = pellet if engine == DEFAULT_ENGINE else None
+            ax.semilogy(centroids, levels, marker + "-", color=f"C{i}", mfc="none", lw=0.7, label=label)
     ax.set(title="Pellets at 0.05, 0.15 and 0.4 m/s", xlabel="spectral centroid, Hz", ylabel="RMS, m/s²")
 
 
-def place(ax):
-    places = np.linspace(0.5, 0.98, 17)
-    heard = [sound.strike(sound.bar(), "pybullet", along) for along in places]
-    for mode in range(2):
-        levels = np.array([sound.level_at(each, BEAM[mode]) for each in heard])
-        ax.plot(places, levels / levels.max(), "o-", ms=3, label=f"mode {mode + 1}")
-        ax.plot(((0.776,), (0.5, 0.868))[mode], [-0.05] * (mode + 1), "^", color=f"C{mode}")
+def _draw_impact_position(ax: Axes) -> None:
+    positions = np.linspace(0.5, 0.98, 17)
+    sounds = [sound.strike(sound.bar(), DEFAULT_ENGINE, along) for along in positions]
+    for mode, nodes in enumerate(BEAM_NODES):
+        levels = np.array([sound.level_at(samples, BEAM[mode]) for samples in sounds])
+        ax.plot(positions, levels / levels.max(), "o-", ms=3, label=f"mode {mode + 1}")
+        ax.plot(nodes, [-0.05] * len(nodes), "^", color=f"C{mode}")
     ax.set(title="Where it is struck (marks: nodes in theory)", xlabel="share of the length", ylabel="level")
 
 
-def grasp(ax):
-    grips = 0, 0.5, 2, 8
-    for engine, marker in ENGINES.items():
+def _draw_grip_damping(ax: Axes) -> list[Check]:
+    grips = (0, 0.5, 2, 8)  # N
+    cells = {}
+    for engine, title in ENGINES.items():
         decays = [sound.band_decays(sound.gripped_strike(engine, grip))[1] for grip in grips]
-        ax.plot(grips, decays, marker + "-", mfc="none", lw=0.7, label=engine)
+        ax.plot(grips, decays, MARKERS[engine] + "-", mfc="none", lw=0.7, label=title)
+        cells[engine] = f"{decays[0]:.1f} and {decays[-1]:.1f} /s"
     ax.set(title="A gripped ceramic bar", xlabel="grip, N", ylabel="first mode's decay, 1/s")
-    return np.round(decays, 1)
+    return [Check(f"A ceramic bar's decay rate, free and in a grip of {grips[-1]} N", format_by_engine(cells))]
 
 
-def ridges(ax):
-    speeds, errors = np.array([0.03, 0.1, 0.17, 0.25]), []
-    for engine, marker in ENGINES.items():
-        spectra = [sound.spectrum(sound.slide(engine, v, ridge_height=2e-4, ridge_spacing=0.001)[0]) for v in speeds]
-        tones = [hertz[sizes.argmax()] for hertz, sizes in spectra]
-        ax.plot(speeds, tones, marker, mfc="none", label=engine)
-        errors.append(worst(tones, 1000 * speeds))
-    ax.plot(speeds, 1000 * speeds, "k", lw=0.6)
+def _draw_ridge_tone(ax: Axes) -> list[Check]:
+    speeds = np.array([0.03, 0.1, 0.17, 0.25])  # m/s
+    spacing = 0.001  # m
+    errors = {}
+    for engine, title in ENGINES.items():
+        tones = []
+        for speed in speeds:
+            samples, _ = sound.slide(engine, speed, ridge_height=2e-4, ridge_spacing=spacing)
+            frequencies, magnitudes = sound.spectrum(samples)
+            tones.append(frequencies[magnitudes.argmax()])
+        ax.plot(speeds, tones, MARKERS[engine], mfc="none", label=title)
+        errors[engine] = compute_worst_error(tones, speeds / spacing)
+    ax.plot(speeds, speeds / spacing, "k", lw=0.6)
     ax.set(title="Ridges 1 mm apart (line: speed / spacing)", xlabel="m/s", ylabel="Hz")
-    return errors
+    return [check_error("The tone of ridges against speed / spacing", errors, 0.03)]
 
 
-def joins(ax):
-    heard, count = sound.slide("pybullet", 0.1, roughness=1e-6, ridge_height=2e-4, ridge_spacing=0.0013)
-    ax.plot(np.arange(3600) / 44.1, heard[:3600], lw=0.6)
+def _draw_block_joins(ax: Axes) -> list[Check]:
+    samples, impacts = sound.slide(DEFAULT_ENGINE, 0.1, roughness=1e-6, ridge_height=2e-4, ridge_spacing=0.0013)
+    shown = np.arange(3600)
+    ax.plot(shown / SAMPLES_PER_MS, samples[shown], lw=0.6)
     for join in range(20, 81, 20):
         ax.axvline(join, color="k", lw=0.4, ls=":")
     ax.set(title="A slide across the joins between blocks", xlabel="ms", ylabel="m/s²")
-    return f"{count} impacts"
+    return [Check("Impacts in a second of steady sliding", str(impacts), "0", impacts == 0)]
 
 
-def knocks(ax):
-    middles, found = [np.sqrt(low * high) for low, high in sound.BANDS], {}
+def _draw_knocks(ax: Axes) -> list[Check]:
+    centres = [np.sqrt(low * high) for low, high in sound.BANDS]
+    decays = {}
     for i, material in enumerate(("ceramic", "wood")):
-        for source, style, each in (
-            ("real", "s-", recordings.knocks(material)),
-            ("simulated", "o--", sound.simulated_knocks("pybullet", material)),
-        ):
-            found[material, source] = sound.median_decays(each).round()
-            ax.semilogy(middles, found[material, source], style, color=f"C{i}", label=f"{material}, {source}")
+        decays[material, "real"] = sound.median_decays(recordings.knocks(material))
+        decays[material, "simulated"] = sound.median_decays(sound.simulated_knocks(DEFAULT_ENGINE, material))
+        for source, style in (("real", "s-"), ("simulated", "o--")):
+            ax.semilogy(centres, decays[material, source], style, color=f"C{i}", label=f"{material}, {source}")
     ax.set(title="Decay of knocks", xlabel="octave's middle, Hz", ylabel="1/s", xlim=(1000, 9000))
-    return found
+
+    def format_decays(material: str) -> str:
+        rates = (*decays[material, "simulated"], *decays[material, "real"])
+        return "{:.0f}, {:.0f} and {:.0f} /s; *real* {:.0f}, {:.0f} and {:.0f}".format(*rates)
+
+    name = "decay rate in the octaves from 1, 2 and 4 kHz"
+    wood_is_faster = bool((decays["wood", "simulated"] > decays["ceramic", "simulated"]).all())
+    return [
+        Check(f"Ceramic's {name}", format_decays("ceramic")),
+        Check(f"Wood's {name}", format_decays("wood"), "Faster than ceramic's", wood_is_faster),
+    ]
 
 
-def air(ax):
-    for distance, heard in zip((0.5, 2.5), sound.at_distances("pybullet", (0.5, 2.5)), strict=True):
-        times = np.arange(2150, 2750) / 44.1 - 50
-        line = ax.plot(times, heard[2150:2750], lw=0.5, label=f"{distance} m")[0]
-        ax.axvline(distance / 0.343, color=line.get_color(), ls=":")
-    ax.set(title="Through the air (dotted: distance / 343 m/s)", xlabel="ms after the blow", ylabel="Pa")
+def _draw_propagation(ax: Axes) -> None:
+    distances = (0.5, 2.5)  # m
+    shown = np.arange(2150, 2750)
+    impact_time = 50  # ms
+    for distance, samples in zip(distances, sound.at_distances(DEFAULT_ENGINE, distances), strict=True):
+        (line,) = ax.plot(shown / SAMPLES_PER_MS - impact_time, samples[shown], lw=0.5, label=f"{distance} m")
+        ax.axvline(1000 * distance / SPEED_OF_SOUND, color=line.get_color(), ls=":")
+    ax.set(title="Through the air (dotted: distance / 343 m/s)", xlabel="ms after the impact", ylabel="Pa")
 
 
-PANELS = bar, tube, impacts, place, grasp, ridges, joins, knocks, air
+PANELS = (
+    _draw_bar,
+    _draw_tube,
+    _draw_impacts,
+    _draw_impact_position,
+    _draw_grip_damping,
+    _draw_ridge_tone,
+    _draw_block_joins,
+    _draw_knocks,
+    _draw_propagation,
+)
+SHEET = Sheet("sound", 3, PANELS, Place("docs/validation.md", "sound"), Place("README.md", "sound"))

@@ -106,6 +106,8 @@ def report_grips(report: Report, adaptive: list[Lift], fixed: dict[float, list[L
     points = []
     for name, lifts in grips.items():
         dropped, crushed, lost, force = _summarise_grip(lifts)
+        report.add_result(f"Grip, {name}: objects dropped", "simulated", Estimate.exact(dropped), shown=False)
+        report.add_result(f"Grip, {name}: objects crushed", "simulated", Estimate.exact(crushed), shown=False)
         report.add_result(f"Grip, {name}: lost, %", "simulated", lost, shown=False)
         report.add_result(f"Grip, {name}: force, N", "simulated", force, shown=False)
         rows.append([name[0].upper() + name[1:], dropped, crushed, lost, force])

@@ -253,6 +253,7 @@ def report_detection(report: Report, monitor: Monitor, healthy: list[Trial], blu
 
     blurred_trials = [trial for trials in blurred for trial in trials]
     healthy_minutes = sum(map(len, healthy)) / RATE / 60
+    report.add_result("Healthy time watched, minutes", "simulated", Estimate.exact(healthy_minutes), shown=False)
     detectors = {"Filter at that cut-off": monitor.cutoff, "Filter at 0.32 Hz": PAPER_CUTOFF, "Our detector": None}
     for name, cutoff in detectors.items():
         detected, delays = _measure_detection(blurred_trials, cutoff)
@@ -262,6 +263,7 @@ def report_detection(report: Report, monitor: Monitor, healthy: list[Trial], blu
             detection_rate = estimate_proportion(detected)
             report.add_result(f"{name}: blurs noticed, %", "simulated", detection_rate, PAPER_DETECTION_RATE)
         false_alarms = sum(_count_alarms(trial, cutoff) for trial in healthy)
+        report.add_result(f"{name}: false alarms", "simulated", Estimate.exact(float(false_alarms)), shown=False)
         report.add_result(f"{name}: false alarms a minute", "simulated", estimate_rate(false_alarms, healthy_minutes))
 
 

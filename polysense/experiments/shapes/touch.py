@@ -113,7 +113,11 @@ def _report_cross_validation(report: Report, real: Series, networks: Mapping[int
             folds = [score_windows(models[number], real[number], seconds * RATE) for number in SERIES]
             pooled = estimate_percent([correct for fold in folds for correct in fold], BOOTSTRAP_BLOCK)
             report.add_result(f"{name} at {seconds} s, each series held out in turn, %", "real", pooled)
-            cells = [f"{estimate_percent(fold, BOOTSTRAP_BLOCK).value:.1f}" for fold in folds]
+            cells = []
+            for number, fold in zip(SERIES, folds, strict=True):
+                accuracy = estimate_percent(fold, BOOTSTRAP_BLOCK)
+                report.add_result(f"{name} at {seconds} s, series {number} held out, %", "real", accuracy, shown=False)
+                cells.append(f"{accuracy.value:.1f}")
             rows.append([f"{name} at {seconds} s", *cells])
     report.add_table("Real accuracy in %, by the series that was held out", ["", *map(str, SERIES)], rows)
 
