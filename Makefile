@@ -1,7 +1,6 @@
 # PyBullet has wheels only up to Python 3.11, so that is preferred where it is installed.
 PYTHON ?= $(shell python3.11 -c "" 2>/dev/null && echo python3.11 || echo python3)
 BIN := .venv/bin
-REAL := --real "$(POLYSENSE_REAL_DATA)"
 COMPILE := $(BIN)/uv pip compile -q pyproject.toml --universal --python-version 3.11 --no-header --no-annotate
 
 .PHONY: demo test test-all test-installs lint bench bench-hosts evidence pins
@@ -28,26 +27,29 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
+# These write their timings into the docs, so run them on an idle machine.
 bench: .venv/dev .venv-peers/ready
 	$(BIN)/python -m benchmarks --peer-python .venv-peers/bin/python
+	$(BIN)/python -m validation.scale
 
 bench-hosts: .venv-hosts/ready
 	.venv-hosts/bin/python -m benchmarks.hosts
 
-# It takes over an hour, and needs the real recordings that docs/validation.md lists.
+# It rewrites the docs' other measured figures. It takes over an hour, and needs
+# the real recordings that docs/validation.md lists.
 evidence: .venv/dev
 	@test -d "$(POLYSENSE_REAL_DATA)" || { echo "set POLYSENSE_REAL_DATA: see docs/validation.md"; exit 1; }
 	$(BIN)/python -m validation
 	$(BIN)/python -m validation.agents
 	$(BIN)/python -m validation.rescue
 	$(BIN)/python -m validation.learning
-	$(BIN)/python -m validation.scale
 	$(BIN)/python -m validation.gap
 	$(BIN)/python -m validation.clocks
-	$(BIN)/polysense reproduce nao --out build/nao
-	$(BIN)/polysense reproduce star-nose $(REAL) --out build/star-nose
-	$(BIN)/polysense reproduce capsule $(REAL) --out build/capsule
-	$(BIN)/polysense reproduce shapes $(REAL) --backbone timm/inception_v3.tv_in1k --out build/shapes
+	$(BIN)/python -m validation.motors
+	$(BIN)/python -m validation.papers nao
+	$(BIN)/python -m validation.papers star-nose
+	$(BIN)/python -m validation.papers capsule
+	$(BIN)/python -m validation.papers shapes
 
 pins: .venv/dev
 	$(COMPILE) --all-extras -o requirements-dev.txt

@@ -125,7 +125,7 @@ def _measure_coverage(image: np.ndarray) -> float:
 
 def _time_skin(rounds: int) -> dict[str, float]:
     """Seconds for a sphere of 20 mm radius in a 30 mm skin. MuJoCo's is its sensor stage alone, which gives depth."""
-    world = touch.under_pad(bench.ball(touch.SPHERE), "mujoco")
+    world = touch.place_under_pad(bench.ball(touch.SPHERE), "mujoco")
     bench.run(world, 1.0, (0, -0.01))
     read_ours = bench.ideal(touch.SKIN, world)
 
@@ -148,7 +148,7 @@ def _time_skin(rounds: int) -> dict[str, float]:
 
 def _time_plume(rounds: int) -> tuple[float, float]:
     """Seconds for a step of six gas sensors in wind, and the control period."""
-    world = smell.source_among(bench.TABLE, at=(-1, 0, 0.1), wind=(1.0, 0, 0))
+    world = smell.place_source_among(bench.TABLE, at=(-1, 0, 0.1), wind=(1.0, 0, 0))
     source = SimulatedSource(smell.NOSE, smell.NOSE.spec("smell", bench.STAND, world.rate), world)
 
     def step() -> None:

@@ -20,7 +20,7 @@ from polysense.sim.sensors.olfaction import GasElement
 from polysense.sim.sensors.olfaction.atmosphere import Atmosphere
 from polysense.sim.sensors.olfaction.nose import respond, response_laws
 from polysense.sim.sensors.olfaction.sources import saturation
-from validation.smell import held_over, real_responses, rms, trial_spread
+from validation.smell import compute_trial_spread, hold_object, read_real_signatures, rms
 
 TRIALS = (1, 2)
 SENSORS = 6  # sensor i is most sensitive to gas i
@@ -88,7 +88,7 @@ def _measure_unit_ppm(name: str, instances: range) -> list[np.ndarray]:
     concentrations = []
     for seed, instance in enumerate(instances):
         thing = replace(families.FAMILIES[name].make(instance), odour=dict.fromkeys(GASES, 1.0))
-        world, _ = held_over(thing, seed)
+        world, _ = hold_object(thing, seed)
         palm = world.poses[[world.scene.robot.index("palm")], :3, 3]
         concentrations.append(Atmosphere(world).concentrations(palm)[0])
     return concentrations
@@ -105,7 +105,7 @@ def _fit_spread(ppm: np.ndarray, elements: tuple[GasElement, ...], variation: np
         factors = np.tile(variation, (1, 20, 1))
         factors *= rng.lognormal(0, spread, (*factors.shape[:2], 1)) * rng.lognormal(0, spread, factors.shape)
         simulated = np.array([_compute_signatures(mixtures, elements) for mixtures in ppm[:, None] * factors])
-        return trial_spread(simulated, TRIALS) - trial_spread(real, TRIALS)
+        return compute_trial_spread(simulated, TRIALS) - compute_trial_spread(real, TRIALS)
 
     return optimize.brentq(excess_spread, 0, 2)
 
@@ -119,7 +119,7 @@ def main() -> None:
     parser = ArgumentParser(prog="python -m validation.fit_odours", description=__doc__)
     parser.add_argument("--quick", action="store_true", help="hold two instances of each object, and only print")
     quick = parser.parse_args().quick
-    real = real_responses(TRIALS)
+    real = read_real_signatures(TRIALS)
     real_means = np.nanmean(real, axis=1)
     priors = _pack_priors()
 

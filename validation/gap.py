@@ -128,7 +128,7 @@ def _prepare_odour(scratch: Path, quick: bool) -> Comparison:
     spec = StreamSpec("smell", (6,), "float32", "R/R0", 1 / 6, 0, 10)
     times = max((episode["smell"].times for episode in fitted), key=len)[: sum(ODOUR_SAMPLES)]  # these are uneven
     steady_ratios = [
-        (label, np.exp(-smell.held_over(family.make(instance), instance)[1]))
+        (label, np.exp(-smell.hold_object(family.make(instance), instance)[1]))
         for label, family in FAMILIES.items()
         for instance in range(2 if quick else 4)
     ]
@@ -194,7 +194,7 @@ def _simulate_knock(label: str, seed: int, profile: Profile) -> np.ndarray:
     rng = np.random.default_rng(seed)
     material, size = KNOCKED_OBJECTS[label]
     plate = profile.applied(replace(bench.block(size, material), scale=rng.uniform(0.85, 1.15)))
-    pellet = sound.pellet_at(plate, rng.uniform(0.3, 0.9), 0.5, "plastic", after=rng.uniform(0.3, 0.7))
+    pellet = sound.aim_pellet(plate, rng.uniform(0.3, 0.9), 0.5, "plastic", after=rng.uniform(0.3, 0.7))
     world = bench.world_of(bench.STAND, Placement(plate), pellet, gravity=0, seed=seed, air=Air(noise=-100))
     microphone = profile.sensor("sound", AirMicrophones((Mount("stand", (0, 0, 0.25)),)))
     source = SimulatedSource(microphone, microphone.spec("sound", bench.STAND, sound.RATE), world, noise=False)
@@ -275,7 +275,14 @@ def measure_gaps(options: Namespace) -> Figures:
     """
     jobs = {name: partial(_validate_stream, name, options.quick) for name in STREAMS}
     rows = [_format_row(name, gaps) for name, gaps in run_all("Validating", jobs, count_cores()).items()]
-    header = ["Stream", "Discriminator accuracy", "Real-versus-real baseline", "Simulated to real", "Real to real", "Chance"]
+    header = [
+        "Stream",
+        "Discriminator accuracy",
+        "Real-versus-real baseline",
+        "Simulated to real",
+        "Real to real",
+        "Chance",
+    ]
     return {Place("docs/sim-to-real.md", "gap"): format_table(header, rows)}
 
 

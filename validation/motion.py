@@ -15,7 +15,7 @@ HELD_OUT = 7
 SAMPLES_PER_STEP = 100
 
 
-def recorded_deviation(recording: int) -> np.ndarray:
+def read_allan_deviation(recording: int) -> np.ndarray:
     """A real gyroscope's Allan deviation at `TAUS`, in rad/s.
 
     Args:
@@ -24,7 +24,7 @@ def recorded_deviation(recording: int) -> np.ndarray:
     return theory.allan_deviation(recordings.still_gyroscope(recording), SPANS)
 
 
-def simulated_still(seconds: float, gyroscope: Gyroscope | None = None, seed: int = 0) -> np.ndarray:
+def simulate_still_gyroscope(seconds: float, gyroscope: Gyroscope | None = None, seed: int = 0) -> np.ndarray:
     """Simulate a gyroscope at rest.
 
     Args:
@@ -47,7 +47,7 @@ def fit_gyroscope() -> dict[str, float]:
     Returns:
         `noise_density` in rad/s/√Hz, `offset_spread` and `drift` in rad/s, and `drift_time` in s.
     """
-    variance = recorded_deviation(FITTED_ON) ** 2
+    variance = read_allan_deviation(FITTED_ON) ** 2
 
     def fit_variances(drift_time: float) -> tuple[np.ndarray, float]:
         """The two terms' weights, and the norm of the relative residuals."""

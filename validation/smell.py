@@ -27,7 +27,7 @@ NOSE = GasSensors((Mount("stand"),))
 Vector = tuple[float, float, float]
 
 
-def source_among(
+def place_source_among(
     *others: Placement, at: Vector = (0, 0, 0), engine: str = "mujoco", seed: int = 0, **air: object
 ) -> World:
     """A world with a small floating ball that gives off ethanol.
@@ -47,7 +47,7 @@ def ethanol(world: World, points: ArrayLike) -> np.ndarray:
     """The concentration of ethanol now, as (points,) ppm.
 
     Args:
-        world: From `source_among`.
+        world: From `place_source_among`.
         points: (points, 3) m.
     """
     return Atmosphere(world).concentrations(np.array(points, dtype=float))[:, ETHANOL]
@@ -68,7 +68,7 @@ def mean_ethanol(world: World, points: ArrayLike, samples: int = 100) -> np.ndar
     """The concentration of ethanol averaged over time, as (points,) ppm.
 
     Args:
-        world: From `source_among`. Its clock advances.
+        world: From `place_source_among`. Its clock advances.
         points: (points, 3) m.
         samples: How many moments, half a second apart.
     """
@@ -108,7 +108,7 @@ def still_air(lattice: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """
     pebbles = [wall((0.01, 0.01, 0.01), (corner, corner, corner)) for corner in (-0.3, 0.3)] if lattice else []
     distances = np.geomspace(0.1 if lattice else 0.02, 1.0, 12)
-    simulated = ethanol(source_among(*pebbles), np.outer(distances, (0.8, -0.6, 0)))
+    simulated = ethanol(place_source_among(*pebbles), np.outer(distances, (0.8, -0.6, 0)))
     return distances, simulated, RATE / (4 * np.pi * DIFFUSIVITY * distances)
 
 
@@ -127,7 +127,7 @@ def plume_profile(downwind: float, seconds: float = 6000.0) -> tuple[np.ndarray,
     gust_time = 1.0  # s, its correlation time
     height = 0.5  # m
     air = {"wind": (speed, 0, 0), "turbulence": gust_speed / speed, "gust_time": gust_time}
-    world = source_among(TABLE, at=(0, 0, height), **air)
+    world = place_source_among(TABLE, at=(0, 0, height), **air)
 
     age = downwind / speed
     variance = 2 * (gust_speed * gust_time) ** 2 * (age / gust_time - 1 + np.exp(-age / gust_time))
@@ -144,7 +144,7 @@ def plume_flux(*obstacles: Placement) -> float:
     Args:
         *obstacles: Fixed objects in the wind's way.
     """
-    world = source_among(TABLE, *obstacles, at=(0, 0, 0.2), wind=(1.0, 0, 0), turbulence=0.1)
+    world = place_source_among(TABLE, *obstacles, at=(0, 0, 0.2), wind=(1.0, 0, 0), turbulence=0.1)
     spacing = 0.04  # m
     y, z = np.mgrid[-1.6:1.6:spacing, spacing / 2 : 1.6 : spacing]
     plane = np.column_stack([np.full(y.size, 3.0), y.ravel(), z.ravel()])
@@ -158,7 +158,7 @@ def diffusion_flux(*obstacles: Placement) -> float:
     Args:
         *obstacles: The table and anything on it within 0.44 m of the origin, such as an open `hut`.
     """
-    world = source_among(*obstacles, at=(0, 0, 0.1))
+    world = place_source_among(*obstacles, at=(0, 0, 0.1))
     z, azimuth = np.meshgrid((np.arange(40) + 0.5) / 40, np.arange(80) * np.pi / 40)  # patches of equal area
     horizontal = np.sqrt(1 - z**2)
     directions = np.stack([horizontal * np.cos(azimuth), horizontal * np.sin(azimuth), z], axis=-1).reshape(-1, 3)
@@ -199,7 +199,7 @@ def step_response(seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
     return np.arange(1, len(ratios) + 1) / world.rate, ratios
 
 
-def held_over(thing: Object, seed: int, engine: str = "mujoco") -> tuple[World, np.ndarray]:
+def hold_object(thing: Object, seed: int, engine: str = "mujoco") -> tuple[World, np.ndarray]:
     """Have the scripted hand hold an object.
 
     Args:
@@ -215,7 +215,7 @@ def held_over(thing: Object, seed: int, engine: str = "mujoco") -> tuple[World, 
     return env.unwrapped.world, -np.log(ratios)
 
 
-def simulated_responses(instances: int = 12, engine: str = "mujoco") -> np.ndarray:
+def simulate_signatures(instances: int = 12, engine: str = "mujoco") -> np.ndarray:
     """Simulated odour signatures, as (objects, instances, 6) -ln(R/R0).
 
     Args:
@@ -223,13 +223,13 @@ def simulated_responses(instances: int = 12, engine: str = "mujoco") -> np.ndarr
         engine: The physics engine's name.
     """
     signatures = [
-        [held_over(family.make(instance), instance, engine)[1] for instance in range(instances)]
+        [hold_object(family.make(instance), instance, engine)[1] for instance in range(instances)]
         for family in FAMILIES.values()
     ]
     return np.array(signatures)
 
 
-def real_responses(trials: tuple[int, int]) -> np.ndarray:
+def read_real_signatures(trials: tuple[int, int]) -> np.ndarray:
     """Recorded odour signatures, as (objects, 2, 6) -ln(R/R0).
 
     Args:
@@ -238,7 +238,7 @@ def real_responses(trials: tuple[int, int]) -> np.ndarray:
     return np.array([[recordings.odour_response(name, trial) for trial in trials] for name in FAMILIES])
 
 
-def trial_spread(responses: np.ndarray, trials: tuple[int, int]) -> float:
+def compute_trial_spread(responses: np.ndarray, trials: tuple[int, int]) -> float:
     """The pooled SD between trials.
 
     Args:

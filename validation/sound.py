@@ -27,7 +27,7 @@ DECAY_RANGE = 25  # dB
 DECIBELS_PER_NEPER = 8.686
 
 
-def loaded(mesh: trimesh.Trimesh, material: str | Material = "steel", **settings: object) -> Object:
+def load_through_file(mesh: trimesh.Trimesh, material: str | Material = "steel", **settings: object) -> Object:
     """Make an object by way of a file, as a user's would come.
 
     Args:
@@ -47,7 +47,7 @@ def bar(scale: float = 1.0) -> Object:
     Args:
         scale: A factor on every side of `BAR`.
     """
-    return loaded(trimesh.creation.box(BAR), size=scale * BAR[0])
+    return load_through_file(trimesh.creation.box(BAR), size=scale * BAR[0])
 
 
 def tube(both_sides: bool) -> Object:
@@ -61,10 +61,10 @@ def tube(both_sides: bool) -> Object:
         mesh = trimesh.creation.annulus(radius - thickness / 2, radius + thickness / 2, 0.1, sections=48)
     else:
         mesh = trimesh.creation.revolve([[radius, -0.05], [radius, 0.05]], sections=48)
-    return loaded(mesh.apply_transform(pose(rpy=(np.pi / 2, 0, 0))), wall_thickness=thickness)
+    return load_through_file(mesh.apply_transform(pose(rpy=(np.pi / 2, 0, 0))), wall_thickness=thickness)
 
 
-def pellet_at(
+def aim_pellet(
     thing: Object, along: float, speed: float, material: str | Material = "steel", after: float = 0.05
 ) -> Placement:
     """A small ball that will hit the top of an object at the origin, where there is no gravity.
@@ -107,7 +107,7 @@ def strike(
         length, _, height = thing.shape.extents * thing.scale
         x = 0 if along == 0.5 and length <= 0.1 else -length / 2
         ear = ContactMicrophones((Mount(thing.name, (x, 0, height / 2)),))
-    placed = (Placement(thing), pellet_at(thing, along, speed, pellet))
+    placed = (Placement(thing), aim_pellet(thing, along, speed, pellet))
     world = world_of(STAND, *placed, engine=engine, gravity=0, air=Air(noise=-100))
     (blocks,) = run(world, 1.0, (), ideal(ear, world))
     return np.concatenate(blocks).squeeze()
@@ -123,7 +123,7 @@ def spectrum(sound: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.fft.rfftfreq(length, 1 / RATE), np.abs(np.fft.rfft(sound, length))
 
 
-def pitches(sound: np.ndarray, count: int) -> np.ndarray:
+def find_natural_frequencies(sound: np.ndarray, count: int) -> np.ndarray:
     """The lowest natural frequencies, in Hz, whose peaks are within 20 dB of the strongest.
 
     Args:
@@ -135,7 +135,7 @@ def pitches(sound: np.ndarray, count: int) -> np.ndarray:
     return frequencies[peaks[:count]]
 
 
-def brightness(sound: np.ndarray) -> float:
+def compute_spectral_centroid(sound: np.ndarray) -> float:
     """The centroid of the power spectrum, in Hz.
 
     Args:
@@ -146,7 +146,7 @@ def brightness(sound: np.ndarray) -> float:
     return float(frequencies @ power / power.sum())
 
 
-def level_at(sound: np.ndarray, frequency: float) -> float:
+def measure_level(sound: np.ndarray, frequency: float) -> float:
     """The spectrum's greatest magnitude within 4% of a frequency.
 
     Args:
@@ -157,7 +157,7 @@ def level_at(sound: np.ndarray, frequency: float) -> float:
     return float(magnitudes[np.abs(frequencies / frequency - 1) < 0.04].max())
 
 
-def gripped_strike(engine: str, grip: float) -> np.ndarray:
+def strike_gripped_bar(engine: str, grip: float) -> np.ndarray:
     """Hit a ceramic bar that is held between two rubber pads.
 
     Args:
@@ -173,7 +173,7 @@ def gripped_strike(engine: str, grip: float) -> np.ndarray:
     gain = 400.0  # N/m
     placed = (
         Placement(thing),
-        pellet_at(thing, 0.95, 0.1, after=0.6),
+        aim_pellet(thing, 0.95, 0.1, after=0.6),
         Placement(pad, pose((0, 0, -offset)), fixed=True),
     )
     world = world_of(gantry(pad, offset, gain), *placed, engine=engine, gravity=0)
@@ -202,12 +202,12 @@ def slide(engine: str, speed: float, **surface: float) -> tuple[np.ndarray, int]
     def targets(time: float) -> tuple[float, float]:
         return speed * time, -0.005 * min(time / 0.2, 1)
 
-    blocks, impacts = run(world, 2.0, targets, ear, lambda: impacts_in(vibrations))
+    blocks, impacts = run(world, 2.0, targets, ear, lambda: count_impacts(vibrations))
     steady = slice(len(blocks) // 2, None)
     return np.concatenate(blocks[steady])[:, 0], int(impacts[steady].sum())
 
 
-def pushed(engine: str, thing: Object, speed: float) -> int:
+def count_push_impacts(engine: str, thing: Object, speed: float) -> int:
     """Count the impacts while an object is pushed steadily across the table for 15 cm.
 
     Args:
@@ -218,11 +218,11 @@ def pushed(engine: str, thing: Object, speed: float) -> int:
     placed = Placement(thing, polysense.resting_pose(thing, (0.16, 0)))
     world = world_of(gantry(block((0.02, 0.4, 0.006), "plastic"), 0.012), placed, TABLE, engine=engine)
     vibrations = Vibrations(world, RATE, ())
-    (impacts,) = run(world, 0.45 / speed, lambda time: (speed * time, 0), lambda: impacts_in(vibrations))
+    (impacts,) = run(world, 0.45 / speed, lambda time: (speed * time, 0), lambda: count_impacts(vibrations))
     return int(impacts[len(impacts) * 2 // 3 :].sum())
 
 
-def impacts_in(vibrations: Vibrations) -> int:
+def count_impacts(vibrations: Vibrations) -> int:
     """Count the impacts in the control period that has just passed.
 
     Args:
@@ -232,7 +232,7 @@ def impacts_in(vibrations: Vibrations) -> int:
     return int((drives["impulse"] > 0).sum())
 
 
-def resting(engine: str, thing: Object) -> np.ndarray:
+def record_resting(engine: str, thing: Object) -> np.ndarray:
     """The first second of sound, as (samples,) m/s², in a table that an object lies on.
 
     Args:
@@ -245,7 +245,7 @@ def resting(engine: str, thing: Object) -> np.ndarray:
     return np.concatenate(blocks)[:, 0]
 
 
-def at_distances(engine: str, distances: tuple[float, ...]) -> np.ndarray:
+def record_at_distances(engine: str, distances: tuple[float, ...]) -> np.ndarray:
     """The struck bar through the air, as (distances, samples) Pa.
 
     Args:
@@ -256,7 +256,7 @@ def at_distances(engine: str, distances: tuple[float, ...]) -> np.ndarray:
     return strike(bar(), engine, ear=microphones).T
 
 
-def band_decays(sound: np.ndarray) -> np.ndarray:
+def fit_decay_rates(sound: np.ndarray) -> np.ndarray:
     """Fit an impact's decay in each of `BANDS`: from 5 ms after its peak until 25 dB down, for at most 0.15 s.
 
     Args:
@@ -282,7 +282,7 @@ def band_decays(sound: np.ndarray) -> np.ndarray:
     return np.array(rates)
 
 
-def simulated_knocks(engine: str, material: str) -> list[np.ndarray]:
+def simulate_knocks(engine: str, material: str) -> list[np.ndarray]:
     """Strike plates of four sizes, and hear each through the air as (samples,) Pa.
 
     Args:
@@ -294,10 +294,10 @@ def simulated_knocks(engine: str, material: str) -> list[np.ndarray]:
     return [strike(replace(plate, scale=scale), engine, 0.9, ear=microphone) for scale in (0.8, 1.0, 1.25, 1.5)]
 
 
-def median_decays(knocks: list[np.ndarray]) -> np.ndarray:
-    """The median of `band_decays`, as (bands,) 1/s.
+def fit_median_decay_rates(knocks: list[np.ndarray]) -> np.ndarray:
+    """The median of `fit_decay_rates`, as (bands,) 1/s.
 
     Args:
         knocks: Each is (samples,) at `RATE`.
     """
-    return np.nanmedian([band_decays(knock) for knock in knocks], axis=0)
+    return np.nanmedian([fit_decay_rates(knock) for knock in knocks], axis=0)

@@ -19,8 +19,8 @@ from validation.bench import TABLE, TOOL, ball, block, gantry, ideal, made_of, r
 from validation.episodes import hand, play
 
 SIDE = 0.03  # m, of the square pad and its skin
-CELLS = 180  # taxels along a side
-CELL_AREA = (SIDE / CELLS) ** 2  # m²
+TAXELS = 180  # taxels along a side
+TAXEL_AREA = (SIDE / TAXELS) ** 2  # m²
 GAIN = 400.0  # N/m, of the servo that presses the pad
 SPHERE = 0.02  # m, the radius of the sphere that is pressed
 PASCALS_PER_KPA = 1000
@@ -28,7 +28,7 @@ SLAB_THICKNESS = 0.04  # m
 MIN_LOAD = 0.3  # N, above which a fingertip counts as loaded
 
 PAD = block((SIDE, SIDE, 0.01), "rubber")
-SKIN = Skin((flat_patch("tool", (SIDE, SIDE), (CELLS, CELLS), pose((0, 0, -0.005), (np.pi, 0, 0))),))
+SKIN = Skin((flat_patch("tool", (SIDE, SIDE), (TAXELS, TAXELS), pose((0, 0, -0.005), (np.pi, 0, 0))),))
 
 
 class Press(NamedTuple):
@@ -36,19 +36,21 @@ class Press(NamedTuple):
 
     Attributes:
         forces: (steps,) the engine's normal force, in N.
-        prints: (steps, 180, 180) pressure distributions, in kPa.
+        pressures: (steps, 180, 180) pressure distributions, in kPa.
     """
 
     forces: np.ndarray
-    prints: np.ndarray
+    pressures: np.ndarray
 
     @property
     def radius(self) -> float:
         """The radius, in m, of a disc with the area of the last contact patch."""
-        return float(np.sqrt((self.prints[-1] > 0).sum() * CELL_AREA / np.pi))
+        return float(np.sqrt((self.pressures[-1] > 0).sum() * TAXEL_AREA / np.pi))
 
 
-def under_pad(thing: Object, engine: str, gain: float = GAIN, turned: tuple[float, float, float] = (0, 0, 0)) -> World:
+def place_under_pad(
+    thing: Object, engine: str, gain: float = GAIN, turned: tuple[float, float, float] = (0, 0, 0)
+) -> World:
     """A world in which the flat pad just touches the top of a fixed object.
 
     Args:
@@ -81,14 +83,14 @@ def press(
         gain: The pressing servo's stiffness, in N/m.
         turned: The object's roll, pitch and yaw, in rad.
     """
-    world = under_pad(thing, engine, gain, turned)
+    world = place_under_pad(thing, engine, gain, turned)
     travel = load / gain + load / thing.stiffness
     targets = ramp((0, 0), (0, -travel), 0.2)
     forces, pressures = run(world, seconds, targets, lambda: world.forces[TOOL, -1], ideal(skin, world))
     return Press(forces, pressures[:, 0])
 
 
-def sphere_prints(engine: str, material: str, loads: Iterable[float], thickness: float = 0.002) -> np.ndarray:
+def measure_contact_radii(engine: str, material: str, loads: Iterable[float], thickness: float = 0.002) -> np.ndarray:
     """Press a smooth elastic sphere, and compare its contact patch with theory.
 
     Args:
@@ -114,7 +116,7 @@ def sphere_prints(engine: str, material: str, loads: Iterable[float], thickness:
     return np.array(rows)
 
 
-def held(engine: str, material: str) -> Press:
+def hold_indentation(engine: str, material: str) -> Press:
     """Hold a sphere at a nearly fixed indentation for four seconds, to show stress relaxation.
 
     Args:
@@ -124,7 +126,7 @@ def held(engine: str, material: str) -> Press:
     return press(ball(SPHERE, material), engine, 2.0, seconds=4.0, gain=8000.0)
 
 
-def features(engine: str) -> dict[str, np.ndarray]:
+def press_features(engine: str) -> dict[str, np.ndarray]:
     """Tactile images of an edge, of ridges 3 mm apart, and of two spheres.
 
     Args:
@@ -140,7 +142,7 @@ def features(engine: str) -> dict[str, np.ndarray]:
         "8 mm sphere": press(ball(0.008), engine, 2.0),
         "40 mm sphere": press(ball(0.04), engine, 2.0),
     }
-    return {name: pressed.prints[-1] for name, pressed in presses.items()}
+    return {name: pressed.pressures[-1] for name, pressed in presses.items()}
 
 
 def drag(engine: str, speed: float = 0.05) -> dict[str, np.ndarray]:
@@ -153,14 +155,14 @@ def drag(engine: str, speed: float = 0.05) -> dict[str, np.ndarray]:
     Returns:
         The skin's summed `normal` (steps,) and `shear` (steps, 2) forces in N, and its `slip` (steps,) in m/s.
     """
-    world = under_pad(ball(SPHERE, "wood"), engine)
+    world = place_under_pad(ball(SPHERE, "wood"), engine)
     probes = [ideal(replace(SKIN, output=output), world) for output in ("pressure", "shear", "slip")]
 
     def targets(time: float) -> tuple[float, float]:
         return speed * max(time - 1, 0), -0.005 * min(time / 0.2, 1)
 
     pressure, shear, slip = run(world, 1.24, targets, *probes)
-    newtons_per_kpa = PASCALS_PER_KPA * CELL_AREA
+    newtons_per_kpa = PASCALS_PER_KPA * TAXEL_AREA
     return {
         "normal": pressure.sum(axis=(1, 2, 3)) * newtons_per_kpa,
         "shear": shear.sum(axis=(1, 2, 3)) * newtons_per_kpa,
@@ -168,7 +170,7 @@ def drag(engine: str, speed: float = 0.05) -> dict[str, np.ndarray]:
     }
 
 
-def slab_of(stiffness: float, seamed: bool = False) -> Object:
+def make_slab(stiffness: float, seamed: bool = False) -> Object:
     """An elastic slab.
 
     Args:
@@ -183,12 +185,12 @@ def slab_of(stiffness: float, seamed: bool = False) -> Object:
     return Object("slab", primitives.assemble(quarters), material)
 
 
-def finger_curve(engine: str, thing: Object, load: float = 2.5) -> tuple[np.ndarray, np.ndarray]:
+def measure_force_curve(engine: str, thing: Object, load: float = 2.5) -> tuple[np.ndarray, np.ndarray]:
     """Sink the hand's middle fingertip into a slab that lies on the table.
 
     Args:
         engine: The physics engine's name.
-        thing: From `slab_of`.
+        thing: From `make_slab`.
         load: The approximate final force, in N.
 
     Returns:
@@ -229,7 +231,7 @@ def _measure_grasp_forces(engine: str, thing: Object, seed: int) -> np.ndarray:
     return forces[:, forces.mean(axis=0) > MIN_LOAD]
 
 
-def steady_grasps(engine: str, thing: Object, seeds: range) -> list[np.ndarray]:
+def measure_steady_grasps(engine: str, thing: Object, seeds: range) -> list[np.ndarray]:
     """Run scripted grasps, and keep those that keep hold. A smooth ball sometimes squirts out.
 
     Args:
@@ -244,7 +246,7 @@ def steady_grasps(engine: str, thing: Object, seeds: range) -> list[np.ndarray]:
     return [forces for forces in grasps if (forces[-1] > MIN_LOAD).sum() >= 2]
 
 
-def ripple(forces: np.ndarray) -> float:
+def compute_ripple(forces: np.ndarray) -> float:
     """The worst finger's standard deviation over its mean. Any slow settling counts too.
 
     Args:
@@ -253,7 +255,7 @@ def ripple(forces: np.ndarray) -> float:
     return float((forces.std(axis=0) / forces.mean(axis=0)).max())
 
 
-def grasped_shapes() -> dict[str, Object]:
+def make_grasped_shapes() -> dict[str, Object]:
     """Three wooden primitives, and a concave mesh that needs convex decomposition."""
     wood = MATERIALS["wood"]
     spheres = [((0.06 * np.sin(angle), 0.06 * np.cos(angle) - 0.05, 0), 0.017) for angle in np.linspace(-1.1, 1.1, 9)]

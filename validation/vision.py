@@ -15,7 +15,7 @@ LENSES = {"mild": (-0.06488, 0.06125, 0.00383, -0.00551), "barrel": (-0.28, 0.07
 VIEWS = ("camera", "depth", "mask")
 
 
-def grasp_views(renderer: str, thing: str | Object = "mug", engine: str = "mujoco") -> dict[str, np.ndarray]:
+def render_grasp(renderer: str, thing: str | Object = "mug", engine: str = "mujoco") -> dict[str, np.ndarray]:
     """Render the hand round an object, without noise.
 
     Args:
@@ -33,11 +33,11 @@ def grasp_views(renderer: str, thing: str | Object = "mug", engine: str = "mujoc
     return {name: observations[name][-1] for name in VIEWS}
 
 
-def agreement(first: dict[str, np.ndarray], second: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+def compare_renderings(first: dict[str, np.ndarray], second: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """Compare two renderings of one scene.
 
     Args:
-        first: From `grasp_views`.
+        first: From `render_grasp`.
         second: The same from another renderer.
 
     Returns:
@@ -52,7 +52,7 @@ def agreement(first: dict[str, np.ndarray], second: dict[str, np.ndarray]) -> tu
     return np.array(overlaps), np.abs(first["depth"] - second["depth"])[same_body]
 
 
-def projection_errors(renderer: str, distortion: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
+def measure_projection_errors(renderer: str, distortion: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
     """Render a grid of small beads at random depths.
 
     Args:

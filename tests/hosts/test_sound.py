@@ -151,5 +151,5 @@ def test_a_struck_bar_rings_at_its_euler_bernoulli_frequencies(substeps):
     heard = run(model, data, senses, round(rate))["sound"].ravel()
     onset = np.argmax(np.abs(heard) > 0.01 * np.abs(heard).max())
     assert onset / 44_000 == pytest.approx(0.01 / 0.2, abs=0.0021)
-    frequencies = sound.pitches(heard, 3) * 44_000 / sound.RATE
+    frequencies = sound.find_natural_frequencies(heard, 3) * 44_000 / sound.RATE
     assert frequencies == pytest.approx(theory.free_beam(0.3, 0.006, 200e9, 7850), rel=0.01)

@@ -19,13 +19,13 @@ from validation.episodes import hand, play
 @pytest.mark.parametrize("stiffness", [200, 600, 2000, 10_000])
 @pytest.mark.parametrize(("seamed", "load"), [(False, 2.5), (True, 1.5)])
 def test_a_fingers_force_against_its_travel_gives_back_the_stiffness(engine, stiffness, seamed, load):
-    travel, force = touch.finger_curve(engine, touch.slab_of(stiffness, seamed), load)
+    travel, force = touch.measure_force_curve(engine, touch.make_slab(stiffness, seamed), load)
     assert np.polyfit(travel, force, 1)[0] == pytest.approx(stiffness, rel=0.1)
 
 
 @pytest.mark.parametrize("stiffness", [200, 10_000])
 def test_stiffness_does_not_grow_with_the_number_of_contact_points(engine, stiffness):
-    world = touch.under_pad(touch.slab_of(stiffness), engine)
+    world = touch.place_under_pad(touch.make_slab(stiffness), engine)
     run(world, 1.5, ramp((0, 0), (0, -0.008), 0.5))
     assert len(world.contacts) >= 3 * world.substeps
     assert world.forces[TOOL, -1] / (0.005 - world.poses[TOOL, 2, 3]) == pytest.approx(stiffness, rel=0.1)

@@ -23,7 +23,7 @@ PAPER_SETTLING_TIME = 10  # s, published by Liu et al.
 SETTLING_TOLERANCE = 2.5  # s
 
 _sample_plume = cache(smell.plume_profile)
-_simulate_signatures = cache(smell.simulated_responses)
+_simulate_signatures = cache(smell.simulate_signatures)
 
 
 def _check_flux(where: str, share: float) -> Check:
@@ -77,23 +77,23 @@ def _plot_map(
 
 
 def _draw_open_hut(ax: Axes) -> list[Check]:
-    world = smell.source_among(*smell.hut(sealed=False), at=SOURCE)
+    world = smell.place_source_among(*smell.hut(sealed=False), at=SOURCE)
     _plot_map(ax, "A hut that is open to the left", (-0.45, 0.45), 0.35, partial(smell.ethanol, world))
     return [_check_flux("out of an open hut", smell.diffusion_flux(*smell.hut(sealed=False)))]
 
 
 def _draw_sealed_hut(ax: Axes) -> list[Check]:
-    world = smell.source_among(*smell.hut(sealed=True), at=SOURCE)
+    world = smell.place_source_among(*smell.hut(sealed=True), at=SOURCE)
     _plot_map(ax, "A sealed hut", (-0.45, 0.45), 0.35, partial(smell.ethanol, world))
     outside = [(0.3, 0, 0.1), (-0.3, 0, 0.1), (0, 0.3, 0.1), (0, 0, 0.4)]
-    windy = smell.source_among(*smell.hut(sealed=True), at=SOURCE, wind=(1.0, 0, 0))
+    windy = smell.place_source_among(*smell.hut(sealed=True), at=SOURCE, wind=(1.0, 0, 0))
     leak = max(smell.ethanol(world, outside).max(), smell.mean_ethanol(windy, outside).max())
     return [Check("Gas outside a sealed hut, in still air or wind", f"{leak:.2g} ppm", "0", bool(leak == 0))]
 
 
 def _draw_wall(ax: Axes) -> list[Check]:
     obstacle = smell.wall((0.02, 0.6, 0.8), (0.6, 0, 0.4))
-    world = smell.source_among(TABLE, obstacle, at=SOURCE, wind=(0.5, 0, 0), turbulence=0.1)
+    world = smell.place_source_among(TABLE, obstacle, at=SOURCE, wind=(0.5, 0, 0), turbulence=0.1)
     _plot_map(ax, "Wind round a wall, on average", (-0.2, 2.0), 0.8, partial(smell.mean_ethanol, world, samples=300))
     ax.plot((0.6, 0.6), (-0.3, 0.3), "w", lw=2)
     past_wall = smell.plume_flux(smell.wall((0.05, 0.5, 0.5), (1, 0, 0.25)))
@@ -141,7 +141,7 @@ def _draw_step_response(ax: Axes) -> list[Check]:
 
 def _plot_signatures(trials: tuple[int, int], title: str, ax: Axes) -> None:
     simulated = _simulate_signatures().mean(axis=1)
-    real = smell.real_responses(trials)
+    real = smell.read_real_signatures(trials)
     for i, name in enumerate(FAMILIES):
         marker = "o" if i < 10 else "s"  # there are only ten colours
         ax.plot(real[i].ravel(), np.tile(simulated[i], len(trials)), marker, ms=3, label=name)
@@ -151,8 +151,8 @@ def _plot_signatures(trials: tuple[int, int], title: str, ax: Axes) -> None:
 
 def _draw_held_out_signatures(ax: Axes) -> list[Check]:
     _plot_signatures(HELD_OUT_TRIALS, "Signatures: trials 3 and 4 (not fitted)", ax)
-    held_out = smell.real_responses(HELD_OUT_TRIALS)
-    fitted = smell.real_responses(FITTED_TRIALS)
+    held_out = smell.read_real_signatures(HELD_OUT_TRIALS)
+    fitted = smell.read_real_signatures(FITTED_TRIALS)
     simulated_error = smell.rms(_simulate_signatures().mean(axis=1, keepdims=True) - held_out)
     real_error = smell.rms(np.nanmean(fitted, axis=1, keepdims=True) - held_out)
     constant_error = smell.rms(np.nanmean(fitted, axis=(0, 1)) - held_out)
@@ -171,8 +171,8 @@ def _draw_held_out_signatures(ax: Axes) -> list[Check]:
 
 def _draw_trial_spread(ax: Axes) -> list[Check]:
     pairs = {"1 and 2": FITTED_TRIALS, "3 and 4": HELD_OUT_TRIALS}
-    simulated = [smell.trial_spread(_simulate_signatures(), trials) for trials in pairs.values()]
-    real = [smell.trial_spread(smell.real_responses(trials), trials) for trials in pairs.values()]
+    simulated = [smell.compute_trial_spread(_simulate_signatures(), trials) for trials in pairs.values()]
+    real = [smell.compute_trial_spread(smell.read_real_signatures(trials), trials) for trials in pairs.values()]
     x = np.arange(len(pairs))
     ax.bar(x - 0.15, simulated, 0.3, label="simulated")
     ax.bar(x + 0.15, real, 0.3, label="real")

@@ -36,7 +36,7 @@ def _plot_spectrum(ax: Axes, samples: np.ndarray, label: str, max_frequency: flo
 
 def _draw_bar(ax: Axes) -> list[Check]:
     sounds = {(engine, scale): sound.strike(sound.bar(scale), engine) for engine in ENGINES for scale in (1, 0.5)}
-    frequencies = {key: sound.pitches(samples, 3) for key, samples in sounds.items()}
+    frequencies = {key: sound.find_natural_frequencies(samples, 3) for key, samples in sounds.items()}
     for i, scale in enumerate((1, 0.5)):
         _plot_spectrum(ax, sounds[DEFAULT_ENGINE, scale], f"{1000 * scale * sound.BAR[0]:.0f} mm", 4200)
         ax.plot(BEAM / scale, [6] * 3, "v", color=f"C{i}")
@@ -58,7 +58,10 @@ def _draw_tube(ax: Axes) -> list[Check]:
     for both_sides, label in ((False, "one sheet"), (True, "both sides")):
         sounds = {engine: sound.strike(sound.tube(both_sides), engine, along=0.5) for engine in ENGINES}
         _plot_spectrum(ax, sounds[DEFAULT_ENGINE], f"{label} drawn", 2000)
-        errors = {engine: compute_worst_error(sound.pitches(sounds[engine], 1), expected) for engine in ENGINES}
+        errors = {
+            engine: compute_worst_error(sound.find_natural_frequencies(sounds[engine], 1), expected)
+            for engine in ENGINES
+        }
         checks.append(check_error(f"A thin tube's oval mode against ring theory, with {label} drawn", errors, 0.25))
     ax.axvline(expected, color="k", lw=0.6)
     ax.set(title="A thin tube (line: ring theory)")
@@ -69,7 +72,7 @@ def _draw_impacts(ax: Axes) -> None:
     for i, pellet in enumerate(("rubber", "plastic", "steel")):
         for engine, marker in MARKERS.items():
             sounds = [sound.strike(sound.bar(), engine, speed=speed, pellet=pellet) for speed in (0.05, 0.15, 0.4)]
-            centroids = [sound.brightness(samples) for samples in sounds]
+            centroids = [sound.compute_spectral_centroid(samples) for samples in sounds]
             levels = [samples.std() for samples in sounds]
             label = pellet if engine == DEFAULT_ENGINE else None
             ax.semilogy(centroids, levels, marker + "-", color=f"C{i}", mfc="none", lw=0.7, label=label)
@@ -80,7 +83,7 @@ def _draw_impact_position(ax: Axes) -> None:
     positions = np.linspace(0.5, 0.98, 17)
     sounds = [sound.strike(sound.bar(), DEFAULT_ENGINE, along) for along in positions]
     for mode, nodes in enumerate(BEAM_NODES):
-        levels = np.array([sound.level_at(samples, BEAM[mode]) for samples in sounds])
+        levels = np.array([sound.measure_level(samples, BEAM[mode]) for samples in sounds])
         ax.plot(positions, levels / levels.max(), "o-", ms=3, label=f"mode {mode + 1}")
         ax.plot(nodes, [-0.05] * len(nodes), "^", color=f"C{mode}")
     ax.set(title="Where it is struck (marks: nodes in theory)", xlabel="share of the length", ylabel="level")
@@ -90,7 +93,7 @@ def _draw_grip_damping(ax: Axes) -> list[Check]:
     grips = (0, 0.5, 2, 8)  # N
     cells = {}
     for engine, title in ENGINES.items():
-        decays = [sound.band_decays(sound.gripped_strike(engine, grip))[1] for grip in grips]
+        decays = [sound.fit_decay_rates(sound.strike_gripped_bar(engine, grip))[1] for grip in grips]
         ax.plot(grips, decays, MARKERS[engine] + "-", mfc="none", lw=0.7, label=title)
         cells[engine] = f"{decays[0]:.1f} and {decays[-1]:.1f} /s"
     ax.set(title="A gripped ceramic bar", xlabel="grip, N", ylabel="first mode's decay, 1/s")
@@ -128,8 +131,8 @@ def _draw_knocks(ax: Axes) -> list[Check]:
     centres = [np.sqrt(low * high) for low, high in sound.BANDS]
     decays = {}
     for i, material in enumerate(("ceramic", "wood")):
-        decays[material, "real"] = sound.median_decays(recordings.knocks(material))
-        decays[material, "simulated"] = sound.median_decays(sound.simulated_knocks(DEFAULT_ENGINE, material))
+        decays[material, "real"] = sound.fit_median_decay_rates(recordings.knocks(material))
+        decays[material, "simulated"] = sound.fit_median_decay_rates(sound.simulate_knocks(DEFAULT_ENGINE, material))
         for source, style in (("real", "s-"), ("simulated", "o--")):
             ax.semilogy(centres, decays[material, source], style, color=f"C{i}", label=f"{material}, {source}")
     ax.set(title="Decay of knocks", xlabel="octave's middle, Hz", ylabel="1/s", xlim=(1000, 9000))
@@ -150,7 +153,7 @@ def _draw_propagation(ax: Axes) -> None:
     distances = (0.5, 2.5)  # m
     shown = np.arange(2150, 2750)
     impact_time = 50  # ms
-    for distance, samples in zip(distances, sound.at_distances(DEFAULT_ENGINE, distances), strict=True):
+    for distance, samples in zip(distances, sound.record_at_distances(DEFAULT_ENGINE, distances), strict=True):
         (line,) = ax.plot(shown / SAMPLES_PER_MS - impact_time, samples[shown], lw=0.5, label=f"{distance} m")
         ax.axvline(1000 * distance / SPEED_OF_SOUND, color=line.get_color(), ls=":")
     ax.set(title="Through the air (dotted: distance / 343 m/s)", xlabel="ms after the impact", ylabel="Pa")

@@ -25,14 +25,14 @@ PRESSED = 15  # the step by which a press has settled
 FRICTION = 0.6  # between the rubber pad and wood
 RIPPLE_SEEDS = range(100, 120)
 
-_press_features = cache(touch.features)
+_press_features = cache(touch.press_features)
 
 
 def _draw_force_sum(ax: Axes) -> list[Check]:
     errors = {}
     for engine, title in ENGINES.items():
         forces, pressures = touch.press(ball(0.02, "foam"), engine, 3.0, seconds=0.4)
-        sums = touch.PASCALS_PER_KPA * pressures.sum(axis=(1, 2)) * touch.CELL_AREA
+        sums = touch.PASCALS_PER_KPA * pressures.sum(axis=(1, 2)) * touch.TAXEL_AREA
         ax.plot(forces, sums, MARKERS[engine], mfc="none", label=title)
         errors[engine] = compute_worst_error(sums[forces > 0], forces[forces > 0])
     ax.axline((0, 0), slope=1, color="k", lw=0.6)
@@ -44,7 +44,7 @@ def _draw_contact_radius(ax: Axes) -> list[Check]:
     errors = dict.fromkeys(ENGINES, 0.0)
     for i, material in enumerate(("sponge", "foam", "fruit", "rubber", "stone")):
         for engine in ENGINES:
-            forces, simulated, exact, *_ = touch.sphere_prints(engine, material, np.geomspace(0.3, 3.1, 4)).T
+            forces, simulated, exact, *_ = touch.measure_contact_radii(engine, material, np.geomspace(0.3, 3.1, 4)).T
             ax.plot(forces, 1000 * simulated, MARKERS[engine], color=f"C{i}", mfc="none")
             errors[engine] = max(errors[engine], compute_worst_error(simulated, exact))
         ax.plot(forces, 1000 * exact, color=f"C{i}", lw=1, label=material)
@@ -58,7 +58,7 @@ def _draw_contact_radius(ax: Axes) -> list[Check]:
 
 def _draw_stiffness(ax: Axes) -> list[Check]:
     def measure_stiffness(engine: str, stiffness: float, seamed: bool = False) -> float:
-        slope, _ = np.polyfit(*touch.finger_curve(engine, touch.slab_of(stiffness, seamed)), 1)
+        slope, _ = np.polyfit(*touch.measure_force_curve(engine, touch.make_slab(stiffness, seamed)), 1)
         return slope
 
     given = [200, 600, 2000, 10_000]  # N/m
@@ -82,7 +82,7 @@ def _draw_relaxation(ax: Axes) -> list[Check]:
     for i, material in enumerate(("foam", "stone")):
         force_left = {}
         for engine in ENGINES:
-            forces, pressures = touch.held(engine, material)
+            forces, pressures = touch.hold_indentation(engine, material)
             times = np.arange(PRESSED + 1, len(forces) + 1) / RATE
             peaks = pressures[PRESSED:].max(axis=(1, 2))
             ax.plot(times[::12], peaks[::12] / peaks[0], MARKERS[engine], color=f"C{i}", mfc="none")
@@ -108,12 +108,12 @@ def _draw_shear(ax: Axes) -> list[Check]:
 
 
 def _draw_ripple(ax: Axes) -> list[Check]:
-    shapes = touch.grasped_shapes()
+    shapes = touch.make_grasped_shapes()
     ripples = {}
     for i, (name, thing) in enumerate(shapes.items()):
         for j, (engine, title) in enumerate(ENGINES.items()):
             ripples[name, engine] = [
-                touch.ripple(forces) for forces in touch.steady_grasps(engine, thing, RIPPLE_SEEDS)
+                touch.compute_ripple(forces) for forces in touch.measure_steady_grasps(engine, thing, RIPPLE_SEEDS)
             ]
             percents = 100 * np.array(ripples[name, engine])
             x = np.full(len(percents), i + 0.2 * j - 0.1)

@@ -16,7 +16,7 @@ MAX_DEPTH_ERROR = 1  # mm
 MAX_PROJECTION_ERROR = 0.5  # pixels
 FAULTS = ("darkness:level=0.1", "blur:stream=camera,size=12", "occlusion:stream=camera", "coat:substance=mud")
 
-_render_grasp = cache(vision.grasp_views)
+_render_grasp = cache(vision.render_grasp)
 
 
 def _draw_grasp(renderer: str, ax: Axes) -> None:
@@ -24,7 +24,7 @@ def _draw_grasp(renderer: str, ax: Axes) -> None:
 
 
 def _draw_agreement(ax: Axes) -> list[Check]:
-    overlaps, depth_errors = vision.agreement(*map(_render_grasp, RENDERERS))
+    overlaps, depth_errors = vision.compare_renderings(*map(_render_grasp, RENDERERS))
     ax.hist(1e6 * depth_errors, 40, log=True)
     ax.set(title="The two renderers' depths", xlabel="difference, µm", ylabel="pixels")
     overlap = float(overlaps.min())
@@ -40,7 +40,7 @@ def _draw_agreement(ax: Axes) -> list[Check]:
 def _draw_projection(ax: Axes) -> list[Check]:
     worst = 0.0
     for label, distortion in {"pinhole": (), **vision.LENSES}.items():
-        errors = np.concatenate([vision.projection_errors(renderer, distortion)[1] for renderer in RENDERERS])
+        errors = np.concatenate([vision.measure_projection_errors(renderer, distortion)[1] for renderer in RENDERERS])
         ax.plot(*errors.T, ".", label=label)
         worst = max(worst, float(np.linalg.norm(errors, axis=1).max()))
     angles = np.linspace(0, 2 * np.pi)
@@ -59,11 +59,11 @@ def _draw_faults(ax: Axes) -> None:
 
 
 def _draw_gyroscope(ax: Axes) -> list[Check]:
-    simulated = theory.allan_deviation(motion.simulated_still(1000), motion.SPANS)
+    simulated = theory.allan_deviation(motion.simulate_still_gyroscope(1000), motion.SPANS)
     ax.loglog(motion.TAUS, simulated, "k", lw=1, label="simulated")
     checks = []
     for recording, label in ((motion.FITTED_ON, "fitted"), (motion.HELD_OUT, "not fitted")):
-        real = motion.recorded_deviation(recording)
+        real = motion.read_allan_deviation(recording)
         ax.plot(motion.TAUS, real, "o", mfc="none", label=f"real, {label}")
         name = f"The gyroscope's Allan deviation from 3.5 ms to 4 s, against a *real* recording that was {label}"
         checks.append(check_error(name, compute_worst_error(simulated, real), 0.2))

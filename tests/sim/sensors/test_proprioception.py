@@ -13,15 +13,15 @@ from validation.episodes import hand, play
 
 @pytest.mark.parametrize("recording", [motion.FITTED_ON, motion.HELD_OUT])
 def test_the_gyroscopes_allan_deviation_matches_a_real_one(real_data, recording):
-    ours = theory.allan_deviation(motion.simulated_still(1000), motion.SPANS)
-    assert ours == pytest.approx(motion.recorded_deviation(recording), rel=0.2)
+    ours = theory.allan_deviation(motion.simulate_still_gyroscope(1000), motion.SPANS)
+    assert ours == pytest.approx(motion.read_allan_deviation(recording), rel=0.2)
 
 
 def test_drift_is_a_markov_process_and_bias_differs_between_units():
     drifting = Gyroscope("stand", rate=motion.recordings.IMU_RATE, transducer=Transducer(drift=0.01, drift_time=0.5))
-    ours = theory.allan_deviation(motion.simulated_still(1500, drifting), motion.SPANS[3:])
+    ours = theory.allan_deviation(motion.simulate_still_gyroscope(1500, drifting), motion.SPANS[3:])
     assert ours == pytest.approx(0.01 * np.sqrt(theory.markov_allan_variance(motion.TAUS[3:], 0.5)), rel=0.1)
-    assert np.std([motion.simulated_still(2, seed=seed).mean(0) for seed in range(40)]) == pytest.approx(
+    assert np.std([motion.simulate_still_gyroscope(2, seed=seed).mean(0) for seed in range(40)]) == pytest.approx(
         0.00327, rel=0.2
     )
 

@@ -21,12 +21,12 @@ def test_the_reference_solution_has_the_two_textbook_limits():
 def test_pressure_sums_to_the_engines_force(engine, thing):
     forces, pressures = touch.press(thing, engine, 2.0)
     assert forces[-1] > 1
-    assert 1000 * pressures.sum((1, 2)) * touch.CELL_AREA == pytest.approx(forces, rel=0.02, abs=1e-5)
+    assert 1000 * pressures.sum((1, 2)) * touch.TAXEL_AREA == pytest.approx(forces, rel=0.02, abs=1e-5)
 
 
 @pytest.mark.parametrize("material", ["sponge", "foam", "fruit", "rubber", "stone"])
 def test_a_spheres_contact_patch_has_the_radius_that_elasticity_gives(engine, material):
-    force, ours, exact, hertz, indentation = touch.sphere_prints(engine, material, [0.3, 1.0, 3.1]).T
+    force, ours, exact, hertz, indentation = touch.measure_contact_radii(engine, material, [0.3, 1.0, 3.1]).T
     assert force[-1] > 10 * force[0] and indentation.max() < 0.002 / 5
     assert ours == pytest.approx(exact, rel=0.15)
     if material in ("sponge", "foam"):  # far softer than the skin, whose thinness then hardly matters
@@ -35,29 +35,29 @@ def test_a_spheres_contact_patch_has_the_radius_that_elasticity_gives(engine, ma
 
 @pytest.mark.slow
 def test_a_thick_skin_follows_hertz_up_to_a_fifth_of_its_thickness(engine):
-    _, ours, _, hertz, _ = touch.sphere_prints(engine, "stone", [0.2, 2.0], thickness=0.02).T
+    _, ours, _, hertz, _ = touch.measure_contact_radii(engine, "stone", [0.2, 2.0], thickness=0.02).T
     assert ours == pytest.approx(hertz, rel=0.15)
-    _, ours, exact, _, indentation = touch.sphere_prints(engine, "stone", [1.3, 13.0]).T
+    _, ours, exact, _, indentation = touch.measure_contact_radii(engine, "stone", [1.3, 13.0]).T
     assert indentation[-1] > 0.18 * 0.002
     assert ours == pytest.approx(exact, rel=0.15)
 
 
 def test_foam_relaxes_in_force_and_pressure_and_stone_does_not(engine):
-    foam = touch.held(engine, "foam")
-    stone = touch.held(engine, "stone")
+    foam = touch.hold_indentation(engine, "foam")
+    stone = touch.hold_indentation(engine, "stone")
     # A standard linear solid, in series with the servo, from when the press ends.
     spring = ball(0.02, "foam").stiffness * (1 - 0.35 * (1 - np.exp(-np.array([0.3, 4.0]))))
     both = 1 / (1 / spring + 1 / 8000)
     assert foam.forces[-1] / foam.forces[15] == pytest.approx(both[1] / both[0], rel=0.03)
-    assert foam.prints[-1].max() < 0.8 * foam.prints[15].max()
+    assert foam.pressures[-1].max() < 0.8 * foam.pressures[15].max()
     assert stone.forces[-1] == pytest.approx(stone.forces[15], rel=0.005)
-    assert stone.prints[-1].max() == pytest.approx(stone.prints[15].max(), rel=0.005)
+    assert stone.pressures[-1].max() == pytest.approx(stone.pressures[15].max(), rel=0.005)
 
 
 def test_edges_ridges_and_curvature_show(engine):
-    images = touch.features(engine)
+    images = touch.press_features(engine)
     long, wide = ((images["edge"] > 0).any(axis).sum() for axis in (1, 0))
-    assert long == touch.CELLS and wide < long / 10
+    assert long == touch.TAXELS and wide < long / 10
     across = images["ridges"].sum(1)
     assert touch.SIDE / np.abs(np.fft.rfft(across - across.mean())).argmax() == pytest.approx(0.003)
     small = images["8 mm sphere"]
@@ -73,7 +73,7 @@ def test_shear_and_slip_follow_coulomb(engine):
 
 
 def test_a_contact_off_the_skin_is_not_felt(engine):
-    world = touch.under_pad(ball(0.02), engine)
+    world = touch.place_under_pad(ball(0.02), engine)
     beside = flat_patch("tool", (0.006, 0.006), (6, 6), pose((0.011, 0.011, -0.005), (np.pi, 0, 0)))
     behind = flat_patch("tool", (0.03, 0.03), (6, 6), pose((0, 0, 0.005)))
     pressures = run(world, 0.5, (0, -0.005), ideal(Skin((beside, behind)), world))[0]
@@ -84,8 +84,8 @@ def test_a_contact_off_the_skin_is_not_felt(engine):
     ("shape", "max_ripple"), [("sphere", 0.02), ("box", 0.02), ("cylinder", 0.02), ("concave", 0.05)]
 )
 def test_a_steady_grasp_hardly_ripples(engine, shape, max_ripple):
-    thing = touch.grasped_shapes()[shape]
+    thing = touch.make_grasped_shapes()[shape]
     assert (len(thing.shape.colliders) > 1) == (shape == "concave")
-    held = touch.steady_grasps(engine, thing, range(6))
+    held = touch.measure_steady_grasps(engine, thing, range(6))
     assert len(held) >= 5
-    assert max(map(touch.ripple, held)) < max_ripple
+    assert max(map(touch.compute_ripple, held)) < max_ripple

@@ -17,7 +17,7 @@ def test_still_air_matches_a_point_source(lattice):
 
 
 def test_the_ground_doubles_what_lies_on_it_and_the_field_follows_its_source(engine):
-    world = smell.source_among(TABLE, at=(0, 0, 0.011), engine=engine)
+    world = smell.place_source_among(TABLE, at=(0, 0, 0.011), engine=engine)
     expected = 2 * smell.RATE / (4 * np.pi * smell.DIFFUSIVITY * 0.3)
     assert smell.ethanol(world, [(0.3, 0, 0)]) == pytest.approx(expected, rel=0.05)
     ball = replace(world.scene.placements[0], velocity=(0.15, 0, 0))
@@ -42,23 +42,23 @@ def test_gas_is_conserved():
 
 def test_still_gas_goes_round_a_wall_and_not_through_it():
     inside, behind, at_door = points = [(0.1, 0, 0.1), (0.21, 0, 0.1), (-0.21, 0, 0.1)]
-    free = smell.ethanol(smell.source_among(TABLE, at=(0, 0, 0.1)), points)
-    open_hut = smell.ethanol(smell.source_among(*smell.hut(sealed=False), at=(0, 0, 0.1)), points)
+    free = smell.ethanol(smell.place_source_among(TABLE, at=(0, 0, 0.1)), points)
+    open_hut = smell.ethanol(smell.place_source_among(*smell.hut(sealed=False), at=(0, 0, 0.1)), points)
     assert open_hut[0] > free[0] and 0 < open_hut[1] < 0.2 * free[1] and open_hut[2] > free[2]
-    sealed = smell.ethanol(smell.source_among(*smell.hut(sealed=True), at=(0, 0, 0.1)), [inside, behind, at_door])
+    sealed = smell.ethanol(smell.place_source_among(*smell.hut(sealed=True), at=(0, 0, 0.1)), [inside, behind, at_door])
     assert sealed[0] > open_hut[0] and not sealed[1:].any()
 
 
 def test_a_plume_goes_round_a_wall_and_not_through_it():
     windy = {"at": (0, 0, 0.1), "wind": (0.5, 0, 0), "turbulence": 0.1}
     points = [(0.66, 0, 0.1), (0.6, 0.36, 0.1), (2.0, 0, 0.15)]
-    free = smell.mean_ethanol(smell.source_among(TABLE, **windy), points, 600)
+    free = smell.mean_ethanol(smell.place_source_among(TABLE, **windy), points, 600)
     walled = smell.mean_ethanol(
-        smell.source_among(TABLE, smell.wall((0.02, 0.6, 0.8), (0.6, 0, 0.4)), **windy), points, 600
+        smell.place_source_among(TABLE, smell.wall((0.02, 0.6, 0.8), (0.6, 0, 0.4)), **windy), points, 600
     )
     assert walled[0] < 0.2 * free[0] and walled[1] > 5 * free[1] and walled[2] > 0.02 * free[2]
     sealed = smell.mean_ethanol(
-        smell.source_among(*smell.hut(sealed=True), **windy), [(0, 0, 0.1), (0.21, 0, 0.1), (1, 0, 0.1)]
+        smell.place_source_among(*smell.hut(sealed=True), **windy), [(0, 0, 0.1), (0.21, 0, 0.1), (1, 0, 0.1)]
     )
     assert sealed[0] > 0 and not sealed[1:].any()
 
@@ -104,10 +104,10 @@ def test_units_differ_and_drift():
 
 @pytest.mark.slow
 def test_signatures_follow_the_trials_that_were_not_fitted(engine, real_data):
-    simulated = smell.simulated_responses(engine=engine)
-    fitted = smell.real_responses((1, 2))
-    judged = smell.real_responses((3, 4))
+    simulated = smell.simulate_signatures(engine=engine)
+    fitted = smell.read_real_signatures((1, 2))
+    judged = smell.read_real_signatures((3, 4))
     ours = smell.rms(simulated.mean(1)[:, None] - judged)
     assert ours < 1.15 * smell.rms(np.nanmean(fitted, 1)[:, None] - judged)  # about as good as the real trials
     assert ours < 0.7 * smell.rms(np.nanmean(fitted, (0, 1)) - judged)  # and not just the mean of all objects
-    assert 0.5 < smell.trial_spread(simulated, (3, 4)) / smell.trial_spread(judged, (3, 4)) < 2
+    assert 0.5 < smell.compute_trial_spread(simulated, (3, 4)) / smell.compute_trial_spread(judged, (3, 4)) < 2

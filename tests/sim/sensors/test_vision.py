@@ -25,15 +25,15 @@ def renderer(request):
 @pytest.mark.slow
 @pytest.mark.parametrize("thing", ["mug", "arm"])
 def test_the_renderers_agree(opengl, engine, thing):
-    ours, theirs = (vision.grasp_views(name, thing, engine) for name in ("raster", "pyrender"))
-    overlaps, depths = vision.agreement(ours, theirs)
+    ours, theirs = (vision.render_grasp(name, thing, engine) for name in ("raster", "pyrender"))
+    overlaps, depths = vision.compare_renderings(ours, theirs)
     assert len(overlaps) > 10 and overlaps.min() >= 0.98 and depths.max() < 1e-3
     assert np.abs(ours["camera"].astype(int) - theirs["camera"]).mean() < 12
 
 
 @pytest.mark.parametrize("distortion", [(), *vision.LENSES.values()])
 def test_points_land_where_opencv_projects_them(renderer, distortion):
-    assert np.linalg.norm(vision.projection_errors(renderer, distortion)[1], axis=1).max() < 0.5
+    assert np.linalg.norm(vision.measure_projection_errors(renderer, distortion)[1], axis=1).max() < 0.5
 
 
 def chequered_floor():
