@@ -35,7 +35,7 @@ def _draw_still_air(ax: Axes) -> list[Check]:
     checks = []
     for lattice, marker, label in ((False, "o", "in the open"), (True, "x", "on the lattice, from 10 cm out")):
         distances, simulated, exact = smell.still_air(lattice)
-        ax.loglog(distances, simulated, marker, mfc="none", label=label)
+        ax.loglog(distances, simulated, marker, mfc="none", label=label.partition(",")[0])
         ax.plot(distances, exact, "k", lw=0.6)
         error = compute_worst_error(simulated, exact)
         checks.append(check_error(f"Still air against a point source, {label}", error, 0.05))

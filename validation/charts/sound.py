@@ -135,7 +135,7 @@ def _draw_knocks(ax: Axes) -> list[Check]:
         decays[material, "simulated"] = sound.fit_median_decay_rates(sound.simulate_knocks(DEFAULT_ENGINE, material))
         for source, style in (("real", "s-"), ("simulated", "o--")):
             ax.semilogy(centres, decays[material, source], style, color=f"C{i}", label=f"{material}, {source}")
-    ax.set(title="Decay of knocks", xlabel="octave's middle, Hz", ylabel="1/s", xlim=(1000, 9000))
+    ax.set(title="Decay of knocks", xlabel="octave's middle, Hz", ylabel="1/s", xlim=(1000, 10_500))
 
     def format_decays(material: str) -> str:
         rates = (*decays[material, "simulated"], *decays[material, "real"])
