@@ -109,6 +109,25 @@ def test_a_ring_has_its_hole_only_if_it_is_concave(tmp_path, suffix, concave):
     assert trimesh.Trimesh(shape.vertices, shape.faces).volume == pytest.approx(2 * ring.volume, rel=1e-4)
 
 
+def test_convex_concave_and_open_meshes_on_one_link(tmp_path):
+    cubes = [trimesh.creation.box((0.02, 0.02, 0.02)).apply_translation((x, 0, 0)) for x in (0, 0.05)]
+    trimesh.Scene(cubes).export(tmp_path / "pair.obj")
+    trimesh.Trimesh(cubes[0].vertices, cubes[0].faces[2:]).export(tmp_path / "cup.obj")
+    parts = [("pair", ""), ("cup", 'concave="yes"'), ("pair", ""), ("cup", "")]
+    collisions = "".join(
+        f'<collision {concave}><origin xyz="0 {index / 10} 0"/><geometry><mesh filename="{name}.obj"/></geometry>'
+        "</collision>"
+        for index, (name, concave) in enumerate(parts)
+    )
+    (tmp_path / "parts.urdf").write_text(f'<robot name="parts"><link name="base">{collisions}</link></robot>')
+    client = connect(None)
+    client.loadURDF(str(tmp_path / "parts.urdf"), useFixedBase=True)
+    senses = watch(client)
+    assert len(senses.host.layout.solids[0].shape.colliders) == 6
+    assert gaps_to_bullets_surface(client, senses, 0).max() < HALF_MARGIN
+    assert "Left out" not in senses.host.report
+
+
 def test_a_collada_mesh_has_its_unit(tmp_path):
     import pybullet_data
 
@@ -211,6 +230,7 @@ def test_a_body_in_maximal_coordinates_is_like_its_multibody(file):
     assert [found.min(0), found.max(0)] == pytest.approx(np.array([expected.min(0), expected.max(0)]), abs=0.003)
     assert senses.state.poses[1] == pytest.approx(senses.state.poses[0], abs=0.002)
     assert "link frame of rigid" in senses.host.report
+    assert "any further links of rigid" in senses.host.report
 
 
 def test_a_visual_shape_does_not_stand_in_for_a_collision_shape_of_another_size():

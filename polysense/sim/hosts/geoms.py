@@ -2,10 +2,12 @@
 
 import hashlib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Literal
 
+import manifold3d
 import numpy as np
 
 from polysense.assets import primitives
@@ -180,9 +182,11 @@ def _true_surface(geom: Geom) -> Mesh:
 
 def _unite(meshes: Sequence[Mesh]) -> Mesh:
     """The outer surface of overlapping meshes. If one is not a manifold, they are only put side by side."""
-    united = primitives.union(meshes)
-    if len(united[1]):
-        return united
+    # manifold3d gives an empty mesh for one that is not a manifold, or from version 4 raises a class of its own.
+    with suppress(getattr(manifold3d, "ManifoldError", ValueError)):
+        united = primitives.union(meshes)
+        if len(united[1]):
+            return united
     offsets = np.cumsum([0, *(len(vertices) for vertices, _ in meshes[:-1])])
     faces = [faces + offset for (_, faces), offset in zip(meshes, offsets, strict=True)]
     return np.concatenate([vertices for vertices, _ in meshes]), np.concatenate(faces)

@@ -5,14 +5,15 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from polysense.assets.shape import Surface
 from polysense.core.arrays import Array, Vector
-from polysense.core.transforms import look_at, transform_points
+from polysense.core.transforms import CORNERS, look_at, transform_points
 from polysense.sim.hosts.geoms import ENDLESS_PLANE, FAINTEST, Geom, convex_hull
 from polysense.sim.hosts.pybullet import probing
 from polysense.sim.hosts.pybullet.meshes import read_collision_meshes, read_visual_meshes, scale_mesh
-from polysense.sim.hosts.pybullet.records import RIGID_BODY, UNKNOWN_FILE, LinkRecord, ShapeData, make_pose
+from polysense.sim.hosts.pybullet.records import RIGID_BODY, UNKNOWN_FILE, LinkRecord, ShapeData, is_obj_file, make_pose
 from polysense.sim.pybullet_library import bullet
 
 GROUND_WIDTH = 20.0  # m: a fixed box that is this long and wide is a ground; `plane.urdf` is 30 m or more
@@ -22,7 +23,8 @@ _GREY = (0.7, 0.7, 0.7)
 _WHITE = (1.0, 1.0, 1.0)  # what PyBullet reports for a shape that was given no colour
 _ENDLESS = 1e9  # m: only a plane's bounding box is larger
 _STAND_IN_TOLERANCE = 0.1  # share of each extent by which visual shapes may differ from what they stand in for
-_MESH_TOLERANCE = 0.01  # share of its size by which a file's bounds may differ from those of Bullet's hulls
+_MESH_TOLERANCE = 0.01  # share of its size by which a file's corners may miss those of Bullet's hulls
+_OBLIQUE = (2 * CORNERS - 1) * np.sqrt([2, 3, 5])  # directions along which no face or edge is likely to be outermost
 # What can be left out. The bodies' names take the place of the braces.
 _TERRAIN = (
     f"the exact surface of {{}}, which PyBullet does not give back: its top is sampled by {probing.TERRAIN_SAMPLES} x "
@@ -141,13 +143,17 @@ def _read_colliders(link: LinkRecord, inertial_frame: Array, omissions: list[str
     colliders = []
     for shape, hull in zip(link.colliders, link.hulls, strict=True):
         pose = inertial_frame @ make_pose(shape.position, shape.orientation)
+        corners = transform_points(inertial_frame, np.reshape(hull, (-1, 3)))
+        has_own_corners = len(link.colliders) == 1 or not is_obj_file(shape.file)
+        margin = _find_margin(link.dynamics.margin, link.colliders)
         if primitive := _make_primitive(shape, pose):
             colliders.append(primitive)
-        elif hull:
-            corners = transform_points(inertial_frame, np.array(hull))
-            colliders += _read_hulls(
-                shape, pose, corners, _find_margin(link.dynamics.margin, link.colliders), omissions
-            )
+        elif hull and (hulls := _read_hulls(shape, pose, corners, margin)):
+            colliders += hulls
+        elif hull and has_own_corners:
+            colliders.append(Geom("hull", mesh=convex_hull(corners), margin=margin))
+            if shape.file != UNKNOWN_FILE:
+                omissions.append(_UNREAD_COLLIDER)
         elif meshes := read_collision_meshes(shape.file, is_concave=True):
             colliders += [Geom("mesh", (), pose, scale_mesh(mesh, shape.dimensions)) for mesh in meshes]
         else:
@@ -175,16 +181,16 @@ def _find_margin(outer_margin: float, shapes: Sequence[ShapeData]) -> float:
     return outer_margin or (DEFAULT_MARGIN if is_compound else 0.0)
 
 
-def _read_hulls(shape: ShapeData, pose: Array, corners: Array, margin: float, omissions: list[str]) -> list[Geom]:
-    """Bullet gives the corners of all of a file's hulls as one list, so the file is needed to tell them apart."""
-    if shape.file != UNKNOWN_FILE:
-        meshes = [scale_mesh(mesh, shape.dimensions) for mesh in read_collision_meshes(shape.file, is_concave=False)]
-        geoms = [Geom("hull", (), pose, mesh, margin=margin) for mesh in meshes]
-        expected = np.array([corners.min(0), corners.max(0)])
-        if geoms and np.abs(_find_bounds(geoms) - expected).max() <= _MESH_TOLERANCE * np.ptp(corners, axis=0).max():
-            return geoms
-        omissions.append(_UNREAD_COLLIDER)
-    return [Geom("hull", mesh=convex_hull(corners), margin=margin)]
+def _read_hulls(shape: ShapeData, pose: Array, corners: Array, margin: float) -> list[Geom]:
+    """A file's hulls, which Bullet gives only as one list of corners. None are given if they are not among those."""
+    meshes = [scale_mesh(mesh, shape.dimensions) for mesh in read_collision_meshes(shape.file, is_concave=False)]
+    geoms = [Geom("hull", (), pose, mesh, margin=margin) for mesh in meshes]
+    if not geoms:
+        return []
+    vertices = np.concatenate([geom.surface[0] for geom in geoms])
+    outermost = vertices[np.argmax(vertices @ _OBLIQUE.T, axis=0)]
+    misses, _ = KDTree(corners).query(outermost)
+    return geoms if misses.max() <= _MESH_TOLERANCE * np.ptp(vertices, axis=0).max() else []
 
 
 def _infer_rigid_colliders(

@@ -7,11 +7,13 @@ from pathlib import Path
 import numpy as np
 import pybullet_data
 
+from polysense.assets.geometry import remeshing
 from polysense.assets.io.mesh_files import read_surfaces
 from polysense.assets.shape import Surface, join_surfaces
-from polysense.core.arrays import Array, Vector
+from polysense.core.arrays import Vector
 from polysense.core.errors import MeshError
 from polysense.sim.hosts.geoms import Mesh
+from polysense.sim.hosts.pybullet.records import is_obj_file
 
 _CACHED_FILES = 256
 
@@ -34,10 +36,10 @@ def read_collision_meshes(file: bytes, is_concave: bool) -> tuple[Mesh, ...]:
         is_concave: Whether it collides as its triangles. If not, each object or group of an OBJ is a hull of its own.
     """
     path = _find_file(file)
-    if path and path.suffix.lower() == ".obj" and not is_concave:
+    if path and is_obj_file(file) and not is_concave:
         return _read_obj_groups(path, path.stat().st_mtime_ns)
     surfaces = read_visual_meshes(file)
-    return (join_surfaces(surfaces),) if surfaces else ()
+    return (remeshing.weld(*join_surfaces(surfaces)),) if surfaces else ()
 
 
 def scale_mesh(mesh: Mesh, scale: Vector) -> Mesh:
@@ -84,11 +86,6 @@ def _read_obj_groups(path: Path, modified: int) -> tuple[Mesh, ...]:
                 corners = [number - 1 if number > 0 else len(vertices) + number for number in numbers]
                 groups[-1] += [(corners[0], corners[k - 1], corners[k]) for k in range(2, len(corners))]
         points = np.array(vertices)
-        return tuple(_drop_unused_vertices(points, np.array(faces)) for faces in groups if faces)
+        return tuple(remeshing.drop_unused_vertices(points, np.array(faces)) for faces in groups if faces)
     except (ValueError, IndexError):
         return ()
-
-
-def _drop_unused_vertices(vertices: Array, faces: Array) -> Mesh:
-    used, new_faces = np.unique(faces, return_inverse=True)
-    return vertices[used], new_faces.reshape(-1, 3)

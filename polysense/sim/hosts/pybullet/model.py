@@ -13,11 +13,12 @@ from polysense.sim.hosts.engine_host import TOP_ANGULAR_SPEED, TOP_LINEAR_SPEED,
 from polysense.sim.hosts.pybullet.geoms import read_geoms
 from polysense.sim.hosts.pybullet.kinematics import SCALAR_JOINTS, Kinematics
 from polysense.sim.hosts.pybullet.names import name_bodies, name_joints, name_links
-from polysense.sim.hosts.pybullet.records import BodyRecord, DynamicsInfo, JointInfo, Parameters
+from polysense.sim.hosts.pybullet.records import RIGID_BODY, BodyRecord, DynamicsInfo, JointInfo, Parameters
 from polysense.sim.layout import Body, JointSpec
 from polysense.sim.pybullet_library import bullet
 
 Mobility = Literal["free", "jointed", "fixed"]
+_HIDDEN_LINKS = "any further links of {}, which PyBullet does not report in maximal coordinates"
 
 
 def describe_model(
@@ -60,12 +61,10 @@ def describe_model(
             inertial_frames.append(geometry.inertial_frame)
             for omission in dict.fromkeys(geometry.omissions):
                 lacking.setdefault(omission, []).append(names[index])
+            if link.dynamics.body_type == RIGID_BODY:
+                lacking.setdefault(_HIDDEN_LINKS, []).append(names[index])
             if link.joint and link.joint.type in SCALAR_JOINTS:
                 joints.append(_describe_joint(link.joint, joint_names[index], index))
-        if tree.has_hidden_links:
-            lacking.setdefault("the joints and all links but the base of {}, in maximal coordinates", []).append(
-                tree_name
-            )
     omissions = [omission.format(", ".join(owners)) for omission, owners in lacking.items()]
     omissions += _list_omissions(parameters, records)
     description = Description(bodies, geoms, joints, parameters.gravity, parameters.timestep, omissions, aliases)

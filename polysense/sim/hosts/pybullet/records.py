@@ -115,7 +115,8 @@ class LinkRecord(NamedTuple):
         joint: The joint to its parent, or None for a base.
         dynamics: Its mass and friction.
         colliders: Its collision shapes. PyBullet gives none for a height field. None if it cannot be asked.
-        hulls: For each of those: the vertices of its convex hulls in the inertial frame, if it has any.
+        hulls: For each of those: the vertices of its convex hulls in the inertial frame, if it has any. For an OBJ
+            file they are those of all the link's hulls.
         visuals: Its visual shapes. PyBullet makes them from the collision shapes if it was given none.
         is_from_mjcf: Whether it seems to be from `loadMJCF`.
     """
@@ -138,14 +139,12 @@ class BodyRecord(NamedTuple):
         name: Its URDF's robot name. In maximal coordinates it is its link's. One from `createMultiBody` has none.
         base_name: The name of its base link.
         links: The base, and then the others in order, each after its parent. A soft body has none.
-        has_hidden_links: Whether it is in maximal coordinates and has more links, which PyBullet does not report.
     """
 
     id: int
     name: str
     base_name: str
     links: tuple[LinkRecord, ...]
-    has_hidden_links: bool
 
 
 def make_pose(position: Sequence[float], orientation: Sequence[float]) -> Array:
@@ -159,6 +158,15 @@ def make_pose(position: Sequence[float], orientation: Sequence[float]) -> Array:
     pose[:3, :3] = Rotation.from_quat(orientation).as_matrix()
     pose[:3, 3] = position
     return pose
+
+
+def is_obj_file(file: bytes) -> bool:
+    """Whether a mesh is an OBJ, the one format of which Bullet makes several hulls.
+
+    Args:
+        file: The path that PyBullet gives.
+    """
+    return file.lower().endswith(b".obj")
 
 
 def read_parameters(client: int) -> Parameters:
@@ -213,17 +221,15 @@ def _read_body(client: int, body: int) -> BodyRecord:
     base_name, name = (_decode(text) for text in bullet.getBodyInfo(body, client))
     body_type = read_dynamics(client, body, BASE).body_type
     if body_type not in (RIGID_BODY, MULTIBODY):
-        return BodyRecord(body, name, base_name, (), False)
+        return BodyRecord(body, name, base_name, ())
     if body_type == RIGID_BODY and name == "link0":
         name = ""
     visuals: dict[int, list[ShapeData]] = {}
     for _, link, *fields in bullet.getVisualShapeData(body, physicsClientId=client):
         visuals.setdefault(link, []).append(ShapeData(*fields))
-    joints = bullet.getNumJoints(body, client)
-    indices = range(BASE, joints if body_type == MULTIBODY else 0)
+    indices = range(BASE, bullet.getNumJoints(body, client) if body_type == MULTIBODY else 0)
     links = tuple(_read_link(client, body, link, visuals.get(link, ()), is_from_file=bool(name)) for link in indices)
-    has_hidden_links = body_type == RIGID_BODY and (joints > 0 or len(visuals) > 1)
-    return BodyRecord(body, name, base_name, links, has_hidden_links)
+    return BodyRecord(body, name, base_name, links)
 
 
 def _read_link(client: int, body: int, link: int, visuals: Sequence[ShapeData], is_from_file: bool) -> LinkRecord:
@@ -237,8 +243,8 @@ def _read_link(client: int, body: int, link: int, visuals: Sequence[ShapeData], 
     colliders = tuple(ShapeData(*shape[2:]) for shape in bullet.getCollisionShapeData(body, link, client))
     hulls = []
     for index, collider in enumerate(colliders):
-        # A link's only shape may be a compound itself, and an index would then pick one of its hulls.
-        child = index if len(colliders) > 1 else -1
+        # An OBJ is a compound itself, as a link's only shape may be, and an index would pick among its hulls too.
+        child = -1 if len(colliders) == 1 or is_obj_file(collider.file) else index
         is_mesh = collider.type == bullet.GEOM_MESH
         hulls.append(bullet.getMeshData(body, link, child, physicsClientId=client)[1] if is_mesh else ())
     return LinkRecord(body, link, joint, dynamics, colliders, tuple(hulls), tuple(visuals), is_from_mjcf)

@@ -249,7 +249,7 @@ def _control_motors(is_array: bool, original: Callable[..., Any], args: tuple[An
     result = original(*args, **kwargs)
     if (args[2] if len(args) > 2 else kwargs["controlMode"]) != bullet.TORQUE_CONTROL:
         return result
-    body = args[0] if args else kwargs.get("bodyUniqueId", kwargs.get("bodyIndex"))
+    body = args[0] if args else kwargs["bodyIndex" if "bodyIndex" in kwargs else "bodyUniqueId"]
     links = args[1] if len(args) > 1 else kwargs["jointIndices" if is_array else "jointIndex"]
     torques = args[5] if len(args) > 5 else kwargs.get("forces" if is_array else "force")
     if torques is not None:
