@@ -21,7 +21,7 @@ from polysense.sim.physics.cradles import update_cradles
 from polysense.sim.physics.engine import CONTACT_TIME, Engine
 from polysense.sim.physics.kinematics import ANGULAR_VELOCITY, FREE_STATE_SIZE, LINEAR_VELOCITY, QUATERNION
 from polysense.sim.physics.pybullet import contacts
-from polysense.sim.physics.pybullet.urdf import write_robot_urdf, write_urdf
+from polysense.sim.physics.pybullet.urdf import needs_spare_link, write_robot_urdf, write_urdf
 from polysense.sim.physics.scene import Scene
 from polysense.sim.physics.servos import update_servos
 from polysense.sim.pybullet_contacts import POINT, pack_points
@@ -44,7 +44,7 @@ class PyBulletEngine(Engine):
     """
 
     def __init__(self, scene: Scene, dt: float, substeps: int) -> None:
-        limits.BULLET_LINKS.check(scene.robot.name, len(scene.robot.links))
+        limits.BULLET_LINKS.check(scene.robot.name, len(scene.robot.links) + needs_spare_link(scene.robot))
         super().__init__(scene, dt, substeps)
         self._connect()
         with tempfile.TemporaryDirectory() as folder:
@@ -57,7 +57,7 @@ class PyBulletEngine(Engine):
             for index in range(len(links))
             if {collider.kind for collider in scene.colliders(index)} <= _ROUND_COLLIDERS
         }
-        self._body_indices = np.zeros((len(scene.placements) + 1, len(links)), np.int32)
+        self._body_indices = np.zeros((len(scene.placements) + 1, len(links) + 1), np.int32)  # one may be spare
         for index, (body, link) in enumerate(self._handles):
             self._body_indices[body, link + 1] = index
             self._change_dynamics(index, linearDamping=0, angularDamping=0, frictionAnchor=index in self._anchored)
@@ -112,7 +112,8 @@ class PyBulletEngine(Engine):
 
         load(write_robot_urdf(scene.robot), True)
         link_name = 12  # its place in what getJointInfo gives
-        order = {int(bullet.getJointInfo(ROBOT, link, self._client)[link_name]): link for link in range(links - 1)}
+        bullet_links = range(bullet.getNumJoints(ROBOT, self._client))
+        order = {int(bullet.getJointInfo(ROBOT, link, self._client)[link_name]): link for link in bullet_links}
         handles = [(ROBOT, order.get(index, BASE)) for index in range(links)]
         for index, placement in enumerate(scene.placements, links):
             files = write_urdf(scene, range(index, index + 1), placement.pose if placement.fixed else np.eye(4))

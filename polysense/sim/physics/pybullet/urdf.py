@@ -14,6 +14,7 @@ from polysense.sim.physics.scene import Scene
 
 SLENDER_RATIO = 2.5  # length over width, from which a free hull is split in two
 HULL_MARGIN = 0.001  # m that Bullet adds round every hull from a URDF, whatever it is told later
+SPARE_LINK = -1  # the name of a link that stands for no body
 
 
 @lru_cache(maxsize=8)
@@ -43,9 +44,33 @@ def write_urdf(scene: Scene, bodies: range, pose: Array) -> dict[str, str]:
         elements.append(_write_link(scene, index, pose if index == bodies[0] else np.eye(4), files))
         if index != bodies[0]:
             elements.append(_write_joint(scene.robot, index, pose))
+        elif len(bodies) > 1 and needs_spare_link(scene.robot):
+            elements.append(_write_spare_link())
     # Bullet breaks long lines wherever it likes, so each tag gets its own.
     urdf = f'<robot name="body">{"".join(elements)}</robot>'.replace("><", ">\n<")
     return files | {f"{bodies[0]}.urdf": urdf}
+
+
+def needs_spare_link(robot: Robot) -> bool:
+    """Tell whether Bullet would take one of a robot's moving links for static, and let it through fixed objects.
+
+    Its importer marks a link static if the joints back to the base are all fixed, but does not look at the joint of
+    its own first link. An empty link, fixed to the base, then takes that place.
+
+    Args:
+        robot: The robot.
+    """
+    if len(robot.links) < 3 or robot.links[1].joint is None:
+        return False
+    return any(link.parent == robot.links[1].name and link.joint is None for link in robot.links)
+
+
+def _write_spare_link() -> str:
+    return (
+        f'<link name="{SPARE_LINK}"><inertial><mass value="1"/>'
+        '<inertia ixx="1" iyy="1" izz="1" ixy="0" ixz="0" iyz="0"/></inertial></link>'
+        f'<joint name="{SPARE_LINK}" type="fixed"><parent link="0"/><child link="{SPARE_LINK}"/></joint>'
+    )
 
 
 def _write_link(scene: Scene, index: int, shift: Array, files: dict[str, str]) -> str:
