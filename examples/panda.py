@@ -12,7 +12,6 @@ robot = ps.load_robot(
     Path(pybullet_data.getDataPath()) / "franka_panda/panda.urdf",
     pose=ps.pose((-0.5, 0, 0)),
     home={"panda_joint4": -2.0, "panda_joint6": 2.0, "panda_joint7": 0.785, "panda_finger_joint1": 0.04},
-    ignore=["damping", "friction_anchor", "spinning_friction", "stiffness"],  # PyBullet's own contact tuning
 )
 # 16 x 16 taxels on a 2 cm square of each finger's inner face.
 pads = [

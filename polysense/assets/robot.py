@@ -165,6 +165,7 @@ class Robot:
         name: Its name in messages and manifests.
         links: Given in any order. They are put in depth-first order, which numbers the links and the joints.
         files: The files that it was read from, of which datasets keep a copy.
+        report: What was left out of those files, repaired in them or assumed, as lines of text.
 
     Raises:
         InputError: If a name is repeated, the links do not form one tree, or a mimic joint follows another mimic.
@@ -173,6 +174,7 @@ class Robot:
     name: str
     links: tuple[Link, ...]
     files: tuple[Path, ...] = ()
+    report: str = ""
 
     def __post_init__(self) -> None:
         limits.LINKS.check(self.name, len(self.links))

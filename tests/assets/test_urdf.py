@@ -87,17 +87,17 @@ def test_package_paths_are_found(tmp_path, monkeypatch, kind):
     [
         (arm(kind="floating"), "joint swing: a floating joint"),
         (arm(kind="planar"), "joint swing: a planar joint"),
-        (arm(joint=""), "joint swing: a revolute joint needs a <limit>"),
-        (arm(joint=LIMIT.replace('"5"', '"0"')), "effort of swing"),
+        (arm(joint=LIMIT.replace('"5"', '"strong"')), "joint swing: <limit effort=> must be 1 number"),
+        (arm(joint=LIMIT + '<mimic joint="swing"/>'), "joint swing: its <mimic> goes round in a circle"),
         (arm(joint=LIMIT + '<mimic joint="ghost"/>'), "unknown joint 'ghost'"),
         (arm(joint=LIMIT + '<origin xyz="0 0"/>'), "3 number"),
-        (arm(geometry('<capsule radius="1" length="1"/>')), "<capsule> in link tip"),
-        (arm(geometry('<mesh filename="gone.stl"/>', "visual")), "link tip.*gone.stl"),
-        (arm(extra="<gazebo/><transmission/>"), r"<gazebo>.*<transmission>.*ignore=\['gazebo', 'transmission'\]"),
+        (arm(geometry('<cone radius="1" length="1"/>')), "link tip: <cone> geometry"),
+        (arm(geometry('<mesh filename="gone.stl"/>')), "link tip.*gone.stl"),
+        (arm(extra="<loop_joint/><deformable/>"), r"<deformable>.*<loop_joint>.*ignore=\['deformable', 'loop_joint'\]"),
         (arm(extra='<link name="loose"/>'), "one root.*loose"),
         (arm(extra='<joint name="loop" type="fixed"><parent link="base"/><child link="tip"/></joint>'), "closed loop"),
-        (arm().replace('izz="1e-3"', 'izz="1"'), "link tip: no body can have its <inertia>"),
-        (arm().replace("0.5", "${mass}"), "xacro"),
+        (arm().replace("0.5", "-0.5"), "link tip: its mass"),
+        (arm().replace("0.5", "${mass}"), "xacro cannot expand it.*mass"),
         (arm()[:90], "not well-formed"),
         ("<sdf/>", "not a URDF"),
     ],
@@ -108,7 +108,28 @@ def test_what_cannot_be_honoured_is_refused_by_name(tmp_path, text, cause):
 
 
 def test_a_tag_can_be_ignored_by_name(tmp_path):
-    assert load(tmp_path, arm(extra="<gazebo><plugin/></gazebo>"), ignore=["gazebo"]).link_names == ["base", "tip"]
+    robot = load(tmp_path, arm(extra="<gazebo><plugin/></gazebo><loop_joint/>"), ignore=["gazebo", "loop_joint"])
+    assert robot.link_names == ["base", "tip"] and "Left out: <loop_joint>" in robot.report
+    guarded = arm(joint=LIMIT + '<safety_controller soft_lower_limit="0.2"/>')
+    assert load(tmp_path, guarded, ignore=["safety_controller"]).joints[0].limits == (-1, 1)
+
+
+@pytest.mark.parametrize("flanges", [1, 2])
+def test_a_tool_fixed_to_the_first_moving_link_presses_the_table(tmp_path, engine, flanges):
+    links = [f'<link name="l{i}">{INERTIAL}</link>' for i in range(flanges)]
+    links.append(f"""<link name="l{flanges}">{INERTIAL}{geometry('<sphere radius="0.01"/>')}</link>""")
+    bolts = [
+        f'<joint name="bolt{i}" type="fixed"><parent link="l{i}"/><child link="l{i + 1}"/></joint>'
+        for i in range(flanges)
+    ]
+    press = f"""<robot name="press"><link name="base"/>{"".join(links + bolts)}
+    <joint name="down" type="prismatic"><parent link="base"/><child link="l0"/><origin xyz="0 0 0.03"/>
+    <axis xyz="0 0 -1"/><limit lower="0" upper="0.1" effort="15" velocity="0.05"/></joint></robot>"""
+    world = world_of(load(tmp_path, press), ps.Placement(ps.table(), fixed=True), engine=engine)
+    run(world, 2.0, (0.1,))
+    tool = flanges + 1
+    assert world.forces[tool].sum() == pytest.approx(15 + 0.5 * (flanges + 1) * 9.81, rel=0.01)
+    assert world.poses[tool, 2, 3] == pytest.approx(0.01, abs=0.004)
 
 
 def one_link(shape):

@@ -1,4 +1,4 @@
-"""Robots from URDF files."""
+"""Robots from URDF and xacro files."""
 
 from polysense.assets.io.urdf.loader import load_robot
 

@@ -1,63 +1,79 @@
-"""A URDF's XML: which tags are supported, and how attributes are read."""
+"""A URDF's XML: which tags are read, passed over or refused, and how attributes are read."""
 
-from collections.abc import Collection, Iterator
+import re
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from xml.etree import ElementTree
-from xml.etree.ElementTree import Element
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
 
 import numpy as np
 
+from polysense.assets.io.urdf.packages import FileFinder
+from polysense.assets.io.urdf.report import Report
 from polysense.core import limits
 from polysense.core.arrays import Array
 from polysense.core.errors import InputError
 from polysense.core.transforms import pose
 
-# The tags that are supported inside each tag.
+# The tags that are read inside each tag.
 SUPPORTED_CHILDREN = {
     "robot": {"link", "joint", "material"},
     "link": {"inertial", "visual", "collision", "contact"},
     "inertial": {"origin", "mass", "inertia"},
     "visual": {"origin", "geometry", "material"},
     "collision": {"origin", "geometry", "material"},
-    "geometry": {"box", "cylinder", "sphere", "mesh"},
+    "geometry": {"box", "capsule", "cylinder", "sphere", "mesh"},
     "material": {"color", "texture"},
     "contact": {"lateral_friction"},
     "joint": {"origin", "parent", "child", "axis", "limit", "dynamics", "mimic", "safety_controller"},
 }
+# Extensions without which it would be another mechanism: Bullet's soft bodies, and the ways to close a loop.
+STRUCTURAL_TAGS = {
+    "deformable",
+    "reduced_deformable",
+    "constraint",
+    "loop_joint",
+    "drake:ball_constraint",
+    "drake:linear_bushing_rpy",
+}
+_LATE_DECLARATION = re.compile(rb"\A((?:\s|<!--(?:(?!-->).)*-->)+)(<\?xml\s[^>]*>)", re.DOTALL)
 
 
-def read_urdf(path: Path, ignore: Collection[str]) -> Element:
-    """Parse a URDF, and refuse any tag that polysense would not act on.
+def read_urdf(
+    finder: FileFinder, ignore: Collection[str], xacro_args: Mapping[str, object], report: Report
+) -> tuple[Element, list[Path]]:
+    """Parse a URDF or xacro file, and account for each tag that polysense does not act on.
 
     Args:
-        path: The file.
-        ignore: Unsupported tags to pass over.
+        finder: Has the file's path, and finds the packages that it names.
+        ignore: Tags that the user does without.
+        xacro_args: Values for a xacro file's arguments.
+        report: Gains the tags that are passed over.
 
     Returns:
-        Its <robot> element.
+        Its <robot> element, and the files that were read.
 
     Raises:
-        InputError: If it cannot be read, is not a URDF, is unexpanded xacro or has an unsupported tag.
+        InputError: If it cannot be read, is not a URDF, or has a tag that it would be wrong to pass over.
     """
+    path = finder.urdf
     try:
         limits.TEXT_FILE.check("it", path.stat().st_size)
-        root = ElementTree.parse(path).getroot()
+        root = _parse_xml(path.read_bytes(), report)
     except OSError as error:
         raise InputError(f"cannot read it: {error.strerror}") from None
-    except ElementTree.ParseError as error:
-        raise InputError(f"it is not well-formed XML: {error}") from None
     if root.tag != "robot":
         raise InputError(f"it is not a URDF: it starts with <{root.tag}>, not <robot>")
-    if any(_uses_xacro(element) for element in root.iter()):
-        raise InputError("it is xacro; expand it first, with `xacro FILE > robot.urdf`")
-    first_owners: dict[str, str] = {}
-    for tag, owner in _find_unsupported_tags(root, "the robot"):
-        if tag not in ignore:
-            first_owners.setdefault(tag, owner)
-    if first_owners:
-        listed = ", ".join(f"<{tag}> in {owner}" for tag, owner in sorted(first_owners.items()))
-        raise InputError(f"polysense cannot honour {listed}; to go on without, pass ignore={sorted(first_owners)}")
-    return root
+    included: list[Path] = []
+    if any(element.tag.startswith("xacro:") for element in root.iter()) or _has_substitutions(root):
+        from polysense.assets.io.urdf.macros import expand_xacro
+
+        expanded, included = expand_xacro(finder, xacro_args)
+        root = _parse_xml(expanded, report)
+    elif xacro_args:
+        raise InputError("it is not xacro, so it takes no xacro_args")
+    _pass_over_tags(root, ignore, report)
+    return root, [path, *included]
 
 
 def read_numbers(element: Element | None, attribute: str, count: int, default: str | None = None) -> Array:
@@ -116,16 +132,58 @@ def read_origin(element: Element) -> Array:
     return pose(read_numbers(origin, "xyz", 3, "0 0 0"), read_numbers(origin, "rpy", 3, "0 0 0"))
 
 
-def _uses_xacro(element: Element) -> bool:
-    return "xacro" in element.tag or "${" in "".join(element.attrib.values())
+def _parse_xml(data: bytes, report: Report) -> Element:
+    """Parse as leniently as ROS and Bullet do, whose parsers know no namespaces and stop at the root's end."""
+    data, late_declarations = _LATE_DECLARATION.subn(rb"\2\1", data)
+    if late_declarations:
+        report.note_repair("the XML declaration did not come first")
+    builder = TreeBuilder()
+    elements_begun = []
+    elements_ended = []
+    parser = expat.ParserCreate()
+    parser.StartElementHandler = lambda tag, attributes: elements_begun.append(builder.start(tag, attributes))
+    parser.EndElementHandler = lambda tag: elements_ended.append(builder.end(tag))
+    try:
+        parser.Parse(data, True)
+    except expat.ExpatError as error:
+        if not elements_ended or elements_ended[-1] is not elements_begun[0]:
+            raise InputError(f"it is not well-formed XML: {error}") from None
+        report.note_omission(f"what follows the end of <robot>, from line {error.lineno}")
+    return builder.close()
 
 
-def _find_unsupported_tags(element: Element, owner: str) -> Iterator[tuple[str, str]]:
-    """Yield each unsupported tag below an element, with the link, joint or material that it is in."""
+def _has_substitutions(element: Element) -> bool:
+    """Tell whether an attribute that would be read has a xacro expression in it."""
+    if any("${" in value or "$(" in value for value in element.attrib.values()):
+        return True
+    return any(_has_substitutions(child) for child in element if child.tag in SUPPORTED_CHILDREN.get(element.tag, ()))
+
+
+def _pass_over_tags(root: Element, ignore: Collection[str], report: Report) -> None:
+    refused: dict[str, str] = {}
+    for parent, element, owner in _find_unsupported_tags(root, ""):
+        if element.tag in STRUCTURAL_TAGS and element.tag not in ignore:
+            refused.setdefault(element.tag, owner or "the robot")
+        elif parent.tag == "contact":
+            report.note_omission(f"<{element.tag}> in <contact>, since the link's material decides that", owner)
+        elif element.tag == "gazebo" and element.find("joint/parent") is not None:
+            report.note_omission("a <joint> in <gazebo>, so any loop that it closes stays open", owner)
+        elif parent.tag != "geometry":  # whoever reads the geometry decides whether it can be done without
+            report.note_omission(f"<{element.tag}>", owner)
+    if refused:
+        listed = ", ".join(f"<{tag}> in {owner}" for tag, owner in sorted(refused.items()))
+        raise InputError(f"polysense cannot honour {listed}; to go on without, pass ignore={sorted(refused)}")
+    if "safety_controller" in ignore:
+        for joint in root.findall("joint"):
+            for element in joint.findall("safety_controller"):
+                joint.remove(element)
+                report.note_omission("<safety_controller>", f"joint {joint.get('name')}")
+
+
+def _find_unsupported_tags(element: Element, owner: str) -> Iterator[tuple[Element, Element, str]]:
+    """Yield each unsupported element below this one, between its parent and the link or joint that it is in."""
     for child in element:
         if child.tag not in SUPPORTED_CHILDREN.get(element.tag, ()):
-            yield child.tag, owner
-        elif element.tag == "robot":
-            yield from _find_unsupported_tags(child, f"{child.tag} {child.get('name')}")
+            yield element, child, owner
         else:
-            yield from _find_unsupported_tags(child, owner)
+            yield from _find_unsupported_tags(child, owner or f"{child.tag} {child.get('name')}")

@@ -1,9 +1,9 @@
 """A link's <visual> and <collision> elements as one shape."""
 
-import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -12,10 +12,59 @@ from polysense.assets import primitives
 from polysense.assets.geometry.colliders import Collider
 from polysense.assets.io.mesh_files import convert_texture, read_surfaces
 from polysense.assets.io.urdf.document import read_number, read_numbers, read_origin
+from polysense.assets.io.urdf.packages import FileFinder
+from polysense.assets.io.urdf.report import Report
 from polysense.assets.shape import Shape, Surface, join_surfaces
 from polysense.core.arrays import Array
-from polysense.core.errors import InputError, check_positive
+from polysense.core.errors import InputError, check_range
 from polysense.core.transforms import transform_points
+
+
+class Collision(NamedTuple):
+    """One <collision>.
+
+    Attributes:
+        origin: (4, 4) its pose in the link's frame.
+        shape: Its geometry, in metres in its own frame.
+        is_mesh: Whether it comes from a file, and so has yet to be made of convex pieces.
+    """
+
+    origin: Array
+    shape: Shape
+    is_mesh: bool
+
+
+class LinkGeometry(NamedTuple):
+    """What has been read of a link's geometry.
+
+    Attributes:
+        visuals: What is drawn, in metres in the link's frame.
+        collisions: What is collided.
+    """
+
+    visuals: list[Surface]
+    collisions: list[Collision]
+
+    def make_shape(self, hulls: Mapping[str, Sequence[Collider]]) -> Shape | None:
+        """Join it all into one shape.
+
+        The collision geometry is the physical surface, and is also drawn if there is no visual geometry. A link with
+        only visual geometry collides with nothing.
+
+        Args:
+            hulls: The convex pieces of each collision mesh, by its shape's key.
+
+        Returns:
+            The shape, in metres in the link's frame, or None if there is no geometry.
+        """
+        surfaces: list[Surface] = []
+        colliders: list[Collider] = []
+        for origin, shape, is_mesh in self.collisions:
+            surfaces += [_transform_surface(origin, surface) for surface in shape.look]
+            colliders += [collider.placed(origin) for collider in (hulls[shape.key] if is_mesh else shape.colliders)]
+        if not surfaces:
+            return Shape(self.visuals, colliders=()) if self.visuals else None
+        return Shape(self.visuals or surfaces, join_surfaces(surfaces), colliders)
 
 
 @dataclass
@@ -23,71 +72,83 @@ class GeometryReader:
     """Reads the geometry of one URDF's links.
 
     Attributes:
-        urdf: The URDF's absolute path.
-        packages: The folder of each ROS package that the user has located.
+        finder: Resolves the paths of meshes and textures.
         visual_materials: The <material> elements that define a colour or a texture, by name.
+        report: Gains what is left out.
         files_read: The files that have been read so far.
     """
 
-    urdf: Path
-    packages: Mapping[str, Path]
+    finder: FileFinder
     visual_materials: Mapping[str | None, Element]
-    files_read: list[Path] = field(default_factory=list)
+    report: Report
+    files_read: list[Path]
+    _meshes: dict[Path, list[Surface]] = field(default_factory=dict)  # links often share a file
 
-    def read_shape(self, link: Element) -> Shape | None:
-        """Read a link's geometry.
-
-        Its collision geometry is its physical surface, and is also drawn if it has no visual geometry. A link with
-        only visual geometry collides with nothing.
+    def read_link(self, link: Element) -> LinkGeometry:
+        """Read a link's geometry, doing without any visual that cannot be read.
 
         Args:
             link: A <link>.
 
-        Returns:
-            Its shape, in metres in the link's frame, or None if it has no geometry.
+        Raises:
+            InputError: If a <collision> cannot be read.
         """
-        visuals = [surface for visual in link.findall("visual") for surface in self._read_visual(visual)]
-        collision_meshes: list[Surface] = []
-        colliders: list[Collider] = []
-        for collision in link.findall("collision"):
-            shape = self._read_geometry(collision)
-            origin = read_origin(collision)
-            collision_meshes += [_transform_surface(origin, surface) for surface in shape.look]
-            colliders += [collider.placed(origin) for collider in shape.colliders]
-        if not collision_meshes:
-            return Shape(visuals, colliders=()) if visuals else None
-        return Shape(visuals or collision_meshes, join_surfaces(collision_meshes), colliders)
+        collisions = []
+        for element in link.findall("collision"):
+            if shape := self._read_geometry(element):
+                collisions.append(Collision(read_origin(element), shape, element.find("geometry/mesh") is not None))
+        visuals = []
+        for element in link.findall("visual"):
+            try:
+                visuals += self._read_visual(element)
+            except InputError as error:
+                self.report.note_omission(f"a <visual>: {error}")
+        return LinkGeometry(visuals, collisions)
 
-    def _read_geometry(self, element: Element) -> Shape:
-        """Read the <geometry> of a <visual> or <collision>, in that element's own frame."""
+    def _read_geometry(self, element: Element) -> Shape | None:
+        """Read the <geometry> of a <visual> or <collision> in that element's own frame, or None if it is empty."""
         geometry = element.find("geometry/*")
         if geometry is None:
-            raise InputError(f"a <{element.tag}> has no geometry")
+            self.report.note_omission(f"a <{element.tag}> with no geometry")
+            return None
         if geometry.tag == "mesh":
             return self._read_mesh(geometry)
         if geometry.tag == "box":
-            extents = read_numbers(geometry, "size", 3)
-            check_positive("each size of a <box>", extents.min())
-            return primitives.box(extents)
+            sizes = read_numbers(geometry, "size", 3).tolist()
+        elif geometry.tag == "sphere":
+            sizes = [read_number(geometry, "radius")]
+        elif geometry.tag in ("cylinder", "capsule"):
+            sizes = [read_number(geometry, "radius"), read_number(geometry, "length")]
+        else:
+            raise InputError(f"<{geometry.tag}> geometry cannot be honoured")
+        check_range(f"each size of a <{geometry.tag}>", min(sizes), 0)
+        if geometry.tag == "capsule" and sizes[0] > 0:
+            return _make_capsule(*sizes)
+        if min(sizes) == 0:
+            self.report.note_omission(f"a <{element.tag}> <{geometry.tag}> with a size of zero")
+            return None
+        if geometry.tag == "box":
+            return primitives.box(np.array(sizes))
         if geometry.tag == "sphere":
-            radius = read_number(geometry, "radius")
-            check_positive("the radius of a <sphere>", radius)
-            return primitives.sphere(radius)
-        if geometry.tag == "cylinder":
-            radius = read_number(geometry, "radius")
-            length = read_number(geometry, "length")
-            check_positive("each size of a <cylinder>", min(radius, length))
-            return primitives.cylinder(radius, length)
-        raise InputError(f"<{geometry.tag}> geometry cannot be ignored: nothing would be left of its <{element.tag}>")
+            return primitives.sphere(sizes[0])
+        return primitives.cylinder(sizes[0], sizes[1])
 
     def _read_mesh(self, mesh: Element) -> Shape:
+        factors = mesh.get("scale", "1 1 1").split()
+        if len(factors) != 3 and len(set(factors)) == 1:
+            self.report.note_repair(f"a mesh's scale has {len(factors)} number(s), and is taken as uniform")
+            mesh.set("scale", " ".join(3 * factors[:1]))
         scale = read_numbers(mesh, "scale", 3, "1 1 1")
+        if not scale.all():
+            raise InputError("a <mesh> has a scale of zero")
         winding = -1 if scale.prod() < 0 else 1  # a mirror turns triangles inside out
-        surfaces = read_surfaces(self._resolve_path(mesh.get("filename", "")), self.files_read)
+        path = self.finder.find_file(mesh.get("filename", ""))
+        if path not in self._meshes:
+            self._meshes[path] = read_surfaces(path, self.files_read)
         return Shape(
             [
                 replace(surface, vertices=surface.vertices * scale, faces=surface.faces[:, ::winding])
-                for surface in surfaces
+                for surface in self._meshes[path]
             ]
         )
 
@@ -95,7 +156,8 @@ class GeometryReader:
         material = visual.find("material")
         if material is not None and len(material) == 0:  # only a reference
             material = self.visual_materials.get(material.get("name"))
-        surfaces = list(self._read_geometry(visual).look)
+        shape = self._read_geometry(visual)
+        surfaces = list(shape.look) if shape else []
         if material is not None:
             surfaces = [self._apply_material(material, surface) for surface in surfaces]
         origin = read_origin(visual)
@@ -103,46 +165,38 @@ class GeometryReader:
 
     def _apply_material(self, material: Element, surface: Surface) -> Surface:
         """A mesh's own texture comes first, then the <material>'s texture, the mesh's colours and the <color>."""
-        from PIL import Image
-
         if surface.texture is not None:
             return surface
         if (texture := material.find("texture")) is not None:
-            if surface.uv is None:
-                raise InputError("a <texture> is laid on geometry that has no texture coordinates")
-            path = self._resolve_path(texture.get("filename", ""))
-            self.files_read.append(path)
-            with Image.open(path) as image:
-                return replace(surface, texture=convert_texture(image), colours=None)
+            try:
+                return self._apply_texture(texture, surface)
+            except (InputError, OSError) as error:
+                self.report.note_omission(f"a <texture>: {error}")
         colour = material.find("color")
         if colour is not None and surface.colours is None:
-            rgb = read_numbers(colour, "rgba", 4)[:3]
-            return replace(surface, colours=np.tile(rgb, (len(surface.vertices), 1)))
+            try:
+                rgb = read_numbers(colour, "rgba", 4)[:3]
+                return replace(surface, colours=np.tile(rgb, (len(surface.vertices), 1)))
+            except InputError as error:
+                self.report.note_omission(f"a <color>: {error}")
         return surface
 
-    def _resolve_path(self, filename: str) -> Path:
-        if not filename.startswith("package://"):
-            return (self.urdf.parent / filename.removeprefix("file://")).resolve()
-        package, _, relative = filename.removeprefix("package://").partition("/")
-        for folder in self._list_package_folders(package):
-            if (folder / relative).is_file():
-                return (folder / relative).resolve()
-        raise InputError(f"cannot find {filename}; say where the package is with packages={{{package!r}: FOLDER}}")
+    def _apply_texture(self, texture: Element, surface: Surface) -> Surface:
+        from PIL import Image
 
-    def _list_package_folders(self, package: str) -> list[Path]:
-        """A package is where `packages` says, or else near the URDF, or else along ROS's search paths."""
-        if package in self.packages:
-            return [self.packages[package]]
-        ancestors = list(self.urdf.parents)
-        ros1_paths = _read_search_path("ROS_PACKAGE_PATH")
-        ros2_paths = [prefix / "share" for prefix in _read_search_path("AMENT_PREFIX_PATH")]
-        named = [folder / package for folder in ancestors + ros1_paths + ros2_paths]
-        # The package's folder may have another name, as an unpacked archive's does; that is tried last.
-        return named + ancestors[:3]
+        if surface.uv is None:
+            raise InputError("its geometry has no texture coordinates")
+        path = self.finder.find_file(texture.get("filename", ""))
+        self.files_read.append(path)
+        with Image.open(path) as image:
+            return replace(surface, texture=convert_texture(image), colours=None)
 
 
-def _read_search_path(variable: str) -> list[Path]:
-    return [Path(entry) for entry in os.environ.get(variable, "").split(os.pathsep) if entry]
+def _make_capsule(radius: float, length: float) -> Shape:
+    """Bullet's extension: along z, with `length` between the centres of its ends."""
+    ends = [((0, 0, z), radius) for z in (-length / 2, length / 2)]
+    mesh = primitives.assemble([primitives.limb(*ends)])
+    return Shape(mesh.look, colliders=[Collider("capsule", np.array([radius, length / 2]))])
 
 
 def _transform_surface(pose: Array, surface: Surface) -> Surface:

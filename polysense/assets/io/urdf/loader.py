@@ -1,35 +1,32 @@
-"""A robot's links and joints from a URDF."""
+"""A robot from a URDF or xacro file."""
 
-import math
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from xml.etree.ElementTree import Element
 
-import numpy as np
+from tqdm import tqdm
 
-from polysense.assets.geometry.inertia import Inertial
-from polysense.assets.io.urdf.document import read_number, read_numbers, read_origin, read_urdf
-from polysense.assets.io.urdf.geometry import GeometryReader
+from polysense.assets.geometry.colliders import Collider
+from polysense.assets.io.urdf import hulls
+from polysense.assets.io.urdf.document import read_number, read_origin, read_urdf
+from polysense.assets.io.urdf.geometry import GeometryReader, LinkGeometry
+from polysense.assets.io.urdf.inertials import read_inertial
+from polysense.assets.io.urdf.joints import find_leader, follow_mimic_chain, read_joint
+from polysense.assets.io.urdf.packages import FileFinder
+from polysense.assets.io.urdf.report import Report
 from polysense.assets.materials import Material, resolve_material
 from polysense.assets.rigid_object import Object
-from polysense.assets.robot import Joint, Link, Mimic, Robot
+from polysense.assets.robot import Link, Robot
+from polysense.assets.shape import Shape
 from polysense.core import limits
 from polysense.core.arrays import Array
-from polysense.core.errors import InputError, check_range, pick
-from polysense.core.settings import replace_settings
+from polysense.core.errors import InputError, pick
 
-# An engine cannot move a body with no mass or no inertia, so links that are only frames get these. Both are assumed.
-MIN_LINK_MASS = 1e-4  # kg
-POINT_MASS_GYRATION = 1e-6  # m²
-# A continuous joint need not have a <limit>. All four are assumed.
-CONTINUOUS_TRAVEL = (-1e4, 1e4)  # rad: hard stops that are never reached
-CONTINUOUS_TARGETS = (-2 * math.pi, 2 * math.pi)  # rad
-CONTINUOUS_EFFORT = 100.0  # N m
-CONTINUOUS_VELOCITY = math.pi  # rad/s
+PROGRESS_DELAY = 1.0  # s: a stage that ends sooner shows no bar
 
 
 def load_robot(
@@ -39,116 +36,106 @@ def load_robot(
     home: Mapping[str, float] | None = None,
     material: str | Material = "plastic",
     link_materials: Mapping[str, str | Material] | None = None,
-    servos: Mapping[str, Mapping[str, float]] | None = None,
+    servos: Mapping[str, Mapping[str, Any]] | None = None,
+    inertials: Mapping[str, Mapping[str, Any]] | None = None,
     packages: Mapping[str, str | PathLike[str]] | None = None,
+    xacro_args: Mapping[str, object] | None = None,
     ignore: Collection[str] = (),
+    decomposition: Literal["auto", "coacd", "quick"] = "auto",
+    progress: bool = True,
 ) -> Robot:
-    """Load a fixed-base robot from a URDF, with a stiff position servo in each joint.
+    """Load a fixed-base robot from a URDF or xacro file, with a stiff position servo in each joint.
+
+    What was left out, repaired or assumed is in the robot's `report`, and is summed up in one logged warning.
 
     Args:
-        path: The URDF file.
+        path: The file. Xacro's expressions are Python, so load only those that you would run.
         pose: (4, 4) pose of its root link in the world. By default, the origin.
         home: Initial positions by joint name, in rad or m. By default, the position within its limits nearest zero.
         material: What its links are made of: a `Material`, or the name of a built-in one.
         link_materials: Exceptions to `material`, by link name.
-        servos: Fields of `Joint` to change, by joint name, as in `{"elbow": {"gain": 50, "damping": 2}}`.
-        packages: The folder of each package in a `package://` path, if it is neither near the file nor on ROS's
-            search paths.
-        ignore: Tags to pass over. Any other tag that polysense cannot honour is refused.
+        servos: Fields of `Joint` to change, by joint name, as in `{"elbow": {"effort": 20, "limits": (-1, 1)}}`.
+        inertials: Any of `mass` (kg), `centre` (3,) in m and `inertia` in kg m² to change, by link name. The inertia
+            is a tensor (3, 3) or its diagonal (3,), about the centre of mass and along the link's axes.
+        packages: The folder of each package in a `package://` path or a `$(find)`, if it is neither near the file nor
+            on ROS's search paths.
+        xacro_args: Values for a xacro file's arguments.
+        ignore: Tags to do without: any that would be refused, and `safety_controller`.
+        decomposition: How concave collision meshes become convex pieces. `coacd` takes about 10 s a mesh on first
+            use, and `quick` cuts only across the mesh's axes. `auto` is `coacd` for one such mesh or two
+            small ones, and else `quick`.
+        progress: Whether a slow load shows progress bars.
 
     Raises:
         InputError: If the file or an argument is invalid. The message names the link or joint.
     """
     path = Path(path).expanduser().resolve()
-    with _prefix_errors(path.name):
-        root = read_urdf(path, ignore)
-        link_names = [element.get("name", "") for element in root.findall("link")]
-        limits.LINKS.check("it", len(link_names))
-        material_of = {pick("link", name, link_names): value for name, value in (link_materials or {}).items()}
-    reader = GeometryReader(
-        urdf=path,
-        packages={name: Path(folder) for name, folder in (packages or {}).items()},
-        visual_materials={element.get("name"): element for element in root.iter("material") if len(element)},
-        files_read=[path],
-    )
+    report = Report(path.name)
+    finder = FileFinder(path, {name: Path(folder).expanduser() for name, folder in (packages or {}).items()})
+    track = partial(tqdm, delay=PROGRESS_DELAY, leave=False, disable=not progress)
+    with report.locate():
+        method = pick("decomposition", decomposition, hulls.METHODS)
+        root, files = read_urdf(finder, ignore, xacro_args or {}, report)
+        elements = root.findall("link")
+        names = [element.get("name", "") for element in elements]
+        limits.LINKS.check("it", len(names))
+        material_of = {pick("link", name, names): value for name, value in (link_materials or {}).items()}
+        inertial_of = {pick("link", name, names): value for name, value in (inertials or {}).items()}
+        joint_changes = _collect_joint_changes(root, servos or {}, home or {})
+    tree, joint_elements = _read_tree(root, names, report)
+
+    visual_materials = {element.get("name"): element for element in root.iter("material") if len(element)}
+    reader = GeometryReader(finder, visual_materials, report, files)
+    geometries = {}
+    for name, element in track(zip(names, elements, strict=True), f"Reading {path.name}", len(names), unit="link"):
+        with report.locate(f"link {name}"):
+            geometries[name] = reader.read_link(element)
+    pieces = _decompose_meshes(geometries.values(), method, report, track)
 
     links = []
-    for name, element in zip(link_names, root.findall("link"), strict=True):
-        with _prefix_errors(f"{path.name}, link {name}"):
-            links.append(_read_link(element, reader, resolve_material(material_of.get(name, material))))
-    for element in root.findall("joint"):
-        with _prefix_errors(f"{path.name}, joint {element.get('name')}"):
-            parent = _read_joint_end(element, "parent", link_names)
-            child = _read_joint_end(element, "child", link_names)
-            index = link_names.index(child)
-            if links[index].parent is not None:
-                raise InputError(f"it gives {child} a second parent, and closed loops cannot be honoured")
-            links[index] = replace(links[index], parent=parent, origin=read_origin(element), joint=_read_joint(element))
+    for link, element in track(zip(tree, elements, strict=True), "Weighing links", len(names), unit="link"):
+        with report.locate(f"link {link.name}"):
+            shape = geometries[link.name].make_shape(pieces)
+            solid = _make_solid(element, shape, resolve_material(material_of.get(link.name, material)))
+            mass, distribution = read_inertial(element, solid, inertial_of.get(link.name, {}), report)
+        origin = pose if pose is not None and link.parent is None else link.origin
+        links.append(replace(link, origin=origin, solid=solid, mass=mass, spread=distribution))
+    links = _add_joints(links, joint_elements, joint_changes, report)
 
-    with _prefix_errors(path.name):
-        links = _override_joints(links, servos or {}, home or {})
-        if pose is not None:
-            links = [replace(link, origin=pose) if link.parent is None else link for link in links]
-        return Robot(root.get("name", path.stem), tuple(links), files=tuple(dict.fromkeys(reader.files_read)))
+    with report.locate():
+        robot = Robot(root.get("name", path.stem), tuple(links), tuple(dict.fromkeys(files)), str(report))
+    report.announce()
+    return robot
 
 
-@contextmanager
-def _prefix_errors(location: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{location}: {error}") from None
-
-
-def _override_joints(
-    links: list[Link], servos: Mapping[str, Mapping[str, float]], home: Mapping[str, float]
-) -> list[Link]:
-    joint_names = [link.joint.name for link in links if link.joint]
-    changes: dict[str, dict[str, Any]] = {name: {} for name in joint_names}
+def _collect_joint_changes(
+    root: Element, servos: Mapping[str, Mapping[str, Any]], home: Mapping[str, float]
+) -> dict[str, dict[str, Any]]:
+    """Give the user's fields for each movable joint."""
+    names = [element.get("name", "") for element in root.findall("joint") if element.get("type") != "fixed"]
+    changes: dict[str, dict[str, Any]] = {name: {} for name in names}
     for name, fields in servos.items():
-        changes[pick("joint", name, joint_names)].update(fields)
+        changes[pick("joint", name, names)].update(fields)
     for name, position in home.items():
-        changes[pick("joint", name, joint_names)]["home"] = position
-    return [
-        replace(link, joint=replace_settings(link.joint, changes[link.joint.name])) if link.joint else link
-        for link in links
-    ]
+        changes[pick("joint", name, names)]["home"] = position
+    return changes
 
 
-def _read_link(element: Element, reader: GeometryReader, material: Material) -> Link:
-    name = element.get("name", "")
-    shape = reader.read_shape(element)
-    if (friction := element.find("contact/lateral_friction")) is not None:
-        material = replace(material, friction=read_number(friction, "value"))
-    solid = Object(name, shape, material, odour={}) if shape else None
-    inertial = element.find("inertial")
-    if inertial is None:  # then it weighs what its geometry would
-        return Link(name, solid=solid, mass=solid.kilograms if solid else MIN_LINK_MASS)
-    mass, distribution = _read_inertial(inertial)
-    return Link(name, solid=solid, mass=mass, spread=distribution)
-
-
-def _read_inertial(element: Element) -> tuple[float, Inertial]:
-    """Read an <inertial> as a mass in kg, and its distribution in the link's frame."""
-    mass = read_number(element.find("mass"), "value")
-    frame = read_origin(element)
-    check_range("its mass", mass, 0)
-    ixx, ixy, ixz, iyy, iyz, izz = (
-        read_number(element.find("inertia"), entry, 0) for entry in ("ixx", "ixy", "ixz", "iyy", "iyz", "izz")
-    )
-    tensor = np.array([[ixx, ixy, ixz], [ixy, iyy, iyz], [ixz, iyz, izz]])
-    rotation = frame[:3, :3]
-    centre = frame[:3, 3]
-
-    smallest, middle, largest = np.linalg.eigvalsh(tensor)
-    if mass < MIN_LINK_MASS or largest == 0:
-        return max(mass, MIN_LINK_MASS), Inertial(0.0, centre, POINT_MASS_GYRATION * np.eye(3))
-    if smallest <= 0 or smallest + middle < largest * (1 - 1e-9):  # the triangle inequality
-        raise InputError(
-            f"no body can have its <inertia>, with principal moments {smallest:g}, {middle:g} and {largest:g}"
-        )
-    margin = 1e-9 * largest / mass * np.eye(3)  # so that rounding cannot break the inequality for a flat body
-    return mass, Inertial(0.0, centre, rotation @ tensor @ rotation.T / mass + margin)
+def _read_tree(root: Element, names: list[str], report: Report) -> tuple[list[Link], dict[str, Element]]:
+    """Give bare links with their parents and origins, in the file's order, and the <joint> of each that has one."""
+    links = [Link(name) for name in names]
+    joint_elements = {}
+    for element in root.findall("joint"):
+        with report.locate(f"joint {element.get('name')}"):
+            parent = _read_joint_end(element, "parent", names)
+            child = _read_joint_end(element, "child", names)
+            if child in joint_elements:
+                raise InputError(f"it gives {child} a second parent, and closed loops cannot be honoured")
+            joint_elements[child] = element
+            links[names.index(child)] = Link(child, parent, read_origin(element))
+    with report.locate():
+        Robot(root.get("name", "it"), tuple(links))  # refuses what is not one tree, before any mesh is read
+    return links, joint_elements
 
 
 def _read_joint_end(joint: Element, end: str, link_names: list[str]) -> str:
@@ -157,55 +144,44 @@ def _read_joint_end(joint: Element, end: str, link_names: list[str]) -> str:
     return pick("link", None if element is None else element.get("link"), link_names)
 
 
-def _read_joint(element: Element) -> Joint | None:
-    """Give None for a fixed joint."""
-    kind = element.get("type")
-    limit = element.find("limit")
-    if kind == "fixed":
-        return None
-    if kind == "continuous":
-        travel = CONTINUOUS_TRAVEL
-        targets = CONTINUOUS_TARGETS
-        effort = read_number(limit, "effort", CONTINUOUS_EFFORT)
-        velocity = read_number(limit, "velocity", CONTINUOUS_VELOCITY)
-    elif kind in ("revolute", "prismatic"):
-        if limit is None:
-            raise InputError(f"a {kind} joint needs a <limit>")
-        travel = (read_number(limit, "lower", 0), read_number(limit, "upper", 0))
-        targets = _read_soft_limits(element.find("safety_controller"), travel)
-        effort = read_number(limit, "effort")
-        velocity = read_number(limit, "velocity")
-    else:
-        raise InputError(f"a {kind} joint cannot be honoured; build it from revolute and prismatic ones")
-
-    mimic = _read_mimic(element.find("mimic"))
-    if mimic:  # it has no servo, so it may state zero
-        effort = effort or 1.0
-        velocity = velocity or 1.0
-    dynamics = element.find("dynamics")
-    return Joint(
-        name=element.get("name", ""),
-        kind="prismatic" if kind == "prismatic" else "revolute",
-        axis=tuple(read_numbers(element.find("axis"), "xyz", 3, "1 0 0")),
-        limits=targets,
-        effort=effort,
-        speed=velocity,
-        viscous_friction=read_number(dynamics, "damping", 0),
-        friction=read_number(dynamics, "friction", 0),
-        home=min(max(0.0, targets[0]), targets[1]),
-        travel=travel,
-        mimic=mimic,
-    )
+def _decompose_meshes(
+    geometries: Iterable[LinkGeometry], method: str, report: Report, track: "partial[tqdm]"
+) -> dict[str, Sequence[Collider]]:
+    """Give the convex pieces of each collision mesh, by its key."""
+    meshes = {each.shape.key: each.shape for geometry in geometries for each in geometry.collisions if each.is_mesh}
+    concave = hulls.find_concave(track(meshes.values(), "Finding concave meshes", unit="mesh"))
+    is_quick = hulls.choose_method(method, [meshes[key] for key in concave]) == "quick"
+    if is_quick and method == "auto":
+        report.note_assumption(
+            f"{len(concave)} concave collision meshes are cut into convex pieces quickly; "
+            'decomposition="coacd" takes about 10 s for each'
+        )
+    return {
+        key: hulls.decompose_quickly(mesh, len(concave)) if is_quick and key in concave else mesh.colliders
+        for key, mesh in track(meshes.items(), "Making convex pieces", unit="mesh")
+    }
 
 
-def _read_soft_limits(safety_controller: Element | None, travel: tuple[float, float]) -> tuple[float, float]:
-    lower, upper = travel
-    soft_lower = read_number(safety_controller, "soft_lower_limit", lower)
-    soft_upper = read_number(safety_controller, "soft_upper_limit", upper)
-    return max(soft_lower, lower), min(soft_upper, upper)
+def _make_solid(link: Element, shape: Shape | None, material: Material) -> Object | None:
+    if (friction := link.find("contact/lateral_friction")) is not None:
+        material = replace(material, friction=read_number(friction, "value"))
+    return Object(link.get("name", ""), shape, material, odour={}) if shape else None
 
 
-def _read_mimic(element: Element | None) -> Mimic | None:
-    if element is None:
-        return None
-    return Mimic(element.get("joint", ""), read_number(element, "multiplier", 1), read_number(element, "offset", 0))
+def _add_joints(
+    links: list[Link], elements: Mapping[str, Element], changes: Mapping[str, Mapping[str, Any]], report: Report
+) -> list[Link]:
+    """Give each link that moves its joint. `elements` are by child link, and `changes` by joint."""
+    joints = {}
+    for link in links:
+        element = elements.get(link.name)
+        if element is not None and element.get("type") != "fixed":
+            name = element.get("name", "")
+            with report.locate(f"joint {name}"):
+                joint = read_joint(element, link, links, changes[name], report)
+                joints[link.name] = find_leader(joint, changes.keys(), report)
+    by_name = {joint.name: joint for joint in joints.values()}
+    for link_name, joint in joints.items():
+        with report.locate(f"joint {joint.name}"):
+            joints[link_name] = follow_mimic_chain(joint, by_name)
+    return [replace(link, joint=joints.get(link.name)) for link in links]
