@@ -21,6 +21,7 @@ def test_an_entry_is_derived_again_after_any_damage(tmp_path, monkeypatch, damag
     assert_same(cache.cached("a", dict), arrays)  # and this time it is read
 
 
+@pytest.mark.slow
 def test_a_kernel_is_compiled_again_after_damage_or_a_change_to_a_helper(tmp_path):
     header = "from polysense.core.compiling import compiled\n"
     (constants := tmp_path / "constants.py").write_text("STEP = 1")

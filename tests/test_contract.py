@@ -23,6 +23,11 @@ def name(request):
     return request.param
 
 
+@pytest.fixture(params=["mujoco", pytest.param("pybullet", marks=pytest.mark.slow)])
+def engine(request):
+    return request.param
+
+
 @pytest.fixture
 def make(name, engine):
     return lambda **arguments: gym.make(name, engine=engine, sensors=small_cameras(name), **arguments)
@@ -62,7 +67,8 @@ def test_switching_streams_off_changes_no_other(make):
 
 def test_two_environments_do_not_disturb_each_other(make):
     alone, _, actions = play(make(), 2, STEPS)
-    ours, theirs = make(), make()
+    ours = make()
+    theirs = make()
     ours.reset(seed=2)
     for step, action in enumerate(actions):
         if step % 50 == 0:
@@ -107,7 +113,8 @@ def test_a_bad_action_is_refused_and_changes_nothing(make):
 
 def test_random_actions_give_finite_observations_within_their_spaces(make):
     # Truth has the signals before they are clipped, which could hide a NaN.
-    env, rng = make(streams=every_stream(make), truth=["clean", "poses"]), np.random.default_rng(0)
+    env = make(streams=every_stream(make), truth=["clean", "poses"])
+    rng = np.random.default_rng(0)
     for seed in range(6):
         env.reset(seed=seed)
         for step in range(200):
@@ -130,8 +137,10 @@ def test_observations_are_fresh_arrays(make):
         assert_same(observation, {stream: values[step + 1] for stream, values in kept.items()})
 
 
+@pytest.mark.slow
 def test_memory_is_flat_over_many_resets(make):
-    env, sizes = make(), []
+    env = make()
+    sizes = []
     seeds = range(10 if env.unwrapped.rig.most_bodies else 40)  # a pile takes thirty times as long to set up
     # The allocator grows by a step now and then, and a leak grows in every round.
     for resets in (seeds, [*seeds] * 3, [*seeds] * 3):

@@ -31,6 +31,7 @@ def _with_a_part(tmp_path, monkeypatch):
     trimesh.creation.box((70, 50, 40)).export("part.stl")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", sorted(page for page in PAGES if blocks(page, "python")))
 def test_a_pages_code_runs_in_a_new_interpreter(page):
     code = "\n".join(blocks(page, "python"))
@@ -47,6 +48,7 @@ def test_reading_a_dataset():
     assert names["batch"]["values"]["sound"].shape[1:] == (22_050, 1) and "poses" in names["episode"].truth
 
 
+@pytest.mark.slow
 def test_recognising(monkeypatch):
     for name in ("BOT", "ResNet"):
         monkeypatch.setattr(recognition, name, partial(getattr(recognition, name), steps=10))

@@ -17,13 +17,15 @@ from validation.episodes import hand, play
 ROOT = Path(__file__).parents[1]
 
 
+@pytest.mark.slow
 def test_the_panda_grasps_with_all_four_senses_and_views_and_replays(engine, tmp_path):
     flags = ["--engine", engine, "--episodes", "2", "--workers", "2", "--streams", "skin,sound,smell,camera,joints"]
     command = [sys.executable, "-m", "polysense", "generate", "panda:Panda-v0", *flags, "--out", tmp_path]
     subprocess.run(command, cwd=ROOT / "examples", check=True, capture_output=True)
     data = ps.open_dataset(tmp_path)
     for episode in data:
-        skin, joints = episode["skin"].values, episode["joints"].values
+        skin = episode["skin"].values
+        joints = episode["joints"].values
         assert episode.meta["success"] and (skin[400].max((1, 2)) > 5).all() and not skin[[50, -1]].any()
         assert np.ptp(joints[:, 7]) > 0.008 and joints[:, 8] == pytest.approx(joints[:, 7], abs=3e-4)
         assert episode.actions.shape == (500, 8)
@@ -65,12 +67,14 @@ def test_a_sensor_on_a_link_that_is_not_there_is_named():
 
 class Waver:
     def __init__(self, env, seed):
-        self.rng, self.count = np.random.default_rng(seed), env.action_space.shape
+        self.rng = np.random.default_rng(seed)
+        self.count = env.action_space.shape
 
     def act(self, observation):
         return self.rng.uniform(-1, 1, self.count)
 
 
+@pytest.mark.slow
 def test_a_users_policy_generates_the_data(tmp_path):
     settings = {"objects": ["stone"], "streams": ["joints"], "duration": 0.2, "engine": "mujoco"}
     echo = ps.generate("TouchSmell-v0", tmp_path / "a", 2, workers=2, policy=lambda seen: -seen["joints"], **settings)[
@@ -109,14 +113,17 @@ def searches(engine, seeds, **arguments):
     return np.mean([play(env, seed)[1][-1]["is_success"] for seed in seeds])
 
 
+@pytest.mark.slow
 def test_cast_and_surge_finds_the_source(engine):
     assert searches(engine, range(1000, 1030)) >= 0.8
 
 
+@pytest.mark.slow
 def test_without_smell_it_mostly_does_not():
     assert searches("mujoco", range(1000, 1020), streams=["wind", "joints"]) <= 0.3
 
 
+@pytest.mark.slow
 def test_a_rig_that_a_script_registered_reaches_the_workers(tmp_path):
     ps.register("Brief-v0", replace(hand().unwrapped.rig, duration=0.1, objects=["stone"], streams=["touch"]))
     assert [len(each.actions) for each in ps.generate("Brief-v0", tmp_path, 2, workers=2)] == [5, 5]

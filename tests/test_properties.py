@@ -41,7 +41,8 @@ def test_every_whole_packet_is_found_among_noise_and_false_starts(sent, sequence
         false_start * false + noise + packets.encode_packet(packets.SHAPE, sequence + i, start + i, payload)
         for i, (payload, noise, false) in enumerate(sent)
     )
-    parser, found = packets.Parser(packets.SHAPE, 11), []
+    parser = packets.Parser(packets.SHAPE, 11)
+    found = []
     for piece in pieces(data, cuts):
         found += parser.feed(piece)
         assert len(parser.waiting) < 23
@@ -95,7 +96,9 @@ class Listed(Source):
     origin = "simulated"
 
     def __init__(self, spec, values, valid):
-        self.spec, self.values, self.valid = spec, values, valid
+        self.spec = spec
+        self.values = values
+        self.valid = valid
 
     def describe(self):
         return "listed"
@@ -107,7 +110,8 @@ class Listed(Source):
 
 @some.composite
 def streams(draw):
-    steps, block = draw(some.integers(1, 6)), draw(some.sampled_from([1, 2, 7]))
+    steps = draw(some.integers(1, 6))
+    block = draw(some.sampled_from([1, 2, 7]))
     shape = draw(some_numpy.array_shapes(max_dims=3, max_side=4))
     dtype = np.dtype(draw(some.sampled_from(["uint8", "int16", "uint16", "int32", "float32", "float64"])))
     most = np.finfo("float32") if dtype.kind == "f" else np.iinfo(dtype)
@@ -117,15 +121,18 @@ def streams(draw):
     return Listed(spec, values, draw(some.lists(some.booleans(), min_size=steps + 1, max_size=steps + 1)))
 
 
+@pytest.mark.slow
 @settings(max_examples=30)
 @given(streams(), some.text(min_size=1, max_size=12).filter(str.strip))
 def test_any_stream_and_label_come_back_from_a_dataset_exactly(source, label):
-    thing, block = polysense.Object(label, polysense.sphere(0.03), polysense.MATERIALS["wood"]), source.spec.block(50)
+    thing = polysense.Object(label, polysense.sphere(0.03), polysense.MATERIALS["wood"])
+    block = source.spec.block(50)
     arguments = {"engine": "mujoco", "objects": [thing], "streams": ["extra", "joints"], "sources": {"extra": source}}
     with tempfile.TemporaryDirectory() as folder:
         polysense.generate("TouchSmell-v0", folder, 1, duration=(len(source.valid) - 1) / 50, **arguments)
         episode = open_dataset(folder)[0]
-        back, kept = episode["extra"], np.flatnonzero(source.valid)
+        back = episode["extra"]
+        kept = np.flatnonzero(source.valid)
         assert (episode.label, back.spec, back.valid.tolist()) == (label, source.spec, source.valid)
         assert back.values.dtype == source.values.dtype and back.values.tobytes() == source.values[kept].tobytes()
         assert back.times[block - 1 :: block] == pytest.approx(kept / 50)
@@ -172,6 +179,7 @@ def test_any_convex_mesh_keeps_its_volume_in_any_format_order_and_winding(seed, 
     assert thing.size == pytest.approx(np.ptp(points, axis=0).max(), rel=1e-4)
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @example("obj", ([(0.5, ord("\n"))], 1.0))  # in the middle of a vertex
 @given(some.sampled_from(list(KINDS)), DAMAGE)

@@ -19,7 +19,8 @@ from tests.helpers import contents, python
 from validation.episodes import HAND
 
 STORED = Path(__file__).with_name("stored")
-EPISODE, VALUES = "episodes/000000.h5", "streams/skin/values"
+EPISODE = "episodes/000000.h5"
+VALUES = "streams/skin/values"
 
 
 @pytest.fixture
@@ -74,7 +75,8 @@ def test_a_pipe_does_not_hang_the_reader(folder):
 def test_hdf5_takes_nothing_from_other_files(folder, how):
     private = str(folder.parent / "private" / EPISODE)
     with h5py.File(folder / EPISODE, "r+") as file:
-        shape, dtype = file[VALUES].shape, file[VALUES].dtype
+        shape = file[VALUES].shape
+        dtype = file[VALUES].dtype
         del file["streams" if how == "group link" else VALUES]
         if how == "link":
             file[VALUES] = h5py.ExternalLink(private, VALUES)
@@ -136,7 +138,8 @@ def test_no_module_in_the_folder_is_imported_whatever_the_manifest_says(folder):
 @pytest.mark.parametrize("load", [load_model, load_policy, polysense.load_profile])
 @pytest.mark.parametrize("inside", [False, True])
 def test_nothing_is_unpickled(tmp_path, load, inside):
-    trap, path = Trap(tmp_path / "sprung"), tmp_path / "theirs.npz"
+    trap = Trap(tmp_path / "sprung")
+    path = tmp_path / "theirs.npz"
     np.savez(path, header=np.array(trap)) if inside else path.write_bytes(pickle.dumps(trap))
     with pytest.raises(InputError, match=r"theirs.npz"):
         load(path)

@@ -12,6 +12,11 @@ EXAMPLE = "polysense doctor TouchSmell-v0 --config rig.toml"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    """Declare the command's arguments.
+
+    Args:
+        parser: The command's own.
+    """
     parser.add_argument("environment", nargs="?", help="whose streams the devices give, such as TouchSmell-v0")
     parser.add_argument("--config", type=Path, metavar="FILE", help="a TOML file of the devices to try")
 
@@ -39,6 +44,11 @@ def _try_devices(options: Namespace) -> None:
 
 
 def run(options: Namespace) -> None:
+    """Try the configured devices, or else list the engines, OpenGL and the cache.
+
+    Args:
+        options: The parsed arguments.
+    """
     if options.config or options.environment:
         return _try_devices(options)
     from polysense.assets.io.cache import cache_folder
@@ -50,6 +60,8 @@ def run(options: Namespace) -> None:
         try:
             engine_class(name)
             print(f"{name}: {metadata.version(name)}")
+        except PolysenseError as error:
+            print(f"{name}: {error}")
         except ImportError as error:
             print(f"{name}: cannot be loaded ({error}); run `pip install {name}`")
     try:

@@ -48,7 +48,8 @@ def test_a_thrown_block_slides_as_far_as_coulomb_says(engine):
     run(world, 0.1, ())
     contacts = world.contacts
     assert contacts["friction"][:, 0].sum() / contacts["force"].sum() == pytest.approx(-0.4, rel=0.03)
-    twist, lever = world.twists[-2, 1], contacts["position"][-1] - world.substep_poses[-2, 1, :3, 3]
+    twist = world.twists[-2, 1]
+    lever = contacts["position"][-1] - world.substep_poses[-2, 1, :3, 3]
     assert contacts["velocity"][-1] == pytest.approx(twist[:3] + np.cross(twist[3:], lever))
     assert twist[0] == pytest.approx(1 - 0.4 * 9.81 * 0.095, rel=0.03)
     run(world, 0.5, ())
@@ -63,11 +64,9 @@ def test_friction_is_the_same_in_every_direction(engine):
 
 def test_the_rows_that_are_kept_of_mujocos_arena_are_its_own(monkeypatch):
 
-    env, solve, layouts = (
-        gym.make("polysense/RubbleRescue-v0", engine="mujoco", streams=["joints"]),
-        mujoco.mj_step2,
-        [],
-    )
+    env = gym.make("polysense/RubbleRescue-v0", engine="mujoco", streams=["joints"])
+    solve = mujoco.mj_step2
+    layouts = []
     env.reset(seed=0)
 
     def checked(model, data):
@@ -115,10 +114,12 @@ def test_our_kinematics_agree_with_mujocos_own():
     play(env, steps=110)
 
     world = env.unwrapped.world
-    model, data = world.engine.model, world.engine.data
+    model = world.engine.model
+    data = world.engine.data
     mujoco.mj_forward(model, data)
     for link in range(len(world.scene.robot.links)):
-        body, twist = data.body(str(link)), np.zeros(6)
+        body = data.body(str(link))
+        twist = np.zeros(6)
         mujoco.mj_objectVelocity(model, data, mujoco.mjtObj.mjOBJ_XBODY, body.id, twist, 0)
         assert world.poses[link, :3] == pytest.approx(np.column_stack([body.xmat.reshape(3, 3), body.xpos]), abs=1e-9)
         assert world.twists[-1, link] == pytest.approx(np.roll(twist, 3), abs=1e-9)
