@@ -14,6 +14,7 @@ import numpy as np
 from polysense.assets.geometry import inertia, remeshing
 from polysense.assets.geometry.colliders import Collider, cached_hulls, decompose_convex
 from polysense.assets.geometry.modes import Modes, compute_shell_modes, compute_solid_modes, extract_outer_wall
+from polysense.assets.geometry.modes.box import MAX_ASPECT_RATIO, compute_box_modes
 from polysense.assets.geometry.sdf import SignedDistanceField, sample_sdf
 from polysense.assets.io.cache import cached
 from polysense.core.arrays import Array
@@ -189,8 +190,16 @@ class Shape:
             return compute_solid_modes(*self._decimated, poisson, self.solid.amount)._asdict()
 
         if name not in self._modes:
-            self._modes[name] = Modes(**cached(name, derive))
+            box = None if wall else self._find_compact_box()
+            self._modes[name] = compute_box_modes(box.size, box.pose, poisson) if box else Modes(**cached(name, derive))
         return self._modes[name]
+
+    def _find_compact_box(self) -> Collider | None:
+        """The box that it is, if that is not slender. Its modes are quicker to compute than to keep."""
+        if not self.exact_colliders or [collider.kind for collider in self.colliders] != ["box"]:
+            return None
+        box = self.colliders[0]
+        return box if box.size.max() <= MAX_ASPECT_RATIO * box.size.min() else None
 
     @cached_property
     def patches(self) -> Array:
