@@ -103,10 +103,11 @@ def _find_ascii_ply_truncation(data: bytes) -> str | None:
 
 
 def _find_obj_truncation(data: bytes) -> str | None:
-    keyword, *corners = _last_line(data).split()
+    keyword, *corners = _last_line(data).partition(b"#")[0].split() or [b""]
     # All the corners of a whole face have the same form, such as v/vt/vn.
     forms = {(corner.count(b"/"), corner.endswith(b"/")) for corner in corners}
-    if keyword == b"f" and (len(corners) < 3 or len(forms) > 1):
+    ends_mid_line = not data.endswith((b"\n", b"\r"))  # a whole line with two corners is a loose edge
+    if keyword == b"f" and ((len(corners) < 3 and ends_mid_line) or len(forms) > 1):
         return _INCOMPLETE_FACE
     return None
 

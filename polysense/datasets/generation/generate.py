@@ -13,7 +13,7 @@ from typing import Any
 from tqdm import tqdm
 
 from polysense.agents import Policy, load_agent
-from polysense.assets.io.mesh_files import write_glb
+from polysense.assets.io.mesh_gltf import write_glb
 from polysense.core import limits
 from polysense.core.errors import DatasetError, InputError
 from polysense.core.files import atomic_write
