@@ -121,3 +121,8 @@ def test_random_boxes_weigh_as_much_as_the_cells_that_they_cover(tmp_path, seed)
         covered[tuple(map(slice, lower, lower + size))] = True
         boxes.append(make_box(size, lower + size / 2))
     assert load(tmp_path, boxes).inertial.amount == pytest.approx(covered.sum() * 1e-6, rel=1e-4)
+
+
+def test_a_two_sided_bowl_stays_empty(tmp_path):
+    bowl = make_box(4, (8, 0, 0))[2:]
+    assert load(tmp_path, [OUTER, bowl, invert(bowl)]).inertial.amount == pytest.approx(216e-6, rel=1e-4)

@@ -148,9 +148,10 @@ def _list_half_edges(faces: Array) -> tuple[Array, Array]:
 
 
 def _find_originals(faces: Array) -> Array:
-    """Give each triangle's own index, or that of its first copy where a whole surface is in the file twice.
+    """Give each triangle's own index, or that of its first copy where a closed surface is in the file twice.
 
-    Exporters double a surface to make it two-sided. Bodies that merely touch share only some of their triangles.
+    Exporters double a surface to make it two-sided. An open one keeps both sides, so that it encloses nothing.
+    Bodies that merely touch share only some of their triangles.
     """
     corners = np.sort(faces, axis=1)
     order = np.lexsort(corners.T)
@@ -161,8 +162,11 @@ def _find_originals(faces: Array) -> Array:
     copy_sets[order] = np.cumsum(is_first) - 1
     pieces = _label_components(faces.max() + 1, faces[:, :2].ravel(), faces[:, 1:].ravel())[faces[:, 0]]
     has_no_copy = np.bincount(copy_sets)[copy_sets] == 1
-    in_doubled_piece = np.bincount(pieces, has_no_copy)[pieces] == 0
-    return np.where(in_doubled_piece, order[is_first][copy_sets], np.arange(len(faces)))
+    originals = order[is_first]
+    face_edges = remeshing.find_edges(faces)[1]
+    is_on_rim = (np.bincount(face_edges[originals].ravel())[face_edges] == 1).any(1)
+    in_doubled_piece = np.bincount(pieces, has_no_copy | is_on_rim)[pieces] == 0
+    return np.where(in_doubled_piece, originals[copy_sets], np.arange(len(faces)))
 
 
 def _find_stray_triangles(points: Array, faces: Array) -> Array:
