@@ -126,3 +126,11 @@ def test_random_boxes_weigh_as_much_as_the_cells_that_they_cover(tmp_path, seed)
 def test_a_two_sided_bowl_stays_empty(tmp_path):
     bowl = make_box(4, (8, 0, 0))[2:]
     assert load(tmp_path, [OUTER, bowl, invert(bowl)]).inertial.amount == pytest.approx(216e-6, rel=1e-4)
+
+
+def test_many_cavities_and_inverted_bodies(tmp_path):
+    centres = np.argwhere(np.ones((4, 4, 4))) - 1.5
+    cavities = [invert(make_box(0.5, centre)) for centre in centres]
+    bodies = [invert(make_box(0.25, centre)) for centre in centres[::2]]
+    expected = 216 - 64 * 0.5**3 + 32 * 0.25**3
+    assert load(tmp_path, [*bodies, OUTER, *cavities]).inertial.amount == pytest.approx(expected * 1e-6, rel=1e-5)

@@ -4,6 +4,7 @@ A shell that lies in no other bounds a body, whichever way it is wound. One insi
 wound against that body, and a buried part if it is wound like it. One inside a cavity bounds a body again.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -16,7 +17,6 @@ from polysense.core.arrays import Array
 
 # All assumed.
 MAX_OPEN_SHELLS = 1000  # more are a triangle soup, which is oriented as a whole
-MAX_OPENING = 0.25  # of its area: a shell whose holes span more has no inside of its own
 CONTAINMENT_SAMPLES = 256  # triangles of a shell that are tested for lying inside another
 TOUCHING_DISTANCE = 1e-4  # of a shell's size: surfaces that are nearer than this touch
 FLAT_VOLUME = 1e-9  # of the cube of its size: a closed shell that encloses less is two sides of a sheet
@@ -112,7 +112,7 @@ def unite_shells(mesh: OrientedMesh) -> tuple[Array, Array] | None:
     separate_area = sum(solid.surface_area() for solid in solids.values())
     bodies = {shell: solid for shell, solid in solids.items() if not shell.is_cavity}
     for shell, solid in solids.items():
-        if shell.is_cavity:
+        if shell.parent is not None and shell.is_cavity:
             bodies[shell.parent] -= solid
     union = manifold3d.Manifold.batch_boolean(list(bodies.values()), manifold3d.OpType.Add)
     if not mesh.is_doubled and abs(union.surface_area() - separate_area) <= UNCHANGED_AREA * separate_area:
@@ -244,45 +244,59 @@ def _find_bounds(triangles: Array) -> Array:
 
 def _nest_shells(points: Array, faces: Array, shells: list[Shell]) -> None:
     """Set each shell's `parent` and `is_reversed`."""
-    bounds = np.array([shell.bounds for shell in shells])
-    for index, shell in enumerate(shells):
-        if index > 0 and not shell.is_closed and _measure_opening(points, faces[shell.members]) > MAX_OPENING:
+    has_inside = np.array([shell.is_closed or _has_clear_inside(points, faces, shell) for shell in shells])
+    has_inside[0] = True  # the largest has nothing else to go by
+    lower, upper = np.array([shell.bounds for shell in shells]).swapaxes(0, 1)
+    margins = TOUCHING_DISTANCE * (upper - lower).max(1, keepdims=True)
+    seeks_parent = has_inside.copy()
+    for index in reversed(range(len(shells))):
+        fits = ((lower + margins >= lower[index]) & (upper - margins <= upper[index])).all(1)
+        candidates = index + 1 + np.flatnonzero((fits & seeks_parent)[index + 1 :])
+        if len(candidates):
+            contained = _contains_shells(points, faces, shells[index], [shells[each] for each in candidates])
+            for child in candidates[contained]:
+                shells[child].parent = shells[index]
+                seeks_parent[child] = False
+
+    for shell, is_clear in zip(shells, has_inside, strict=True):
+        if not is_clear:
             shell.is_reversed = shells[0].is_reversed
-            continue
-        lower, upper = shell.bounds
-        margin = TOUCHING_DISTANCE * (upper - lower).max()
-        surrounds = (bounds[:index, 0] <= lower + margin) & (bounds[:index, 1] >= upper - margin)
-        for candidate in np.flatnonzero(surrounds.all(1))[::-1]:
-            if _contains_shell(points, faces, shells[candidate], shell):
-                shell.parent = shells[candidate]
-                break
-        if shell.parent is None or shell.parent.is_cavity:
+        elif shell.parent is None or shell.parent.is_cavity:
             shell.is_reversed = shell.volume < 0
         else:
             shell.is_reversed = shell.parent.is_reversed  # a mirror turns a body inside out with all that is in it
 
 
-def _measure_opening(points: Array, faces: Array) -> float:
-    """Give the net area that a surface's holes span, as a fraction of its own: 0 if it is closed, and 1 if flat."""
-    vectors = remeshing.area_vectors(points, faces)
-    area = np.linalg.norm(vectors, axis=1).sum()
-    return float(np.linalg.norm(vectors.sum(0)) / area) if area else 1.0
+def _has_clear_inside(points: Array, faces: Array, shell: Shell) -> bool:
+    """An open shell's signed volume depends on the origin. Tell whether it has one sign for all origins near it."""
+    opening = np.linalg.norm(remeshing.area_vectors(points, faces[shell.members]).sum(0))
+    radius = np.linalg.norm(np.ptp(shell.bounds, axis=0)) / 2
+    return bool(abs(shell.volume) > opening * radius / 3)
 
 
-def _contains_shell(points: Array, faces: Array, outer: Shell, inner: Shell) -> bool:
-    """Test points near the inner shell's corners, and just inside it, since it may touch the outer one."""
-    stride = -(-len(inner.members) // CONTAINMENT_SAMPLES)
-    sampled_faces = faces[inner.members[::stride]]
-    triangles = points[sampled_faces]
-    normals = remeshing.area_vectors(points, sampled_faces) * np.sign(inner.volume)
-    normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), np.finfo(float).tiny)
-    size = np.ptp(inner.bounds, axis=0).max()
-    near_corners = 0.95 * triangles + 0.05 * triangles.mean(1, keepdims=True)
-    samples = (near_corners - TOUCHING_DISTANCE * size * normals[:, None]).reshape(-1, 3)
+def _contains_shells(points: Array, faces: Array, outer: Shell, inners: list[Shell]) -> Array:
+    """Tell which shells lie wholly inside another. They are tested at once, since each query builds a tree."""
+    samples = [_sample_inside(points, faces, inner) for inner in inners]
     vertices, outer_faces = remeshing.drop_unused_vertices(points, faces[outer.members])
     # The winding number is computed in single precision, so the origin and the scale matter.
-    origin = inner.bounds.mean(0)
-    return bool(remeshing.contains_points((vertices - origin) / size, outer_faces, (samples - origin) / size).all())
+    origin = outer.bounds.mean(0)
+    size = np.ptp(outer.bounds, axis=0).max()
+    queries = (np.concatenate(samples) - origin) / size
+    is_inside = remeshing.contains_points((vertices - origin) / size, outer_faces, queries)
+    starts = np.cumsum([0, *map(len, samples[:-1])])
+    return np.logical_and.reduceat(is_inside, starts)
+
+
+def _sample_inside(points: Array, faces: Array, shell: Shell) -> Array:
+    """Give points (k, 3) near a shell's corners, and just inside it, since it may touch the shell around it."""
+    stride = math.ceil(len(shell.members) / CONTAINMENT_SAMPLES)
+    sampled_faces = faces[shell.members[::stride]]
+    triangles = points[sampled_faces]
+    normals = remeshing.area_vectors(points, sampled_faces) * np.sign(shell.volume)
+    normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), np.finfo(float).tiny)
+    depth = TOUCHING_DISTANCE * np.ptp(shell.bounds, axis=0).max()
+    near_corners = 0.95 * triangles + 0.05 * triangles.mean(1, keepdims=True)
+    return (near_corners - depth * normals[:, None]).reshape(-1, 3)
 
 
 def _make_manifold(mesh: OrientedMesh, shell: Shell) -> Any:

@@ -27,7 +27,7 @@ def read_stl(data: bytes, side_files: SideFiles) -> list[Surface]:
 
 
 def _read_polygons(text: bytes) -> Surface:
-    corners = []
+    corners: list[tuple[bytes, ...]] = []
     polygons = []
     for loop in text.split(b"endloop")[:-1]:
         loop_corners = re.findall(rb"vertex\s+(\S+)\s+(\S+)\s+(\S+)", loop.rpartition(b"outer")[2])
