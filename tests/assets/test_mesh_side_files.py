@@ -128,3 +128,10 @@ def test_files_that_are_far_away_or_of_another_kind_are_not_read(tmp_path, folde
     (surface,) = read_surfaces(save_obj(folder, name.format(top=tmp_path)), files)
     assert surface.texture is None and "cannot find" in caplog.text
     assert [file.name for file in files] == ["a.obj", "a.mtl"]
+
+
+def test_a_collada_part_outlives_a_broken_link_to_its_texture(folder, caplog):
+    path = save_collada(folder, "skin.png")
+    save(path, path.read_text().replace("<source>surface</source>", "<source>renamed</source>"))
+    assert load_object(path).size == pytest.approx(0.1)
+    assert "material #paint is missing or damaged" in caplog.text

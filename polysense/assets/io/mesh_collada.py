@@ -108,17 +108,18 @@ def _report_unread_parts(root: Element, side_files: SideFiles) -> None:
 
 
 def _unbind_missing_materials(root: Element, side_files: SideFiles) -> None:
-    """The parser would drop the geometry along with a material that it cannot find."""
-    effects = {f"#{effect.get('id')}" for effect in root.iterfind(".//{*}effect")}
-    defined = {
-        f"#{material.get('id')}"
-        for material in root.iterfind("{*}library_materials/{*}material")
-        if any(instance.get("url") in effects for instance in material.iterfind("{*}instance_effect"))
-    }
+    """The parser would drop the geometry along with a material that it cannot find or read."""
+    import collada
+
+    libraries = Element(root.tag)
+    for kind in ("images", "effects", "materials"):
+        libraries.extend(root.findall(f"{{*}}library_{kind}"))
+    parsed = collada.Collada(io.BytesIO(ElementTree.tostring(libraries)), ignore=[collada.DaeError])
+    defined = {f"#{material.id}" for material in parsed.materials}
     for bindings in root.findall(".//{*}bind_material/{*}technique_common"):
         for binding in bindings.findall("{*}instance_material"):
-            if binding.get("target") not in defined:
-                side_files.report(f"it does not define the material {binding.get('target')}, so it is drawn without it")
+            if (target := binding.get("target")) not in defined:
+                side_files.report(f"the material {target} is missing or damaged, so it is drawn without it")
                 bindings.remove(binding)
 
 
