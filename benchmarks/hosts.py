@@ -34,7 +34,9 @@ def make_fetch() -> gym.Env[Any, Any]:
 
 def make_lift() -> gym.Env[Any, Any]:
     """robosuite's Lift, with a Panda."""
-    return GymWrapper(robosuite.make("Lift", robots="Panda", has_offscreen_renderer=False, use_camera_obs=False))
+    return GymWrapper(
+        robosuite.make("Lift", robots="Panda", has_offscreen_renderer=False, use_camera_obs=False, seed=0)
+    )
 
 
 def make_sensors(fingers: dict[str, tuple[int, int, int]], palm: str, host: ps.Host) -> dict[str, ps.Sensor]:

@@ -5,8 +5,7 @@ import robosuite
 
 import polysense as ps
 
-np.random.seed(0)  # which robosuite draws from
-env = robosuite.make("Door", robots="Panda", has_offscreen_renderer=False, use_camera_obs=False)
+env = robosuite.make("Door", robots="Panda", has_offscreen_renderer=False, use_camera_obs=False, seed=0)
 observation = env.reset()
 host = ps.attach(env, materials={"Door_latch": "steel", "Door*": "wood", "robot0*": "aluminium"})
 fingers = ["gripper0_right_leftfinger", "gripper0_right_rightfinger"]

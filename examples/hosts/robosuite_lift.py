@@ -5,8 +5,7 @@ import robosuite
 
 import polysense as ps
 
-np.random.seed(0)  # which robosuite draws from
-env = robosuite.make("Lift", robots="Panda", has_offscreen_renderer=False, use_camera_obs=False)
+env = robosuite.make("Lift", robots="Panda", has_offscreen_renderer=False, use_camera_obs=False, seed=0)
 observation = env.reset()
 host = ps.attach(env, materials={"cube*": "fruit", "robot0*": "aluminium"})
 fingers = {"gripper0_right_finger_joint1_tip": (0, -1, 0), "gripper0_right_finger_joint2_tip": (0, 1, 0)}

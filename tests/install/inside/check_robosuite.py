@@ -13,8 +13,7 @@ PADS = {"gripper0_right_finger_joint1_tip": (0, -1, 0), "gripper0_right_finger_j
 
 
 def make(name):
-    np.random.seed(0)
-    return robosuite.make(name, robots="Panda", has_offscreen_renderer=False, use_camera_obs=False)
+    return robosuite.make(name, robots="Panda", has_offscreen_renderer=False, use_camera_obs=False, seed=0)
 
 
 def make_sensors(host):
