@@ -55,6 +55,18 @@ def test_a_visual_that_cannot_be_drawn_gives_way_to_the_collision_geometry(tmp_p
     assert "Left out: a <visual>" in robot.report and "link tip" in robot.report
 
 
+@pytest.mark.parametrize("xyz", ["0.1, 0, 2", "0.1. 0 2", "0.1 0 2 0"])
+def test_stray_characters_among_numbers_are_dropped(tmp_path, xyz):
+    robot = load(tmp_path, arm(joint=f'{LIMIT}<origin xyz="{xyz}"/>'))
+    assert robot.links[1].origin[:3, 3].tolist() == [0.1, 0, 2] and "joint swing" in robot.report
+
+
+@pytest.mark.parametrize("xyz", ["0,1 0 2", "0,1 2", "0.1.5 0 2", "0.1 0 2 3"])
+def test_numbers_that_are_in_doubt_are_refused(tmp_path, xyz):
+    with pytest.raises(ps.InputError, match="3 number"):
+        load(tmp_path, arm(joint=f'{LIMIT}<origin xyz="{xyz}"/>'))
+
+
 def test_a_missing_texture_gives_way_to_the_colour(tmp_path):
     paint = '<material name="red"><color rgba="1 0 0 1"/><texture filename="gone.png"/></material></visual>'
     robot = load(tmp_path, arm(geometry('<sphere radius="0.1"/>', "visual").replace("</visual>", paint)))

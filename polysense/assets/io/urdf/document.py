@@ -36,6 +36,11 @@ STRUCTURAL_TAGS = {
     "drake:ball_constraint",
     "drake:linear_bushing_rpy",
 }
+_VECTOR_ATTRIBUTES = {"xyz", "rpy", "size", "scale"}  # each has three numbers
+_NUMBER_ATTRIBUTES = _VECTOR_ATTRIBUTES | {"rgba", "lower", "upper", "effort", "velocity", "radius", "length", "value"}
+# A comma with no space after it may be a decimal comma, and is left to be refused.
+_STRAY_PUNCTUATION = re.compile(r"(\.\d+)\.(?=\s|$)|,(?=\s)")
+_SURPLUS_ZEROS = re.compile(r"^(\s*\S+\s+\S+\s+\S+)(?:\s+0(?:\.0*)?)+\s*$")
 _LATE_DECLARATION = re.compile(rb"\A((?:\s|<!--(?:(?!-->).)*-->)+)(<\?xml\s[^>]*>)", re.DOTALL)
 
 
@@ -73,6 +78,7 @@ def read_urdf(
     elif xacro_args:
         raise InputError("it is not xacro, so it takes no xacro_args")
     _pass_over_tags(root, ignore, report)
+    _tidy_numbers(root, "", report)
     return root, [path, *included]
 
 
@@ -178,6 +184,21 @@ def _pass_over_tags(root: Element, ignore: Collection[str], report: Report) -> N
             for element in joint.findall("safety_controller"):
                 joint.remove(element)
                 report.note_omission("<safety_controller>", f"joint {joint.get('name')}")
+
+
+def _tidy_numbers(element: Element, owner: str, report: Report) -> None:
+    """Remove the stray characters that Bullet's parser reads past, where they leave no doubt about the numbers."""
+    for attribute, text in element.items():
+        if attribute in _NUMBER_ATTRIBUTES:
+            tidy = _STRAY_PUNCTUATION.sub(r"\1", text)
+            if attribute in _VECTOR_ATTRIBUTES:
+                tidy = _SURPLUS_ZEROS.sub(r"\1", tidy)
+            if tidy != text:
+                element.set(attribute, tidy)
+                report.note_repair(f"{attribute}={text!r} is read as {tidy!r}", owner)
+    for child in element:
+        if child.tag in SUPPORTED_CHILDREN.get(element.tag, ()):
+            _tidy_numbers(child, owner or f"{child.tag} {child.get('name')}", report)
 
 
 def _find_unsupported_tags(element: Element, owner: str) -> Iterator[tuple[Element, Element, str]]:

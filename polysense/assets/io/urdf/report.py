@@ -47,13 +47,14 @@ class Report:
         """
         self._add("Left out", text, place)
 
-    def note_repair(self, text: str) -> None:
+    def note_repair(self, text: str, place: str = "") -> None:
         """Record a value in the file that was replaced.
 
         Args:
             text: What was wrong, and what was done.
+            place: Where it is, if not in the part that is being read.
         """
-        self._add("Repaired", text)
+        self._add("Repaired", text, place)
 
     def note_assumption(self, text: str) -> None:
         """Record something that the file does not state.
