@@ -20,7 +20,7 @@ HOSTS = {
     "dm_control": ["dm_control==1.0.54", "mujoco==4.2.0"],
     "panda_gym": ["panda-gym==3.0.7"],
 }
-OLDEST = ["mujoco==3.3.7", "numpy==1.26.4"]
+OLDEST = ["mujoco==3.3.7", "numpy==1.26.4", "gymnasium[mujoco]"]
 
 
 def call(*command, **how):
@@ -84,7 +84,7 @@ def test_on_the_oldest_mujoco_and_numpy(wheel, folder):
     lab = Lab(folder)
     lab.install_beside(OLDEST, wheel)
     lab.run_demo()
-    lab.run("-m", "pytest", "-q", "tests/hosts", "tests/sim", "-k", "not pybullet and not pyrender")
+    lab.run("-m", "pytest", "-q", "tests/hosts", "tests/sim", "tests/assets", "-k", "not pybullet and not pyrender")
 
 
 def test_on_python_3_13_from_wheels_alone(wheel, folder):
