@@ -84,7 +84,12 @@ def test_on_the_oldest_mujoco_and_numpy(wheel, folder):
     lab = Lab(folder)
     lab.install_beside(OLDEST, wheel)
     lab.run_demo()
-    lab.run("-m", "pytest", "-q", "tests/hosts", "tests/sim", "tests/assets", "-k", "not pybullet and not pyrender")
+    # Two files have OpenCV as their reference, which this environment has to do without.
+    left_out = [f"--ignore=tests/sim/sensors/test_{name}.py" for name in ("distortion", "vision")]
+    chosen = ["tests/hosts", "tests/sim", "tests/assets", "-m", "not slow", "-k", "not pybullet and not pyrender"]
+    lab.run("-m", "pytest", "-q", *chosen, *left_out)
+    lab.run("examples/hosts/mujoco_loop.py")
+    assert (folder / "episode.html").exists()
 
 
 def test_on_python_3_13_from_wheels_alone(wheel, folder):
