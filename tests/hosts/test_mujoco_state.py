@@ -76,8 +76,7 @@ def test_poses_twists_and_joints_are_mujocos_own_at_every_substep():
     run(model, data, senses, 4)
     expected = []
     for substep in range(11):
-        copy = mujoco.MjData(model)
-        mujoco.mj_copyData(copy, model, data)
+        copy = data.__copy__()
         mujoco.mj_forward(model, copy)
         expected.append(copy)
         if substep < 10:

@@ -123,7 +123,14 @@ def test_a_sliding_body_is_heard_once_when_it_hits_a_wall(engine, speed, gap, is
     bodies = free_body("box", 0.1) + (f"<body>{shelf}{wall}</body>" if is_one_body else shelf + wall)
     model, data = launch(engine, bodies, speed)
     hits = find_landings(model, data, 0.4, lambda contacts: model.geom("wall").id in contacts.geom)
-    assert_heard_at(listen(*launch(engine, bodies, speed), engine, 0.4).impacts, hits[:1], engine)
+    # MuJoCo 3.3 can wedge the box, tilted, against the wall. Its raised edge may then be heard to drop back.
+    flat = find_landings(*launch(engine, bodies, speed), 0.4, lambda contacts: np.sum(contacts.frame[:, 2] ** 2) > 3.5)
+    drops = [time for earlier, time in itertools.pairwise([hits[0], *flat[flat > hits[0]]]) if time - earlier > 0.2]
+    impacts = listen(*launch(engine, bodies, speed), engine, 0.4).impacts
+    others = [
+        impact for impact in impacts if not any(abs(impact.time - drop) <= 1.01 * engine.timestep for drop in drops)
+    ]
+    assert_heard_at(others, hits[:1], engine)
 
 
 @on_every_engine

@@ -11,6 +11,7 @@ from polysense.assets.geometry.colliders import Collider
 from polysense.assets.robot import Joint, Robot
 from polysense.core.arrays import Array
 from polysense.core.transforms import quaternion
+from polysense.sim.physics.mujoco.quirks import avoid_quirks
 from polysense.sim.physics.scene import Scene
 
 CONTACT_MARGIN = 0.001  # m: contacts are found this early, so that a body does not sink in before it is stopped
@@ -50,6 +51,8 @@ def _make_robot_spec(robot: Robot, dt: float) -> Any:
     # Islands would copy the constraint rows before the engine has rewritten them.
     off = mujoco.mjtDisableBit
     spec.option.disableflags = off.mjDSBL_ISLAND | off.mjDSBL_SENSOR | off.mjDSBL_ACTUATION | off.mjDSBL_EULERDAMP
+    # Several points for each pair of hulls. Later versions have that on by default, and no such flag.
+    spec.option.enableflags = getattr(mujoco.mjtEnableBit, "mjENBL_MULTICCD", 0)
     scene = Scene(robot, ())
     bodies: dict[str | None, Any] = {None: spec.worldbody}
     for index, link in enumerate(robot.links):
@@ -72,7 +75,8 @@ def _add_body(spec: Any, parent: Any, scene: Scene, index: int, pose: Array, fra
     body.iquat = quaternion(inertial_frame)
     is_link = index < len(scene.robot.links)
     for collider in scene.colliders(index, frame):
-        _add_geom(spec, body, collider).conaffinity = 0 if is_link else 1  # links collide with all but each other
+        geom = _add_geom(spec, body, avoid_quirks(collider, is_link))
+        geom.conaffinity = 0 if is_link else 1  # links collide with all but each other
     return body
 
 

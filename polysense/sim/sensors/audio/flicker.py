@@ -24,6 +24,7 @@ SETTLING_TIME = 0.06  # s that chatter outlasts a hop: three time constants of M
 DECAY_TIME = 0.1  # s of gentler dilation over which a body's chatter speed falls by a factor of e
 MAX_DRIFT_SPEED = 0.05  # m/s: the fastest return to a surface that is flicker after the chatter has ended
 SAME_SURFACE_COSINE = 0.7  # two normals that are closer than this, about 45°, belong to one surface
+ARRIVAL_DEPTH = 1.2  # substeps' travel by which a point that has just landed can overlap; 1, and a margin
 MAX_HOP_TIME = 0.5  # s, for where there is little gravity; assumed
 DROPOUT_SUBSTEPS = 4  # a contact that is back within this many has only dropped out; assumed
 RESTING_TIME = 0.02  # s of contact after which two bodies lie against each other; assumed
@@ -92,6 +93,8 @@ def is_resting(contact: Record, pair: Record, time: float, excitation: Excitatio
     surface = _find_surface(pair, contact)
     if surface < 0 or not _is_dropout(time - pair["touch_times"][surface], excitation):
         return False
+    if pair["touch_starts"][surface] < (START_SUBSTEPS + 0.5) * excitation.substep_time:
+        return True  # it has lain there since the episode began
     return time - pair["touch_starts"][surface] > RESTING_TIME - excitation.substep_time / 2
 
 
@@ -113,6 +116,10 @@ def is_flicker(contact: Record, pair: Record, speed: float, time: float, excitat
     if surface < 0:
         return False
     time_apart = time - pair["touch_times"][surface]
+    # An engine that keeps one point for each pair, as MuJoCo 3.3 does for meshes, moves it from corner to corner of a
+    # face. A corner that lies deeper than one substep could have taken it has not just arrived.
+    if _is_dropout(time_apart, excitation) and contact["depth"] > ARRIVAL_DEPTH * speed * excitation.substep_time:
+        return True
     # Where no weight brings it back, as when a ball rolls on ahead of what pushes it, a body returns late and slowly.
     if speed < pair["drift_speeds"][surface] and time_apart < MAX_HOP_TIME:
         return True

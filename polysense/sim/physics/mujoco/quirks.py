@@ -1,0 +1,51 @@
+"""Collisions that MuJoCo 3 gets wrong, found by trying them, and the geoms that avoid those."""
+
+from functools import cache
+
+import mujoco
+import numpy as np
+
+from polysense.assets.geometry.colliders import Collider
+from polysense.core.transforms import CORNERS, pose
+
+GROUND_HALF_EXTENTS = (20.0, 20.0, 0.5)  # m, of the box that stands for a plane
+_OVERLAP = 0.01  # m, in the trials
+_CUBE = " ".join(map(str, (0.2 * CORNERS - 0.1).ravel()))
+
+
+def _collide(fixed: str, free: str) -> list[float]:
+    """The depth of each contact of a cube 0.2 m across that has sunk `_OVERLAP` below z = 0."""
+    model = mujoco.MjModel.from_xml_string(
+        f'<mujoco><asset><mesh name="cube" vertex="{_CUBE}"/></asset><worldbody><geom {fixed}/>'
+        f'<body pos="0 0 {0.1 - _OVERLAP}"><freejoint/><geom {free}/></body></worldbody></mujoco>'
+    )
+    data = mujoco.MjData(model)
+    mujoco.mj_forward(model, data)
+    return (-data.contact.dist).tolist()
+
+
+@cache
+def halves_box_overlap() -> bool:
+    """Whether two boxes report half of their overlap, which would halve a contact's stiffness."""
+    return max(_collide('type="box" size="1 1 1" pos="0 0 -1"', 'type="box" size="0.1 0.1 0.1"')) < 0.75 * _OVERLAP
+
+
+@cache
+def rests_hulls_on_three_points() -> bool:
+    """Whether a plane holds a hull's face at no more than three points, on which it rocks and walks away."""
+    return len(_collide('type="plane" size="1 1 1"', 'type="mesh" mesh="cube"')) < 4
+
+
+def avoid_quirks(collider: Collider, is_link: bool) -> Collider:
+    """The collider, or one of another kind that this MuJoCo collides rightly.
+
+    Args:
+        collider: In metres.
+        is_link: Whether it is a robot link's. Only those make compliant contacts, whose depth matters.
+    """
+    if collider.kind == "box" and is_link and halves_box_overlap():
+        return Collider("hull", (2 * CORNERS - 1) * collider.size, collider.pose)
+    if collider.kind == "plane" and rests_hulls_on_three_points():
+        below = pose((0, 0, -GROUND_HALF_EXTENTS[2]))
+        return Collider("box", np.array(GROUND_HALF_EXTENTS), collider.pose @ below)
+    return collider
