@@ -153,6 +153,7 @@ class _StreamBuffer:
         for first in range(0, count, chunk_samples):
             chunk = np.frombuffer(self._file.read(chunk_samples * sample_bytes), spec.dtype)
             values[first : first + chunk_samples] = chunk.reshape(-1, *spec.shape)
+            del chunk  # or it would still be held while the next is read
         group.attrs.update(unit=spec.unit, rate=spec.rate)
         group["times"] = np.array(self._times, np.float64)
         group["steps"] = np.array(self._steps, np.int64)
