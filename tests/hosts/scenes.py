@@ -93,6 +93,6 @@ def check_example(name, folder):
     peak_pressures = episode["touch"].values.reshape(len(episode["touch"].values), -1).max(1)
     assert peak_pressures[0] == 0
     assert np.count_nonzero(peak_pressures > 1) >= 5
-    assert np.abs(episode["sound"].values).max() > 0.1  # the motors alone give about a tenth of that
+    assert np.abs(episode["sound"].values).max() > 0.1
     assert episode["smell"].values.min() < 0.85
     assert (folder / "episode.html").stat().st_size > 10**4
